@@ -1,0 +1,1 @@
+"""Typed, fast bindings for the Ascend ACL/RT runtime."""

@@ -1,0 +1,101 @@
+// What a compiled kernel and the host device agree on. Binaries are stored, so within one
+// version nothing here changes, except that AscendrtBlock may grow at its end.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define ASCENDRT_KERNEL_ABI_VERSION 1U
+
+extern "C" {
+
+enum AscendrtCore : uint32_t {
+  ASCENDRT_CORE_VECTOR = 0,
+  ASCENDRT_CORE_CUBE = 1,
+  ASCENDRT_CORE_AICPU = 2,
+};
+
+enum AscendrtKernelFlag : uint32_t {
+  // The argument block starts with the hidden FFTS address.
+  ASCENDRT_KERNEL_MIXED = 1,
+  // Built so that its reads and writes reach the checker.
+  ASCENDRT_KERNEL_INSTRUMENTED = 2,
+  // `tiling_key` is set, and the name ends in _<key>.
+  ASCENDRT_KERNEL_KEYED = 4,
+};
+
+struct AscendrtParameter {
+  uint32_t offset;  // in the argument block
+  uint32_t size;
+};
+
+struct AscendrtKernel {
+  const char* name;
+  // Runs one block. `arguments` is the device's copy of the argument block, aligned to 8.
+  void (*entry)(const void* arguments);
+  const AscendrtParameter* parameters;
+  uint32_t parameter_count;
+  // Where the last declared parameter ends: `entry` reads no further. 0 where it is not known.
+  uint32_t argument_bytes;
+  uint32_t core;
+  uint32_t flags;
+  uint64_t tiling_key;
+};
+
+// A kernel binary is a shared object that exports one of these as `ascendrt_module` and links
+// against the host library, which defines everything below.
+struct AscendrtModule {
+  uint32_t version;
+  uint32_t kernel_count;
+  const AscendrtKernel* kernels;
+};
+
+struct AscendrtBlock {
+  uint32_t index;
+  uint32_t count;
+  uint32_t core;
+  uint32_t core_count;      // cores of this type on the chip
+  uint8_t* unified_buffer;  // aligned to 512, not cleared, private to the block until it ends
+  uint32_t unified_bytes;
+  uint32_t saturate;  // 1 where the stream is in saturation mode, 0 in INF/NAN mode
+  void* state;        // belongs to the kernel headers; null when a block starts
+};
+
+// The block that this thread is running, else null. A block stays on its thread.
+extern __thread AscendrtBlock* ascendrt_block __attribute__((tls_model("initial-exec")));
+
+// Fails the launch with the fault code of its core type; "file:line: message" joins the
+// runtime's error text. `file` may be null.
+[[noreturn]] void ascendrtKernelFault(const char* file, uint32_t line, const char* message);
+
+// Writes to the process's standard output, in one piece.
+void ascendrtKernelPrint(const char* text, size_t length);
+
+// Returns once every block of the launch has called it. Faults where that cannot happen: there
+// are more blocks than cores, or a block has ended or faulted.
+void ascendrtKernelSyncAll(const char* file, uint32_t line);
+
+// Lets the launch's other blocks run, for a block that polls global memory.
+void ascendrtKernelYield(void);
+
+// Notes an arithmetic overflow for aclrtGetOverflowStatus.
+void ascendrtKernelOverflow(void);
+
+enum AscendrtAccess : uint32_t {
+  ASCENDRT_ACCESS_READ = 0,
+  ASCENDRT_ACCESS_WRITE = 1,
+  ASCENDRT_ACCESS_ATOMIC = 2,
+  // Or-ed in by transfers of whole 32-byte blocks, which may end in an allocation's rounding.
+  ASCENDRT_ACCESS_WHOLE_BLOCKS = 4,
+};
+
+// Tells the checker of an access to global memory, before it is made. Only code built with
+// ASCENDRT_INSTRUMENTED calls it.
+void ascendrtKernelAccess(const void* address, size_t size, uint32_t access, const char* file,
+                          uint32_t line);
+
+// Gives the aclrtFuncHandle, good on every device, of a kernel that is linked into the program
+// itself, as kernel<<<...>>> launches need. `kernel` lives for ever. Returns an aclError.
+int ascendrtKernelRegister(uint32_t version, const AscendrtKernel* kernel, void** function);
+
+}  // extern "C"
