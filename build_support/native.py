@@ -86,7 +86,9 @@ class Build:
         objects = [self.compile(path, "-O2", "-Wall", "-Wextra") for path in sorted(sources)]
         # Never unloaded: its threads and handlers outlive any dlclose.
         flags = ["-shared", f"-Wl,-soname,lib{name}.so,-z,nodelete,-Bsymbolic-functions"]
-        flags += [f"-Wl,--version-script={exports},-rpath,$ORIGIN"]
+        flags += [f"-Wl,--version-script={exports}"]
+        if needs:  # not for the core, whose search for CANN would find our files of those names
+            flags += ["-Wl,-rpath,$ORIGIN"]
         output = self.staging / folder / f"lib{name}.so"
         return self.link(output, [*objects, *needs], *flags, inputs=[exports])
 

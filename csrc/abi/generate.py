@@ -57,8 +57,15 @@ def function_list() -> str:
     return "#pragma once\n#define ASCENDRT_FUNCTIONS(X) \\\n" + " \\\n".join(entries) + "\n"
 
 
+def code_list() -> str:
+    first = {row["value"]: row for row in reversed(rows("errors"))}
+    entries = [f'  X({code}, "{first[code]["name"]}", "{first[code]["meaning"]}")' for code in sorted(first)]
+    return "#pragma once\n#define ASCENDRT_CODES(X) \\\n" + " \\\n".join(entries) + "\n"
+
+
 def main(output: Path) -> None:
     files = {"package/include/acl/acl.h": c_header(), "abi/functions.h": function_list()}
+    files["abi/codes.h"] = code_list()
     for name, text in files.items():
         path = output / name
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -9,10 +9,21 @@ namespace ascendrt {
 // Starts nothing in the runtime.
 Status load_library();
 
+struct LoadAttempt {
+  std::string path;
+  std::string problem;  // empty for the library that was taken
+};
+
+// Every place that the latest search looked at, in order.
+std::vector<LoadAttempt> load_attempts();
+
 // The rest need a loaded library.
 
 // "cann" or "host".
 const char* backend_name();
+
+// The file that holds the acl* functions.
+const char* library_path();
 
 // The library's own entries, whatever active_api points to.
 const Api& library_api();

@@ -5,7 +5,10 @@
 
 namespace ascendrt {
 
+enum class BackendChoice { kAuto, kCann, kHost };
+
 struct Settings {
+  BackendChoice backend = BackendChoice::kAuto;
   bool check = false;
   bool launch_blocking = false;
   bool no_cache = false;
@@ -13,5 +16,8 @@ struct Settings {
 
 // As load_library() read them; it fails on a bad value.
 const Settings& settings();
+
+// For the loader, under its lock. A bad value (kBackendError) changes nothing.
+Status read_settings();
 
 }  // namespace ascendrt

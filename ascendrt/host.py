@@ -1,0 +1,19 @@
+"""Where the host device's files are, for building and running C and C++ programs against it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+__all__ = ["include_dir", "library_path"]
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def library_path() -> Path:
+    """The host device's library. Its folder also has it under CANN's names, for `-lascendcl`."""
+    return _PACKAGE / "lib" / "libascendrt_host.so"
+
+
+def include_dir() -> Path:
+    """The folder that holds `acl/acl.h` and `kernel_operator.h`."""
+    return _PACKAGE / "include"
