@@ -57,7 +57,8 @@ Status fail_call(const char* call, int32_t code, const std::string& doing) {
   error.status = status_of(error.code);
   error.message = code == kMissingSymbol ? "this CANN release does not have that function"
                                          : take_runtime_text();
-  if (!doing.empty()) error.message.insert(0, "while " + doing + (error.message.empty() ? "" : ": "));
+  if (!doing.empty())
+    error.message.insert(0, "while " + doing + (error.message.empty() ? "" : ": "));
   return fail(std::move(error));
 }
 

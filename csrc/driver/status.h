@@ -73,8 +73,8 @@ inline Status checked(const char* call, int32_t code) {
 // ASCENDRT_CALL(aclrtFree, pointer) calls through the table and gives a Status.
 #define ASCENDRT_CALL(name, ...) ::ascendrt::checked(#name, ::ascendrt::api().name(__VA_ARGS__))
 
-#define ASCENDRT_TRY(expression)                                   \
-  do {                                                             \
-    const ::ascendrt::Status try_status = (expression);            \
+#define ASCENDRT_TRY(expression)                                               \
+  do {                                                                         \
+    const ::ascendrt::Status try_status = (expression);                        \
     if (__builtin_expect(try_status != ::ascendrt::kOk, 0)) return try_status; \
   } while (false)

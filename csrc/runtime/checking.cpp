@@ -1,0 +1,47 @@
+#include "runtime/checking.h"
+
+#include "runtime/call_stack.h"
+
+namespace ascendrt::check {
+namespace {
+
+thread_local bool polling = false;
+
+}  // namespace
+
+std::atomic<bool> active{false};
+
+Status enable(bool on) {
+  if (api().ascendrtCheckEnable == nullptr) {
+    return on ? fail(kNotSupported, "the checker needs the host device: ASCENDRT_BACKEND=host")
+              : kOk;
+  }
+  ASCENDRT_TRY(ASCENDRT_CALL(ascendrtCheckEnable, on ? 1 : 0));
+  if (active.exchange(on) != on) (on ? request_call_stacks : withdraw_call_stacks)(1);
+  return kOk;
+}
+
+Status fetch_report() {
+  const char* kind = nullptr;
+  const char* text = nullptr;
+  if (api().ascendrtCheckReport(&kind, &text) != 1) return kOk;
+  Error error;
+  error.status = kCheckError;
+  error.kind = kind;
+  error.message = text;
+  return fail(std::move(error));
+}
+
+Polling::Polling() : outermost_(enabled() && !polling) {
+  if (!outermost_) return;
+  polling = true;
+  api().ascendrtCheckPolling(1);
+}
+
+Polling::~Polling() {
+  if (!outermost_) return;
+  polling = false;
+  api().ascendrtCheckPolling(0);
+}
+
+}  // namespace ascendrt::check

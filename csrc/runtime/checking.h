@@ -1,0 +1,48 @@
+// The core's side of the checker. Everything here costs one branch while it is off.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+#include "driver/status.h"
+
+namespace ascendrt::check {
+
+extern std::atomic<bool> active;
+
+inline bool enabled() { return active.load(std::memory_order_relaxed); }
+
+// kNotSupported where the library has no checker.
+Status enable(bool on);
+
+inline void block_live(void* block, size_t size) {
+  if (enabled()) api().ascendrtCheckBlockLive(block, size);
+}
+
+inline void block_free(void* block) {
+  if (enabled()) api().ascendrtCheckBlockFree(block);
+}
+
+inline void name_caller(const char* where) {
+  if (enabled()) api().ascendrtCheckCaller(where);
+}
+
+Status fetch_report();
+
+// kCheckError with the oldest report, if there is one.
+inline Status take_report() { return enabled() ? fetch_report() : kOk; }
+
+// Surrounds the library's own polls, and the driver allocations and frees that rest on them.
+// What they learn orders the reuse of memory, and nothing that the user does.
+class Polling {
+ public:
+  Polling();
+  Polling(const Polling&) = delete;
+  Polling& operator=(const Polling&) = delete;
+  ~Polling();
+
+ private:
+  bool outermost_;
+};
+
+}  // namespace ascendrt::check

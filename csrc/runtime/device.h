@@ -1,0 +1,73 @@
+// One device, opened once and never closed.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "runtime/binding.h"
+#include "runtime/deadline.h"
+
+namespace ascendrt {
+
+// A number that the runtime does not give is 0.
+struct DeviceProperties {
+  std::string name;
+  uint64_t vector_cores = 0;
+  uint64_t cube_cores = 0;
+  uint64_t ub_bytes = 0;
+  uint64_t l2_bytes = 0;
+  uint64_t total_memory = 0;
+};
+
+// Loads the library, and starts nothing.
+Status device_count(uint32_t* count);
+
+class Device {
+ public:
+  // A failure leaves nothing behind, and can be retried.
+  static Status open(int32_t index, Device** device);
+
+  int32_t index() const { return index_; }
+  aclrtContext context() const { return context_; }
+  const DeviceProperties& properties() const { return properties_; }
+
+  // The 8 bytes that every kernel gets as its hidden last argument.
+  void* overflow_address() const { return overflow_address_; }
+
+  // Fails where the runtime must not be called (see process.h).
+  Status bind(Binding& binding) const {
+    ASCENDRT_TRY(ensure_usable());
+    return binding.bind(context_);
+  }
+
+  Status ffts_address(uint64_t* address);
+  Status memory_info(size_t* free, size_t* total) const;
+  Status synchronize(const Deadline& deadline);
+
+ private:
+  explicit Device(int32_t index) : index_(index) {}
+  Status start();
+  Status describe();
+
+  const int32_t index_;
+  aclrtContext context_ = nullptr;
+  void* overflow_address_ = nullptr;
+  std::atomic<uint64_t> ffts_address_{0};
+  DeviceProperties properties_;
+};
+
+// For destructors: makes `call`, which gives a runtime code, in `context`, and warns if it fails.
+template <typename Call>
+void release_in(aclrtContext context, const char* name, Call call) {
+  Error pending = std::move(last_error());  // the caller may be on its way out with it
+  const auto attempt = [&] {
+    Binding binding;
+    ASCENDRT_TRY(binding.bind(context));
+    return checked(name, call());
+  };
+  if (attempt() != kOk && attempt() != kOk) warn(ascendrt::describe(last_error()));
+  last_error() = std::move(pending);
+}
+
+}  // namespace ascendrt

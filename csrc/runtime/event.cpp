@@ -1,0 +1,139 @@
+#include "runtime/event.h"
+
+#include "runtime/checking.h"
+#include "runtime/graph.h"
+
+namespace ascendrt {
+namespace {
+
+std::atomic<size_t> live_events{0};
+
+}  // namespace
+
+Status create_runtime_event(uint32_t flags, aclrtEvent* event) {
+  const aclError code = api().aclrtCreateEventExWithFlag(event, flags);
+  // Of the older kinds, only the plain one makes a wait follow the latest record.
+  if (code == kMissingSymbol) return ASCENDRT_CALL(aclrtCreateEvent, event);
+  return checked("aclrtCreateEventExWithFlag", code);
+}
+
+Status wait_for_runtime_event(aclrtEvent event, const Deadline& deadline) {
+  const auto wait = [event](int32_t ms) -> int32_t {
+    if (ms != 0) return api().aclrtSynchronizeEventWithTimeout(event, ms);
+    aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+    if (const aclError code = api().aclrtQueryEventStatus(event, &status)) return code;
+    return status == ACL_EVENT_RECORDED_STATUS_COMPLETE ? 0 : ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
+  };
+  return wait_in_slices("aclrtSynchronizeEventWithTimeout", ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
+                        deadline, wait);
+}
+
+Status Event::create(Device& device, Ref<Event>* event) {
+  Binding binding;
+  ASCENDRT_TRY(device.bind(binding));
+  aclrtEvent handle = nullptr;
+  ASCENDRT_TRY(create_runtime_event(ACL_EVENT_SYNC | ACL_EVENT_TIME_LINE, &handle));
+  *event = Ref<Event>::adopt(new Event(device, handle));
+  live_events.fetch_add(1);
+  return kOk;
+}
+
+// Destroying a pending event is safe, and does not block.
+Event::~Event() {
+  release_in(device_.context(), "aclrtDestroyEvent",
+             [this] { return api().aclrtDestroyEvent(handle_); });
+  live_events.fetch_sub(1);
+}
+
+Event::Record Event::latest() {
+  const std::lock_guard lock(lock_);
+  return latest_;
+}
+
+Status Event::record(Stream& stream) {
+  if (&stream.device() != &device_) {
+    return fail(kValueError, "event is of device " + std::to_string(device_.index()) +
+                                 ", and the stream of device " +
+                                 std::to_string(stream.device().index()));
+  }
+  Submission submission(stream);
+  ASCENDRT_TRY(submission.begin());
+  Record record;
+  if (Graph* graph = submission.capture()) {
+    graph->keep(*this);
+    record.capture = graph->id();
+  } else {
+    record.mark = stream.tail();
+  }
+  bool alone = false;
+  {
+    const std::lock_guard lock(lock_);
+    alone = recording_++ == 0;
+    latest_.mark = {};
+  }
+  const Status status = ASCENDRT_CALL(aclrtRecordEvent, handle_, submission.handle());
+  const std::lock_guard lock(lock_);
+  if (--recording_ != 0 || !alone) record.mark = {};
+  if (status == kOk) latest_ = record;
+  return status;
+}
+
+Status Event::hold(Stream& stream) {
+  const Ref<Graph> graph = Graph::find_open(latest().capture);
+  Submission submission(stream);
+  ASCENDRT_TRY(submission.begin());
+  const auto wait = [&] { return ASCENDRT_CALL(aclrtStreamWaitEvent, stream.handle(), handle_); };
+  return graph && submission.capture() == nullptr ? graph->enlist(stream, wait) : wait();
+}
+
+// The event has been seen complete, and `record` was its latest before that.
+void Event::passed(const Record& record) {
+  const Mark now = latest().mark;
+  if (now.timeline != nullptr && now.timeline == record.mark.timeline) {
+    raise_to(now.timeline->completed, record.mark.sequence);
+  }
+}
+
+Status Event::query(bool* done) {
+  Binding binding;
+  ASCENDRT_TRY(device_.bind(binding));
+  const Record record = latest();
+  aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  ASCENDRT_TRY(ASCENDRT_CALL(aclrtQueryEventStatus, handle_, &status));
+  *done = status == ACL_EVENT_RECORDED_STATUS_COMPLETE;
+  if (*done) passed(record);
+  return kOk;
+}
+
+Status Event::synchronize(const Deadline& deadline) {
+  Binding binding;
+  ASCENDRT_TRY(device_.bind(binding));
+  const Record record = latest();
+  ASCENDRT_TRY(wait_for_runtime_event(handle_, deadline));
+  passed(record);
+  collect();
+  return check::take_report();
+}
+
+Status Event::elapsed_ms(Event& later, float* ms) {
+  if (&later.device_ != &device_) return fail(kValueError, "the events are of different devices");
+  ASCENDRT_TRY(synchronize({}));
+  ASCENDRT_TRY(later.synchronize({}));
+  Binding binding;
+  ASCENDRT_TRY(device_.bind(binding));
+  const aclError code = api().aclrtEventElapsedTime(ms, handle_, later.handle_);
+  if (code == 0) return kOk;
+  return fail_call("aclrtEventElapsedTime", code, "timing events, which must both be recorded");
+}
+
+Status order_streams(Stream& earlier, Stream& later) {
+  if (&earlier == &later) return ensure_usable();
+  Ref<Event> event;
+  ASCENDRT_TRY(Event::create(earlier.device(), &event));
+  ASCENDRT_TRY(event->record(earlier));
+  return event->hold(later);
+}
+
+size_t event_count() { return live_events.load(); }
+
+}  // namespace ascendrt

@@ -1,0 +1,162 @@
+#include "runtime/graph.h"
+
+#include <algorithm>
+#include <map>
+
+#include "runtime/call_stack.h"
+#include "runtime/event.h"
+
+namespace ascendrt {
+namespace {
+
+constexpr size_t kMostNamedKernels = 8;
+
+struct OpenCaptures {
+  std::mutex mutex;
+  std::map<uint64_t, Ref<Graph>> graphs;
+};
+
+OpenCaptures& open_graphs() {
+  static auto* const instance = new OpenCaptures;
+  return *instance;
+}
+
+std::atomic<uint64_t> next_id{1};
+std::atomic<size_t> live_graphs{0};
+
+}  // namespace
+
+Graph::Graph(Stream& origin)
+    : id_(next_id.fetch_add(1)), device_(origin.device()), context_(origin.context_) {
+  live_graphs.fetch_add(1);
+}
+
+Graph::~Graph() {
+  if (handle_ != nullptr) {
+    release_in(context_, "aclmdlRIDestroy", [this] { return api().aclmdlRIDestroy(handle_); });
+  }
+  live_graphs.fetch_sub(1);
+}
+
+Status Graph::begin(Stream& stream, Ref<Graph>* graph) {
+  poll_and_collect();  // each live graph holds a stream id
+  auto made = Ref<Graph>::adopt(new Graph(stream));
+  Submission submission(stream);
+  ASCENDRT_TRY(submission.begin());
+  ASCENDRT_TRY(made->enlist(stream, [&stream] {
+    return ASCENDRT_CALL(aclmdlRICaptureBegin, stream.handle(), ACL_MODEL_RI_CAPTURE_MODE_RELAXED);
+  }));
+  const std::lock_guard lock(open_graphs().mutex);
+  *graph = open_graphs().graphs[made->id_] = std::move(made);
+  return kOk;
+}
+
+Status Graph::enlist(Stream& stream, const std::function<Status()>& enter) {
+  const std::lock_guard fence_lock(stream.fence_mutex_);
+  // During capture neither a wait nor an event can tell of the earlier work, so it is fenced
+  // now. The fence also covers the submission that the caller has open.
+  const uint64_t sequence = stream.submitted.load() + 1;
+  if (!stream.is_capturing()) {
+    stream.submitted.store(sequence);
+    aclrtEvent fence = nullptr;
+    ASCENDRT_TRY(stream.cover_with_fence(sequence, &fence));
+  }
+  ASCENDRT_TRY(enter());
+  stream.capture_.store(this);
+  const std::lock_guard lock(mutex_);
+  streams_.emplace_back(&stream);
+  return kOk;
+}
+
+Ref<Graph> Graph::find_open(uint64_t id) {
+  if (id == 0) return {};
+  const std::lock_guard lock(open_graphs().mutex);
+  const auto found = open_graphs().graphs.find(id);
+  return found != open_graphs().graphs.end() ? found->second : Ref<Graph>();
+}
+
+void Graph::keep(Resource& resource) {
+  const std::lock_guard lock(mutex_);
+  if (!known_.insert(&resource).second) return;
+  resources_.emplace_back(&resource);
+  resource.open_captures.fetch_add(1);
+}
+
+void Graph::note_launch(const char* kernel) {
+  const std::lock_guard lock(mutex_);
+  const bool known = std::find(kernels_.begin(), kernels_.end(), kernel) != kernels_.end();
+  if (!known && kernels_.size() <= kMostNamedKernels) kernels_.push_back(kernel);
+}
+
+Status Graph::close_capture() {
+  ASCENDRT_TRY(ensure_usable());
+  Ref<Graph> open;
+  {
+    const std::lock_guard lock(open_graphs().mutex);
+    auto node = open_graphs().graphs.extract(id_);
+    if (node.empty()) return fail(kValueError, "the graph is not being captured");
+    open = std::move(node.mapped());
+  }
+  std::vector<Ref<Stream>> streams;
+  {
+    const std::lock_guard lock(mutex_);
+    streams.swap(streams_);
+  }
+  Status status = kOk;
+  for (const Ref<Stream>& stream : streams) {
+    const std::lock_guard submission_lock(stream->submission_mutex_);
+    const std::lock_guard fence_lock(stream->fence_mutex_);
+    if (stream.get() == streams.front().get()) {
+      Binding binding;
+      status = binding.bind(context_);
+      if (status == kOk) status = ASCENDRT_CALL(aclmdlRICaptureEnd, stream->handle(), &handle_);
+    }
+    stream->capture_.store(nullptr);
+  }
+  if (status != kOk) handle_ = nullptr;
+  for (const Ref<Resource>& resource : resources_) resource->open_captures.fetch_sub(1);
+  known_.clear();
+  return status;
+}
+
+Status Graph::end() {
+  ASCENDRT_TRY(close_capture());
+  std::string name = "graph(";
+  for (size_t at = 0; at < kernels_.size(); ++at) {
+    name.append(at == 0 ? "" : ", ").append(at < kMostNamedKernels ? kernels_[at] : "...");
+  }
+  name_.store(intern(name + ")"));
+  return kOk;
+}
+
+// The caller has an error of its own to report, which matters more than any here.
+void Graph::discard() {
+  std::vector<Ref<Stream>> streams;
+  {
+    const std::lock_guard lock(mutex_);
+    streams = streams_;
+  }
+  for (const Ref<Stream>& stream : streams) order_streams(*stream, *streams.front());
+  close_capture();
+}
+
+Status Graph::launch(Stream& stream) {
+  const char* name = name_.load();
+  if (name == nullptr) return fail(kValueError, "the graph's capture has not ended");
+  if (&stream.device() != &device_) {
+    return fail(kValueError, "stream is of device " + std::to_string(stream.device().index()) +
+                                 ", and the graph of device " + std::to_string(device_.index()));
+  }
+  Submission submission(stream);
+  ASCENDRT_TRY(submission.begin());
+  ASCENDRT_TRY(submission.use(*this));
+  for (const Ref<Resource>& resource : resources_) ASCENDRT_TRY(submission.use(*resource));
+  running_on_.store(&stream, std::memory_order_release);
+  ASCENDRT_TRY(ASCENDRT_CALL(aclmdlRIExecuteAsync, handle_, submission.handle()));
+  submission.note_launch(name);
+  return kOk;
+}
+
+size_t graph_count() { return live_graphs.load(); }
+
+}  // namespace ascendrt

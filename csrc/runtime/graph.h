@@ -1,0 +1,59 @@
+// Work that was captured once, to be replayed.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/resource.h"
+#include "runtime/stream.h"
+
+namespace ascendrt {
+
+// Keeps all that it captured alive.
+class Graph : public Resource {
+ public:
+  // Captures in relaxed mode. Every capture must be closed by end() or discard().
+  static Status begin(Stream& stream, Ref<Graph>* graph);
+  Status end();
+  void discard();
+  ~Graph() override;
+
+  Status launch(Stream& stream);
+
+  // The rest is for streams, events and callbacks.
+
+  uint64_t id() const { return id_; }
+  static Ref<Graph> find_open(uint64_t id);
+  void keep(Resource& resource);
+  void note_launch(const char* kernel);
+
+  // `enter` makes the runtime capture `stream`, whose submission lock the caller holds.
+  Status enlist(Stream& stream, const std::function<Status()>& enter);
+
+  // Where it was last launched.
+  Stream* running_on() const { return running_on_.load(); }
+
+ private:
+  explicit Graph(Stream& origin);
+  Status close_capture();
+
+  const uint64_t id_;
+  Device& device_;
+  aclrtContext context_;
+  aclmdlRI handle_ = nullptr;
+  std::atomic<const char*> name_{nullptr};  // set once the graph can be launched
+  std::atomic<Stream*> running_on_{nullptr};
+
+  std::mutex mutex_;                  // a leaf; the members below are fixed once capture has ended
+  std::vector<Ref<Stream>> streams_;  // the origin first
+  std::unordered_set<Resource*> known_;
+  std::vector<Ref<Resource>> resources_;
+  std::vector<const char*> kernels_;
+};
+
+size_t graph_count();
+
+}  // namespace ascendrt

@@ -1,0 +1,177 @@
+// A stream, and the one way to queue work on it.
+//
+// Lock order: a stream's submission lock, then any stream's fence lock, then leaves. The first
+// two can be held across a call that blocks on a full queue, so destructors take neither, and
+// nobody takes them while holding the embedder's lock.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/device.h"
+#include "runtime/failures.h"
+#include "runtime/resource.h"
+#include "runtime/timeline.h"
+
+namespace ascendrt {
+
+class Graph;
+
+class Stream : public Timeline {
+ public:
+  static Status create(Device& device, Ref<Stream>* stream);
+
+  // Never destroys `handle`. `owner` is kept until our work on it is done. A handle that is
+  // already known gives the same Stream again.
+  static Status borrow(Device& device, aclrtStream handle, std::shared_ptr<void> owner,
+                       Ref<Stream>* stream);
+
+  static Stream& of(const Mark& mark) { return *static_cast<Stream*>(mark.timeline); }
+
+  // After the last release the stream is destroyed, once its work is done.
+  void retain() { owners_.fetch_add(1, std::memory_order_relaxed); }
+  void release();
+
+  Device& device() const { return *device_; }
+  aclrtStream handle() const { return handle_; }
+  bool is_borrowed() const { return borrowed_; }
+  bool is_capturing() const { return capture_.load(std::memory_order_acquire) != nullptr; }
+  Failures& failures() { return failures_; }
+
+  // All that has been submitted so far.
+  Mark tail() { return {this, submitted.load(std::memory_order_acquire)}; }
+
+  // The user's wait: reports a fault, a callback's error or a finding of the checker.
+  Status synchronize(const Deadline& deadline = {});
+
+  // Waits as synchronize() does, but keeps what it finds for the user's next wait.
+  Status drain(const Deadline& deadline = {});
+
+  // Drains, unless an earlier wait covered `sequence`. Needs no reference to the stream.
+  Status verify(uint64_t sequence, const Deadline& deadline);
+
+  Status query(bool* done);
+
+  // Counts work that was queued behind our back as a use of `resource`.
+  Status record_use(Resource& resource);
+
+  // The execution timeout of launches that name none; 0 leaves it to the runtime.
+  std::atomic<uint64_t> kernel_timeout_us{0};
+
+ private:
+  friend class Graph;
+  friend class StreamPin;
+  friend class StreamRegistry;
+  friend class Submission;
+  friend struct Mark;
+
+  // An event that was recorded after submission `sequence`.
+  struct Fence {
+    aclrtEvent event;
+    uint64_t sequence;
+  };
+
+  Stream() = default;
+
+  aclError query_runtime(bool* done);
+  aclError wait_slice(int32_t ms, uint64_t target, int32_t* stretch);
+  bool has_gone(aclError code) const;
+  void poll(uint64_t wanted);
+  Status wait_for_fence(uint64_t sequence, const Deadline& deadline);
+  Status order_before(uint64_t sequence, Stream& later);
+
+  // These need the fence lock.
+  Status cover_with_fence(uint64_t sequence, aclrtEvent* event);
+  void retire_fences();
+
+  // Fixed from creation until the last pin goes.
+  Device* device_ = nullptr;
+  aclrtContext context_ = nullptr;
+  aclrtStream handle_ = nullptr;
+  bool borrowed_ = false;
+
+  std::mutex submission_mutex_;
+  std::atomic<Graph*> capture_{nullptr};  // written under both locks
+  std::atomic<bool> fence_wanted_{false};
+  Failures failures_;
+
+  std::mutex fence_mutex_;
+  std::vector<Fence> fences_;  // oldest first
+  std::vector<aclrtEvent> spare_events_;
+
+  std::atomic<uint32_t> owners_{0};
+  std::atomic<uint32_t> pins_{0};  // the registry holds one while it lists the stream
+  std::shared_ptr<void> owner_;    // under the registry's lock
+};
+
+// Keeps a stream's handle valid for somebody who has only a mark. It is empty if the stream has
+// been destroyed, which happens only after all its work was verified.
+class StreamPin {
+ public:
+  explicit StreamPin(Stream& stream);
+  StreamPin(StreamPin&& other) noexcept : stream_(std::exchange(other.stream_, nullptr)) {}
+  StreamPin& operator=(StreamPin&&) = delete;
+  ~StreamPin();
+
+  explicit operator bool() const { return stream_ != nullptr; }
+  Stream* operator->() const { return stream_; }
+
+ private:
+  Stream* stream_;
+};
+
+// One numbered piece of work: begin(), use() each resource, then make the runtime calls.
+// The stream's context is current and its submission lock is held until the end of the scope.
+class Submission {
+ public:
+  explicit Submission(Stream& stream) : stream_(stream) {}
+  Submission(const Submission&) = delete;
+  Submission& operator=(const Submission&) = delete;
+
+  // The number is published only now, so a wait that has read it covers the work.
+  ~Submission() {
+    if (mark_.timeline == nullptr) return;
+    if (capture_ == nullptr) stream_.submitted.store(mark_.sequence, std::memory_order_release);
+    stream_.submission_mutex_.unlock();
+  }
+
+  Status begin() {
+    ASCENDRT_TRY(ensure_usable());
+    ASCENDRT_TRY(binding_.bind(stream_.context_));
+    stream_.submission_mutex_.lock();
+    mark_ = {&stream_, stream_.submitted.load(std::memory_order_relaxed) + 1};
+    capture_ = stream_.capture_.load(std::memory_order_relaxed);
+    if (stream_.fence_wanted_.load(std::memory_order_relaxed)) record_wanted_fence();
+    return kOk;
+  }
+
+  // Marks the resource, after ordering the stream behind any work that it inherited. While the
+  // stream is capturing, the graph keeps the resource instead.
+  Status use(Resource& resource) {
+    return capture_ == nullptr && resource.uses.advance(mark_) ? kOk : first_use(resource);
+  }
+
+  // For the report of a fault. `kernel` lives for ever.
+  void note_launch(const char* kernel) {
+    if (capture_ == nullptr) return stream_.failures_.note_launch(kernel);
+    note_captured_launch(kernel);
+  }
+
+  aclrtStream handle() const { return stream_.handle_; }
+  const Mark& mark() const { return mark_; }  // means nothing during capture
+  Graph* capture() const { return capture_; }
+
+ private:
+  Status first_use(Resource& resource);
+  void note_captured_launch(const char* kernel);
+  void record_wanted_fence();
+
+  Stream& stream_;
+  Binding binding_;
+  Mark mark_;
+  Graph* capture_ = nullptr;
+};
+
+}  // namespace ascendrt

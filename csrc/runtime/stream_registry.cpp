@@ -1,0 +1,242 @@
+#include "runtime/stream_registry.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "runtime/checking.h"
+
+namespace ascendrt {
+namespace {
+
+// A dropped stream stays while it has a failure that a buffer or a device wait can report.
+constexpr size_t kMostFailedStreams = 16;
+constexpr size_t kLeastCrowd = 16;
+
+}  // namespace
+
+class StreamRegistry {
+ public:
+  static StreamRegistry& instance() {
+    static auto* const registry = new StreamRegistry;
+    return *registry;
+  }
+
+  Ref<Stream> add(Device& device, aclrtContext context, aclrtStream handle, bool borrowed,
+                  std::shared_ptr<void>& owner) {
+    const std::lock_guard lock(mutex_);
+    Stream* stream = borrowed ? find(device, context, handle) : nullptr;
+    if (stream == nullptr) {
+      stream = spare_.empty() ? new Stream : spare_.back();
+      if (!spare_.empty()) spare_.pop_back();
+      stream->device_ = &device;
+      stream->context_ = context;
+      stream->handle_ = handle;
+      stream->borrowed_ = borrowed;
+      stream->kernel_timeout_us.store(0);
+      stream->pins_.store(1, std::memory_order_release);
+      listed_.emplace(handle, stream);
+    } else {
+      forget_dropped(stream);
+    }
+    // The caller drops the previous owner, outside the lock.
+    if (owner != nullptr && stream->borrowed_) stream->owner_.swap(owner);
+    return Ref<Stream>(stream);
+  }
+
+  void drop(Stream& stream) {
+    bool crowded = false;
+    {
+      const std::lock_guard lock(mutex_);
+      if (stream.owners_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+      dropped_.push_back(&stream);
+      dropped_count_.store(dropped_.size());
+      crowded = dropped_.size() >= crowd_;
+    }
+    if (!may_call_runtime()) return;
+    Error pending = std::move(last_error());  // the caller may be on its way out with it
+    if (const StreamPin pin{stream}) {
+      settle(stream, /*poll=*/true);
+      if (stream.owners_.load() == 0) stream.failures_.warn_of_all();
+    }
+    if (crowded) collect(/*poll=*/true);
+    last_error() = std::move(pending);
+  }
+
+  void collect(bool poll) {
+    if (dropped_count_.load(std::memory_order_relaxed) == 0 || !may_call_runtime()) return;
+    std::vector<StreamPin> dropped;
+    {
+      const std::lock_guard lock(mutex_);
+      for (Stream* stream : dropped_) dropped.emplace_back(*stream);
+    }
+    size_t failed = 0;
+    for (auto pin = dropped.rbegin(); pin != dropped.rend(); ++pin) {
+      Stream& stream = *pin->operator->();
+      if (!stream.failures_.empty() && ++failed > kMostFailedStreams) {
+        stream.failures_.warn_of_all();
+        stream.failures_.clear();
+      }
+      settle(stream, poll);
+    }
+    const std::lock_guard lock(mutex_);
+    crowd_ = kLeastCrowd + 2 * dropped_.size();
+  }
+
+  // All streams where `device` is null.
+  std::vector<StreamPin> list(const Device* device) {
+    std::vector<StreamPin> streams;
+    const std::lock_guard lock(mutex_);
+    for (const auto& [handle, stream] : listed_) {
+      if (device == nullptr || stream->device_ == device) streams.emplace_back(*stream);
+    }
+    return streams;
+  }
+
+  void unpin(Stream& stream) {
+    if (stream.pins_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(stream);
+  }
+
+ private:
+  Stream* find(const Device& device, aclrtContext context, aclrtStream handle) {
+    for (auto [at, end] = listed_.equal_range(handle); at != end; ++at) {
+      Stream* stream = at->second;
+      if (stream->device_ == &device && (!stream->borrowed_ || stream->context_ == context)) {
+        return stream;
+      }
+    }
+    return nullptr;
+  }
+
+  bool forget_dropped(Stream* stream) {
+    const auto at = std::find(dropped_.rbegin(), dropped_.rend(), stream);
+    if (at == dropped_.rend()) return false;
+    dropped_.erase(std::next(at).base());
+    dropped_count_.store(dropped_.size());
+    return true;
+  }
+
+  // Unlists a dropped stream, which the caller has pinned, if nothing is left to wait for.
+  void settle(Stream& stream, bool poll) {
+    const Mark tail = stream.tail();
+    if (!poll && !tail.done()) return;
+    // Work that was queued through the handle of our own stream counts too: destroying the
+    // stream would block on it, and swallow its fault.
+    if (!stream.borrowed_ || stream.verified.load() < tail.sequence) {
+      if (stream.borrowed_) tail.poll();  // its owner may keep it busy for ever
+      const bool clean = stream.drain(Deadline(0)) == kOk;
+      if (!clean && !(stream.borrowed_ && tail.done())) return;
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      const bool unchanged = stream.submitted.load() == tail.sequence;
+      if (!unchanged || !stream.failures_.empty() || !forget_dropped(&stream)) return;
+      auto at = listed_.find(stream.handle_);
+      while (at->second != &stream) ++at;
+      listed_.erase(at);
+    }
+    raise_to(stream.verified, tail.sequence);
+    unpin(stream);
+  }
+
+  void destroy(Stream& stream) {
+    {
+      const check::Polling polling;
+      for (const Stream::Fence& fence : stream.fences_) stream.spare_events_.push_back(fence.event);
+      for (aclrtEvent event : stream.spare_events_) {
+        release_in(stream.device_->context(), "aclrtDestroyEvent",
+                   [event] { return api().aclrtDestroyEvent(event); });
+      }
+      if (!stream.borrowed_) {
+        release_in(stream.context_, "aclrtDestroyStream",
+                   [&stream] { return api().aclrtDestroyStream(stream.handle_); });
+      }
+    }
+    stream.fences_.clear();
+    stream.spare_events_.clear();
+    stream.failures_.clear();
+    stream.owner_.reset();
+    stream.inherited.store(stream.submitted.load());
+    const std::lock_guard lock(mutex_);
+    spare_.push_back(&stream);
+  }
+
+  std::mutex mutex_;  // a leaf
+  std::unordered_multimap<aclrtStream, Stream*> listed_;
+  std::vector<Stream*> dropped_;
+  std::vector<Stream*> spare_;
+  std::atomic<size_t> dropped_count_{0};
+  size_t crowd_ = kLeastCrowd;
+};
+
+Status Stream::create(Device& device, Ref<Stream>* stream) {
+  Binding binding;
+  ASCENDRT_TRY(device.bind(binding));
+  aclrtStream handle = nullptr;
+  aclError code = api().aclrtCreateStream(&handle);
+  if (code == ACL_ERROR_RT_NO_STREAM_RESOURCE) {  // dropped streams and graphs hold ids too
+    forget_runtime_error();
+    poll_and_collect();
+    code = api().aclrtCreateStream(&handle);
+  }
+  ASCENDRT_TRY(checked("aclrtCreateStream", code));
+  std::shared_ptr<void> no_owner;
+  *stream = StreamRegistry::instance().add(device, device.context(), handle, false, no_owner);
+  return kOk;
+}
+
+Status Stream::borrow(Device& device, aclrtStream handle, std::shared_ptr<void> owner,
+                      Ref<Stream>* stream) {
+  ASCENDRT_TRY(ensure_usable());
+  // No call gives a stream's context. It is the thread's, if that is on this device.
+  aclrtContext context = Binding::current_context();
+  int32_t index = -1;
+  if (context != nullptr) ASCENDRT_TRY(ASCENDRT_CALL(aclrtGetDevice, &index));
+  if (index != device.index()) context = device.context();
+  Binding binding;
+  ASCENDRT_TRY(binding.bind(context));
+  if (handle == nullptr) ASCENDRT_TRY(ASCENDRT_CALL(aclrtCtxGetCurrentDefaultStream, &handle));
+  int32_t id = 0;
+  const aclError code = api().aclrtStreamGetId(handle, &id);
+  if (code != 0 && code != kMissingSymbol) {
+    return fail_call("aclrtStreamGetId", code, "borrowing a stream");
+  }
+  *stream = StreamRegistry::instance().add(device, context, handle, true, owner);
+  return kOk;
+}
+
+void Stream::release() {
+  // Only the last release needs the registry's lock, which borrow() takes to revive a stream.
+  for (uint32_t owners = owners_.load(std::memory_order_relaxed); owners > 1;) {
+    if (owners_.compare_exchange_weak(owners, owners - 1, std::memory_order_acq_rel)) return;
+  }
+  if (!in_forked_child()) StreamRegistry::instance().drop(*this);
+}
+
+StreamPin::StreamPin(Stream& stream) : stream_(nullptr) {
+  for (uint32_t pins = stream.pins_.load(std::memory_order_acquire); pins != 0;) {
+    if (!stream.pins_.compare_exchange_weak(pins, pins + 1, std::memory_order_acq_rel)) continue;
+    stream_ = &stream;
+    return;
+  }
+}
+
+StreamPin::~StreamPin() {
+  if (stream_ != nullptr) StreamRegistry::instance().unpin(*stream_);
+}
+
+std::vector<StreamPin> streams_of(const Device& device) {
+  return StreamRegistry::instance().list(&device);
+}
+
+void collect_streams(bool poll) { StreamRegistry::instance().collect(poll); }
+
+void warn_of_unreported_failures() {
+  if (in_forked_child()) return;
+  for (const StreamPin& stream : StreamRegistry::instance().list(nullptr)) {
+    stream->failures().warn_of_all();
+  }
+}
+
+size_t stream_count() { return StreamRegistry::instance().list(nullptr).size(); }
+
+}  // namespace ascendrt

@@ -1,0 +1,21 @@
+// All streams, among them those that were dropped while busy or with a failure to report.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/stream.h"
+
+namespace ascendrt {
+
+std::vector<StreamPin> streams_of(const Device& device);
+
+// Destroys the dropped streams whose work is done. Without `poll`, only those known to be.
+void collect_streams(bool poll);
+
+// Warns of each failure that is still unreported. Makes no runtime call.
+void warn_of_unreported_failures();
+
+size_t stream_count();
+
+}  // namespace ascendrt
