@@ -1,0 +1,308 @@
+"""What all the extension modules share: errors, closing, and the ties to the interpreter."""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.number cimport PyNumber_Index
+from cpython.pyport cimport PY_SSIZE_T_MAX
+from cpython.pythread cimport PyThread_get_thread_ident
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.stdint cimport uint32_t
+from libcpp.string cimport string
+from libcpp.utility cimport move
+from libcpp.vector cimport vector
+
+from ascendrt cimport _core as core
+from ascendrt._runtime cimport (
+    CallStack, Frame, begin_exit, keep_call_stack, set_call_stack, set_interrupt_check
+)
+
+import atexit
+import ctypes
+import os
+import sys
+import threading
+import warnings
+
+from ascendrt import _errors
+
+
+cdef extern from "driver/status.h" namespace "ascendrt" nogil:
+    Status fail(core.Error error)
+
+cdef extern from "runtime/checking.h" namespace "ascendrt::check" nogil:
+    bint checker_enabled "ascendrt::check::enabled"()
+    Status enable_checker "ascendrt::check::enable"(bint on)
+
+cdef extern from "runtime/device.h" nogil:
+    Status count_devices "ascendrt::device_count"(uint32_t* count)
+
+cdef extern from "runtime/event.h" namespace "ascendrt" nogil:
+    size_t event_count()
+
+cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
+    size_t graph_count()
+    size_t deferred_count()
+    void poll_and_collect()
+
+cdef extern from "runtime/stream_registry.h" namespace "ascendrt" nogil:
+    size_t stream_count()
+    void warn_of_unreported_failures()
+
+cdef extern from *:
+    """
+    static std::shared_ptr<void> shared_with(void* target, void (*drop)(void*)) {
+      return std::shared_ptr<void>(target, drop);
+    }
+    """
+    shared_ptr[void] shared_with(void* target, void (*drop)(void*) noexcept nogil)
+
+
+cdef dict ERROR_TYPES = {
+    core.kRuntimeError: _errors.AscendError,
+    core.kOutOfMemory: _errors.OutOfMemoryError,
+    core.kWaitTimeout: _errors.DeviceTimeoutError,
+    core.kKernelError: _errors.KernelError,
+    core.kNotSupported: _errors.NotSupportedError,
+    core.kBackendError: _errors.BackendError,
+    core.kCheckError: _errors.CheckError,
+    core.kValueError: ValueError,
+    core.kTypeError: TypeError,
+    core.kOverflowError: OverflowError,
+}
+cdef str PACKAGE_FOLDER = os.path.dirname(_errors.__file__) + os.sep
+cdef dict call_stacks = {}
+cdef object device_class = None
+cdef long main_thread = threading.main_thread().ident
+
+
+cdef str text(const string& raw):
+    return raw.decode("utf-8", "replace")
+
+
+cdef object make_error(core.Error& details):
+    if details.status == core.kForeignError:
+        return <object>details.payload.get()
+    error = ERROR_TYPES[details.status](text(core.describe(details)))
+    cdef const char* name = core.code_name(details.code)
+    if details.code != 0:
+        error.code = details.code
+        error.call = text(details.call)
+        error.name = name.decode() if name != NULL else None
+    if not details.kind.empty():
+        error.kind = text(details.kind)
+    if not details.launches.empty():
+        error.launches = tuple([text(launch) for launch in details.launches])
+    for fact in details.facts:
+        setattr(error, text(fact.first), fact.second)
+    return error
+
+
+cdef int raise_last_error() except -1:
+    # Moved out first: making the exception can run a destructor that fails too.
+    cdef core.Error details = move(core.last_error())
+    raise make_error(details)
+
+
+cdef Status fail_with(object error) noexcept:
+    cdef core.Error details
+    details.status = core.kForeignError
+    details.message = f"a callback raised {type(error).__name__}".encode()
+    details.payload = share(error)
+    return fail(details)
+
+
+cdef void drop_with_gil(void* target) noexcept with gil:
+    Py_DECREF(<object>target)
+
+
+cdef void drop_shared(void* target) noexcept nogil:
+    if enter_python():
+        drop_with_gil(target)
+        leave_python()
+
+
+cdef shared_ptr[void] share(object target) noexcept:
+    Py_INCREF(target)
+    return shared_with(<void*>target, drop_shared)
+
+
+cdef int note_call_stack() except -1:
+    cdef list path = []
+    cdef int depth = call_stack_depth.load()
+    cdef vector[Frame] frames
+    cdef Frame entry
+    try:
+        frame = sys._getframe()
+    except ValueError:  # a destructor, with no Python code running
+        frame = None
+    while frame is not None and len(path) < depth:
+        code = frame.f_code
+        if not (<str>code.co_filename).startswith(PACKAGE_FOLDER):
+            path.append((code.co_filename, code.co_name, frame.f_lineno or 0))
+        frame = frame.f_back
+    key = tuple(path)
+    known = call_stacks.get(key)
+    if known is None:
+        for file, function, line in path:
+            entry.file = file.encode("utf-8", "replace")
+            entry.function = function.encode("utf-8", "replace")
+            entry.line = line
+            frames.push_back(entry)
+        known = call_stacks[key] = <size_t>keep_call_stack(frames)
+    set_call_stack(<const CallStack*><size_t>known)
+    return 0
+
+
+cdef double as_timeout(object timeout) except? -2:
+    if timeout is None:
+        return -1
+    if isinstance(timeout, bool) or not hasattr(timeout, "__float__"):
+        raise TypeError(f"timeout must be seconds or None, not {type(timeout).__name__}")
+    if not timeout >= 0:
+        raise ValueError(f"timeout must be at least 0 seconds, or None, not {timeout}")
+    return timeout
+
+
+cdef object as_integer(object value, str name):
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    return PyNumber_Index(value)
+
+
+cdef Py_ssize_t as_size(object value, str name) except -1:
+    cdef Py_ssize_t size
+    if type(value) is not int:
+        value = as_integer(value, name)
+    try:
+        size = value
+    except OverflowError:
+        if value > PY_SSIZE_T_MAX:
+            raise OverflowError(f"{name} is too large: {value}") from None
+        size = -1
+    if size < 0:
+        raise ValueError(f"{name} must not be negative: {value}")
+    return size
+
+
+cdef size_t as_address(object value, str name) except? 1:
+    if isinstance(value, ctypes.c_void_p):
+        return value.value or 0
+    value = as_integer(value, name)
+    if not 0 <= value <= 0xFFFFFFFFFFFFFFFF:
+        raise OverflowError(f"{name} is not a 64-bit address: {value}")
+    return value
+
+
+cdef class Closable:
+    def close(self):
+        """Release what this holds. Closing again does nothing."""
+        if self._closed:
+            return
+        self._closed = True
+        self._pins += 1
+        try:
+            note_caller()
+            self._finish()
+        finally:
+            unpin(self)
+
+    def __enter__(self):
+        ensure_open(self)
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def __reduce__(self):
+        raise TypeError(f"a {type(self).__name__} cannot be pickled or copied")
+
+    cdef int _finish(self) except -1:
+        return 0
+
+    cdef void _release(self) noexcept:
+        pass
+
+    cdef int _refuse(self) except -1:
+        raise ValueError(f"the {type(self).__name__} is closed")
+
+
+cdef class DeviceBase:
+    pass
+
+
+cdef DeviceBase as_device(object device):
+    return device if isinstance(device, DeviceBase) else device_class(device)
+
+
+cdef void set_device_type(object device_type) noexcept:
+    global device_class
+    device_class = device_type
+
+
+def backend():
+    """Which runtime is in use: "cann" or "host". Starts nothing."""
+    check(core.load_library())
+    return core.backend_name().decode()
+
+
+def device_count():
+    """How many devices there are. Starts nothing."""
+    cdef uint32_t count = 0
+    check(count_devices(&count))
+    return count
+
+
+def checking():
+    """Whether the checker is on."""
+    return checker_enabled()
+
+
+def set_checking(bint on):
+    """Switch the checker on or off for the process."""
+    check(core.load_library())
+    check(enable_checker(on))
+
+
+def census():
+    """What the core holds once it has released all that it can, for leak checks."""
+    with nogil:
+        poll_and_collect()
+    return {
+        "streams": stream_count(),
+        "events": event_count(),
+        "graphs": graph_count(),
+        "deferred": deferred_count(),
+    }
+
+
+cdef Status run_signal_handlers() noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        return fail_with(error)
+    return kOk
+
+
+cdef Status check_signals() noexcept nogil:
+    # Only the main thread runs handlers, and only it may take the GIL during exit.
+    return run_signal_handlers() if PyThread_get_thread_ident() == main_thread else kOk
+
+
+cdef void warn_with_gil(const char* message) noexcept with gil:
+    warnings.warn(text(message), RuntimeWarning, stacklevel=1)
+
+
+cdef void show_warning(const char* message) noexcept nogil:
+    if enter_python():
+        warn_with_gil(message)
+        leave_python()
+
+
+def _prepare_exit():
+    with nogil:
+        warn_of_unreported_failures()
+        begin_exit()
+
+
+set_interrupt_check(check_signals)
+core.set_warning_handler(show_warning)
+atexit.register(_prepare_exit)

@@ -1,0 +1,33 @@
+from ascendrt._base cimport Closable, DeviceBase
+from ascendrt._runtime cimport Allocation, CAllocator
+
+
+cdef class Buffer(Closable):
+    cdef Allocation* memory  # one reference; NULL for an empty or closed buffer
+    cdef char* data
+    cdef readonly Py_ssize_t nbytes
+    cdef readonly object dtype
+    cdef readonly DeviceBase device
+    cdef tuple _shape  # None stands for (nbytes,)
+    cdef bint _read_only
+    # A Closable whose closing ends this buffer and its views too, or None. Its _refuse() words
+    # the error.
+    cdef Closable _lease
+
+    cdef Buffer _view(self, Py_ssize_t offset, Py_ssize_t nbytes, tuple shape, object dtype)
+
+
+# A uint8 buffer over part of `memory`, with a reference of its own.
+cdef Buffer wrap_memory(DeviceBase device, Allocation* memory, char* data, Py_ssize_t nbytes)
+
+# A uint8 buffer from `allocator`. `stream` is a Stream or None.
+cdef Buffer allocate(CAllocator* allocator, DeviceBase device, Py_ssize_t nbytes, object stream)
+
+
+# Raises if the buffer, or what it was leased from, is closed.
+cdef inline int ensure_live(Buffer buffer) except -1:
+    if buffer._closed:
+        buffer._refuse()
+    if buffer._lease is not None and buffer._lease._closed:
+        buffer._lease._refuse()
+    return 0
