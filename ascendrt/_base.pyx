@@ -3,7 +3,6 @@
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.number cimport PyNumber_Index
 from cpython.pyport cimport PY_SSIZE_T_MAX
-from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport uint32_t
 from libcpp.string cimport string
@@ -47,6 +46,9 @@ cdef extern from "runtime/stream_registry.h" namespace "ascendrt" nogil:
     size_t stream_count()
     void warn_of_unreported_failures()
 
+cdef extern from "pythread.h" nogil:
+    unsigned long PyThread_get_thread_ident()
+
 cdef extern from *:
     """
     static std::shared_ptr<void> shared_with(void* target, void (*drop)(void*)) {
@@ -71,7 +73,7 @@ cdef dict ERROR_TYPES = {
 cdef str PACKAGE_FOLDER = os.path.dirname(_errors.__file__) + os.sep
 cdef dict call_stacks = {}
 cdef object device_class = None
-cdef long main_thread = threading.main_thread().ident
+cdef unsigned long main_thread = threading.main_thread().ident
 
 
 cdef str text(const string& raw):

@@ -47,7 +47,8 @@ Status Graph::begin(Stream& stream, Ref<Graph>* graph) {
     return ASCENDRT_CALL(aclmdlRICaptureBegin, stream.handle(), ACL_MODEL_RI_CAPTURE_MODE_RELAXED);
   }));
   const std::lock_guard lock(open_graphs().mutex);
-  *graph = open_graphs().graphs[made->id_] = std::move(made);
+  open_graphs().graphs[made->id_] = made;
+  *graph = std::move(made);
   return kOk;
 }
 
