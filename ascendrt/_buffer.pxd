@@ -31,3 +31,19 @@ cdef inline int ensure_live(Buffer buffer) except -1:
     if buffer._lease is not None and buffer._lease._closed:
         buffer._lease._refuse()
     return 0
+
+
+# An uninitialised buffer of that shape and type, from the device's allocator.
+cdef Buffer allocate_array(DeviceBase device, object shape, object dtype, object stream)
+
+# A device copy of a host array or of a device tensor.
+cdef Buffer upload(DeviceBase device, object source, object stream)
+
+cdef Buffer borrow_buffer(DeviceBase device, object address, object shape, object dtype, object owner)
+cdef object pinned_array(DeviceBase device, object shape, object dtype)
+
+# `name` starts the text of an error.
+cdef Buffer import_tensor(object source, str name)
+
+# A NumPy array over an array, a scalar, a CPU tensor or anything with the buffer protocol.
+cdef object as_host_array(object source, str name)

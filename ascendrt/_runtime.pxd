@@ -90,6 +90,7 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
         bint is_borrowed()
         bint is_capturing()
         Status synchronize(const Deadline& deadline)
+        Status finish()
         Status query(cbool* done)
         Status record_use(Resource& resource)
         atomic[uint64_t] kernel_timeout_us

@@ -91,6 +91,11 @@ Status Stream::synchronize(const Deadline& deadline) {
   return status == kOk ? check::take_report() : status;
 }
 
+Status Stream::finish() {
+  if (in_forked_child() || is_capturing()) return kOk;  // a capture keeps the stream until it ends
+  return borrowed_ && verified.load() >= submitted.load() ? failures_.take() : synchronize();
+}
+
 Status Stream::verify(uint64_t sequence, const Deadline& deadline) {
   if (verified.load(std::memory_order_acquire) >= sequence) return kOk;
   const StreamPin pin(*this);

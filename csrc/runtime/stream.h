@@ -46,6 +46,9 @@ class Stream : public Timeline {
   // The user's wait: reports a fault, a callback's error or a finding of the checker.
   Status synchronize(const Deadline& deadline = {});
 
+  // The wait of a close(). It leaves the lender's own work on a borrowed stream alone.
+  Status finish();
+
   // Waits as synchronize() does, but keeps what it finds for the user's next wait.
   Status drain(const Deadline& deadline = {});
 

@@ -1,0 +1,49 @@
+"""A kernel binary on a device. `Module` is its public form."""
+
+cimport cython
+from cython.operator cimport dereference
+from libcpp.string cimport string
+from libcpp.utility cimport move
+
+from ascendrt._base cimport Closable, DeviceBase, check, pin, unpin
+from ascendrt._core cimport Status
+from ascendrt._kernel cimport make_kernel
+from ascendrt._launch cimport CBinary, Core, kAiCpu, kCubeCore, kVectorCore
+from ascendrt._runtime cimport Ref
+
+
+@cython.final
+cdef class Binary(Closable):
+    """One image, loaded on one device. It is unloaded once closed and no longer in use."""
+
+    cdef Ref[CBinary] native
+    cdef DeviceBase device
+
+    def __cinit__(self, DeviceBase device not None, bytes image not None, core, str label):
+        cdef Status status
+        cdef Core kind = {"vector": kVectorCore, "cube": kCubeCore, "aicpu": kAiCpu}[core]
+        cdef string data = image
+        cdef string shown = label.encode("utf-8", "replace")
+        self.device = device
+        with nogil:
+            status = CBinary.load(dereference(device.native), move(data), kind, shown, &self.native)
+        check(status)
+
+    def __dealloc__(self):
+        Binary._release(self)
+
+    cdef void _release(self) noexcept:
+        with nogil:
+            self.native.reset()
+
+    cdef int _refuse(self) except -1:
+        raise ValueError("the Module is closed")
+
+    def kernel(self, str name, str symbol, parameters, *, bint mixed=False):
+        pin(self)
+        try:
+            return make_kernel(
+                self, self.device, self.native.get(), name, symbol, parameters, mixed
+            )
+        finally:
+            unpin(self)

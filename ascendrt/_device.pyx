@@ -1,0 +1,154 @@
+"""Devices: where streams, memory and modules come from."""
+
+from cython.operator cimport dereference
+from libc.stdint cimport INT32_MAX, uint64_t
+
+from ascendrt._base cimport DeviceBase, as_size, as_timeout, check, note_caller, set_device_type
+from ascendrt._buffer cimport Buffer, allocate, allocate_array, borrow_buffer, pinned_array, upload
+from ascendrt._core cimport Status, kOk
+from ascendrt._runtime cimport (
+    CAllocator, CDevice, CDeviceProperties, Deadline, ensure_usable, in_forked_child
+)
+from ascendrt._stream cimport borrow_stream, create_stream
+
+import importlib
+
+from ascendrt._allocator import default_allocator
+from ascendrt._properties import DeviceProperties, MemoryInfo
+from ascendrt._stream import new_event
+
+cdef dict devices = {}
+
+
+cdef object modules():
+    """Imported on first use, as the compiler's modules would slow `import ascendrt`."""
+    return importlib.import_module("ascendrt._module")
+
+
+class Device(DeviceBase):
+    """One NPU. There is one shared object for each index, and it is never closed."""
+
+    __slots__ = ()
+
+    def __new__(cls, index=0):
+        cdef Status status
+        cdef CDevice* native = NULL
+        cdef DeviceBase device
+        if isinstance(index, DeviceBase):
+            return index
+        cdef Py_ssize_t wanted = as_size(index, "the device index")
+        if wanted > INT32_MAX:
+            raise OverflowError(f"the device index is too large: {wanted}")
+        check(ensure_usable() if in_forked_child() else kOk)
+        if wanted not in devices:
+            device = DeviceBase.__new__(Device)
+            with nogil:
+                status = CDevice.open(wanted, &native)
+            check(status)
+            device.native, device.index = native, wanted
+            device.native_allocator = &CAllocator.of(dereference(native))
+            devices.setdefault(wanted, device)
+        return devices[wanted]
+
+    @property
+    def properties(DeviceBase self):
+        """The chip's name, core counts and memory sizes."""
+        cdef const CDeviceProperties* facts = &self.native.properties()
+        return DeviceProperties(
+            facts.name.decode(), facts.vector_cores, facts.cube_cores, facts.ub_bytes,
+            facts.l2_bytes, facts.total_memory,
+        )
+
+    @property
+    def allocator(DeviceBase self):
+        """The CachingAllocator that this device's buffers come from."""
+        return default_allocator(self)
+
+    @property
+    def ffts_address(DeviceBase self):
+        """The address that kernels synchronise through across cores."""
+        cdef uint64_t address = 0
+        check(self.native.ffts_address(&address))
+        return address
+
+    def memory_info(DeviceBase self):
+        """Free and total bytes, as the driver sees them: cached memory is not free."""
+        cdef Status status
+        cdef size_t free = 0, total = 0
+        with nogil:
+            status = self.native.memory_info(&free, &total)
+        check(status)
+        return MemoryInfo(free, total)
+
+    def synchronize(DeviceBase self, timeout=None):
+        """Wait for all streams, for at most `timeout` seconds, and raise the first failure."""
+        cdef Status status
+        cdef double seconds = as_timeout(timeout)
+        note_caller()
+        with nogil:
+            status = self.native.synchronize(Deadline(seconds))
+        check(status)
+
+    def create_stream(DeviceBase self):
+        """A new stream. It has no ordering with any other."""
+        return create_stream(self)
+
+    def create_event(DeviceBase self):
+        """A new event, for `Stream.record`."""
+        return new_event(self)
+
+    def borrow_stream(DeviceBase self, obj):
+        """A Stream over another library's: a handle, or an object with `npu_stream`.
+
+        It keeps `obj` alive, reads `npu_stream` before each submission, and never destroys it.
+        """
+        return borrow_stream(self, obj)
+
+    def borrow_buffer(DeviceBase self, ptr, shape, dtype, *, owner=None):
+        """A Buffer over device memory at `ptr`. `owner` is kept until queued work is done."""
+        return borrow_buffer(self, ptr, shape, dtype, owner)
+
+    def pinned(DeviceBase self, shape, dtype):
+        """An uninitialised NumPy array in pinned memory, with which copies are asynchronous."""
+        return pinned_array(self, shape, dtype)
+
+    def alloc(DeviceBase self, nbytes, *, stream=None):
+        """Uninitialised bytes. With `stream`, it may reuse memory that the stream still uses."""
+        return allocate(self.native_allocator, self, as_size(nbytes, "nbytes"), stream)
+
+    def empty(DeviceBase self, shape, dtype, *, stream=None):
+        """An uninitialised buffer."""
+        return allocate_array(self, shape, dtype, stream)
+
+    def zeros(DeviceBase self, shape, dtype, *, stream=None):
+        """A buffer of zeros."""
+        return self.full(shape, 0, dtype, stream=stream)
+
+    def full(DeviceBase self, shape, value, dtype, *, stream=None):
+        """A buffer with `value` in every element."""
+        cdef Buffer buffer = allocate_array(self, shape, dtype, stream)
+        buffer.fill(value, stream=stream)
+        return buffer
+
+    def to_device(DeviceBase self, array, *, stream=None):
+        """A buffer with the shape, type and values of `array`."""
+        return upload(self, array, stream)
+
+    def compile(self, source, *, core="vector", defines=None, include_dirs=(), tiling=None):
+        """Build Ascend C source, given as text or as a Path, and load it as a Module."""
+        return modules().compile_module(
+            self, source, core=core, defines=defines, include_dirs=include_dirs, tiling=tiling
+        )
+
+    def load(self, path_or_bytes):
+        """Load a kernel binary as a Module."""
+        return modules().load_module(self, path_or_bytes)
+
+    def __reduce__(self):
+        return Device, (self.index,)
+
+    def __repr__(self):
+        return f"<Device {self.index}: {self.properties.name}>"
+
+
+set_device_type(Device)

@@ -1,0 +1,104 @@
+cdef extern from "runtime/event.h" namespace "ascendrt" nogil:
+    cppclass CEvent "ascendrt::Event":
+        @staticmethod
+        Status create(CDevice& device, Ref[CEvent]* event)
+        void* handle()
+        Status record(CStream& stream)
+        Status hold(CStream& stream)
+        Status query(cbool* done)
+        Status synchronize(const Deadline& deadline)
+        Status elapsed_ms(CEvent& later, float* ms)
+
+    Status order_streams(CStream& earlier, CStream& later)
+
+
+@cython.final
+cdef class Event(Closable):
+    """A point in a stream's work. Made by `Stream.record` or `Device.create_event`."""
+
+    cdef Ref[CEvent] native
+    cdef readonly DeviceBase device
+
+    def __init__(self):
+        raise TypeError("events come from Stream.record and Device.create_event")
+
+    cdef void _release(self) noexcept:
+        self.native.reset()
+
+    # A reference of the caller's own, which a close() on another thread leaves alone.
+    cdef Ref[CEvent] _hold(self) except *:
+        ensure_open(self)
+        note_caller()
+        return self.native
+
+    cdef int _queue(self, Stream stream, bint record) except -1:
+        cdef Status status
+        cdef Ref[CEvent] event = self._hold()
+        cdef CStream* target = enter_stream(stream, None)
+        with nogil:
+            if record:
+                status = event.get().record(dereference(target))
+            else:
+                status = event.get().hold(dereference(target))
+        leave_stream(stream)
+        return check(status)
+
+    @property
+    def handle(self):
+        """The `aclrtEvent`."""
+        ensure_open(self)
+        return <size_t>self.native.get().handle()
+
+    @property
+    def _as_parameter_(self):
+        return ctypes.c_void_p(self.handle)
+
+    @property
+    def is_done(self):
+        """Whether the latest record has been reached. True if there was none."""
+        cdef cbool done = False
+        cdef Status status
+        cdef Ref[CEvent] event = self._hold()
+        with nogil:
+            status = event.get().query(&done)
+        check(status)
+        return done
+
+    def synchronize(self, timeout=None):
+        """Wait for the latest record. A fault before it is left for the stream's next wait."""
+        cdef Status status
+        cdef double seconds = as_timeout(timeout)
+        cdef Ref[CEvent] event = self._hold()
+        with nogil:
+            status = event.get().synchronize(Deadline(seconds))
+        check(status)
+
+    def elapsed_ms(self, Event later_event not None):
+        """Milliseconds of device time from this event to `later_event`. Waits for both."""
+        cdef Status status
+        cdef float ms = 0
+        cdef Ref[CEvent] first = self._hold()
+        cdef Ref[CEvent] second = later_event._hold()
+        with nogil:
+            status = first.get().elapsed_ms(dereference(second.get()), &ms)
+        check(status)
+        return ms
+
+    def __repr__(self):
+        if self._closed:
+            return "<Event closed>"
+        return f"<Event {self.handle:#x} on device {self.device.index}>"
+
+
+cdef Event create_event(DeviceBase device):
+    cdef Status status
+    cdef Event event = Event.__new__(Event)
+    event.device = device
+    with nogil:
+        status = CEvent.create(dereference(device.native), &event.native)
+    check(status)
+    return event
+
+
+def new_event(DeviceBase device not None):
+    return create_event(device)

@@ -1,0 +1,74 @@
+# By keyword: the attribute, and the names of its values or else their upper limit.
+cdef dict ATTRIBUTES = {
+    "schedule": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_SCHEM_MODE, ("normal", "batch")),
+    "dynamic_ub_bytes": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_DYN_UBUF_SIZE, 0xFFFFFFFF),
+    "engine": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_ENGINE_TYPE, ("cube", "vector")),
+    "block_offset": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_BLOCKDIM_OFFSET, 0xFFFFFFFF),
+    "block_prefetch": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_BLOCK_TASK_PREFETCH, (False, True)),
+    "dump": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_DATA_DUMP, (False, True)),
+    "profiling": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_ENABLE_PROFILING, (False, True)),
+}
+
+
+cdef uint64_t attribute_value(str name, object value, object allowed) except? 2:
+    if isinstance(allowed, tuple):
+        if value not in allowed:
+            raise ValueError(f"{name} must be {allowed[0]!r} or {allowed[1]!r}, not {value!r}")
+        return allowed.index(value)
+    if as_size(value, name) > allowed:
+        raise OverflowError(f"{name} must be at most {allowed}, not {value}")
+    return value
+
+
+@cython.final
+cdef class LaunchConfig:
+    """The attributes of a launch. One left at None is not sent, and keeps the runtime's default.
+
+    `timeout` is in seconds, and the chip rounds it up to ticks of about 4.3 s. With `schedule`
+    "batch" the launch starts only once all the cores that it needs are free. `dynamic_ub_bytes`
+    is for the Ascend 950, `engine` and `block_offset` for the 310P.
+    """
+
+    def __cinit__(
+        self, *, timeout=None, schedule=None, dynamic_ub_bytes=None, engine=None,
+        block_offset=None, block_prefetch=None, dump=None, profiling=None
+    ):
+        given = dict(
+            timeout=timeout, schedule=schedule, dynamic_ub_bytes=dynamic_ub_bytes, engine=engine,
+            block_offset=block_offset, block_prefetch=block_prefetch, dump=dump,
+            profiling=profiling,
+        )
+        self._given = given
+        for name, (attribute, allowed) in ATTRIBUTES.items():
+            if given[name] is not None:
+                self.native.set(attribute, attribute_value(name, given[name], allowed))
+        if timeout is not None:
+            if not 0 < as_timeout(timeout) < 1e13:
+                raise ValueError(f"timeout must be a positive number of seconds, not {timeout}")
+            self.native.set_timeout_us(max(round(timeout * 1e6), 1))
+
+    def __getattr__(self, name):
+        if name not in self._given:
+            raise AttributeError(f"LaunchConfig has no attribute {name!r}")
+        return self._given[name]
+
+    def __eq__(self, other):
+        return isinstance(other, LaunchConfig) and self._given == (<LaunchConfig>other)._given
+
+    def __hash__(self):
+        return hash(tuple(self._given.values()))
+
+    def __reduce__(self):
+        return functools.partial(LaunchConfig, **self._given), ()
+
+    def __repr__(self):
+        given = [f"{name}={value!r}" for name, value in self._given.items() if value is not None]
+        return f"LaunchConfig({', '.join(given)})"
+
+
+cdef const CLaunchConfig* as_config(object config) except? NULL:
+    if config is None:
+        return NULL
+    if not isinstance(config, LaunchConfig):
+        raise TypeError(f"config must be a LaunchConfig, not {type(config).__name__}")
+    return &(<LaunchConfig>config).native

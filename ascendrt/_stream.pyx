@@ -1,0 +1,212 @@
+"""Streams, with the events, graphs and gates that are queued on them."""
+
+cimport cython
+from cython.operator cimport dereference
+from libcpp cimport bool as cbool
+from libcpp.memory cimport shared_ptr
+from libcpp.utility cimport move
+
+from ascendrt._base cimport (
+    as_address, as_timeout, check, ensure_open, enter_python, fail_with, leave_python,
+    note_caller, share
+)
+from ascendrt._core cimport Status, kOk
+from ascendrt._runtime cimport CDevice, Deadline
+
+import ctypes
+
+
+cdef extern from "runtime/host_function.h" namespace "ascendrt" nogil:
+    Status call_on_stream(
+        CStream& stream, Status (*function)(void*) noexcept nogil, shared_ptr[void] data
+    )
+
+
+include "_event.pxi"
+include "_graph.pxi"
+include "_gate.pxi"
+
+
+cdef Status call_with_gil(void* function) noexcept with gil:
+    try:
+        (<object>function)()
+    except BaseException as error:
+        return fail_with(error)
+    return kOk
+
+
+cdef Status call_python(void* function) noexcept nogil:
+    cdef Status status = kOk
+    if enter_python():
+        status = call_with_gil(function)
+        leave_python()
+    return status
+
+
+@cython.final
+cdef class Stream(Closable):
+    """A queue of device work that runs in order. Made by `Device.create_stream`."""
+
+    def __init__(self):
+        raise TypeError("streams come from Device.create_stream and Device.borrow_stream")
+
+    def __dealloc__(self):
+        Stream._release(self)
+
+    cdef void _release(self) noexcept:
+        self._flushes = None
+        with nogil:
+            self.native.reset()
+
+    cdef int _finish(self) except -1:
+        cdef Status status
+        with nogil:
+            status = self.native.get().finish()
+        return check(status)
+
+    cdef int _flush(self) except -1:
+        cdef size_t now = as_address(self._flushes.npu_stream, "npu_stream")
+        if now != 0 and not self._closed and now != <size_t>self.native.get().handle():
+            raise ValueError("the borrowed object's npu_stream has changed: borrow it again")
+        return 0
+
+    @property
+    def handle(self):
+        """The `aclrtStream`. Work queued through it is not tracked: see `Buffer.record_stream`."""
+        cdef size_t handle = <size_t>enter_stream(self, None).handle()
+        leave_stream(self)
+        return handle
+
+    @property
+    def _as_parameter_(self):
+        return ctypes.c_void_p(self.handle)
+
+    @property
+    def is_done(self):
+        """Whether all queued work has ended. A fault is left for the next wait."""
+        cdef cbool done = False
+        cdef Status status
+        cdef CStream* stream = enter_stream(self, None)
+        with nogil:
+            status = stream.query(&done)
+        leave_stream(self)
+        check(status)
+        return done
+
+    def synchronize(self, timeout=None):
+        """Wait for all queued work, for at most `timeout` seconds, and raise what failed."""
+        cdef Status status
+        cdef double seconds = -1 if timeout is None else as_timeout(timeout)
+        note_caller()
+        cdef CStream* stream = enter_stream(self, None)
+        with nogil:
+            status = stream.synchronize(Deadline(seconds))
+        leave_stream(self)
+        check(status)
+
+    def record(self, Event event=None):
+        """Record `event`, or a new one, after the work queued so far, and return it."""
+        ensure_open(self)
+        if event is None:
+            event = create_event(self.device)
+        event._queue(self, True)
+        return event
+
+    def wait(self, event_or_stream):
+        """Hold later work until an event, or all that another stream has queued, is done."""
+        cdef Status status
+        cdef CStream* earlier
+        cdef CStream* later
+        if isinstance(event_or_stream, Event):
+            (<Event>event_or_stream)._queue(self, False)
+            return
+        if not isinstance(event_or_stream, Stream):
+            raise TypeError(f"wait takes an Event or a Stream, not {type(event_or_stream).__name__}")
+        note_caller()
+        earlier = enter_stream(event_or_stream, None)
+        try:
+            later = enter_stream(self, None)
+            with nogil:
+                status = order_streams(dereference(earlier), dereference(later))
+            leave_stream(self)
+            check(status)
+        finally:
+            leave_stream(event_or_stream)
+
+    def call(self, function):
+        """Run `function()` on a runtime thread, in stream order.
+
+        It may not allocate, submit or wait. What it raises is raised by the stream's next wait.
+        """
+        cdef Status status
+        if not callable(function):
+            raise TypeError(f"function must be callable, not {type(function).__name__}")
+        note_caller()
+        cdef shared_ptr[void] data = share(function)
+        cdef CStream* stream = enter_stream(self, None)
+        with nogil:
+            status = call_on_stream(dereference(stream), call_python, move(data))
+        leave_stream(self)
+        check(status)
+
+    def capture(self):
+        """`with stream.capture() as graph:` records the block's work instead of running it."""
+        ensure_open(self)
+        return Capture(self)
+
+    def __repr__(self):
+        if self._closed:
+            return "<Stream closed>"
+        borrowed = ", borrowed" if self.native.get().is_borrowed() else ""
+        handle = <size_t>self.native.get().handle()
+        return f"<Stream {handle:#x} on device {self.device.index}{borrowed}>"
+
+
+cdef Stream blank_stream(DeviceBase device):
+    cdef Stream stream = Stream.__new__(Stream)
+    stream.device = device
+    return stream
+
+
+cdef Stream create_stream(DeviceBase device):
+    cdef Status status
+    cdef Stream stream = blank_stream(device)
+    with nogil:
+        status = CStream.create(dereference(device.native), &stream.native)
+    check(status)
+    return stream
+
+
+cdef Stream borrow_stream(DeviceBase device, object source):
+    cdef Status status
+    cdef size_t handle
+    cdef shared_ptr[void] owner
+    cdef Stream stream = blank_stream(device)
+    if isinstance(source, Stream):
+        stream.native = Ref[CStream](enter_stream(source, device))
+        stream._flushes = (<Stream>source)._flushes
+        leave_stream(source)
+        return stream
+    lent = getattr(source, "npu_stream", None)
+    if lent is not None:
+        stream._flushes = source
+    handle = as_address(source if lent is None else lent, "a stream without npu_stream")
+    if type(source) is not int:
+        owner = share(source)
+    with nogil:
+        status = CStream.borrow(dereference(device.native), <void*>handle, owner, &stream.native)
+    check(status)
+    return stream
+
+
+cdef int refuse_stream(object stream, DeviceBase device) except -1:
+    if not isinstance(stream, Stream):
+        raise TypeError(
+            f"stream must be a Stream, not {type(stream).__name__} "
+            "(Device.borrow_stream wraps another library's)"
+        )
+    ensure_open(<Stream>stream)
+    raise ValueError(
+        f"stream is of device {(<Stream>stream).device.index}, and this call is on device "
+        f"{device.index}"
+    )
