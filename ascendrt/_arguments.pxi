@@ -1,4 +1,6 @@
 cdef tuple RECORD_TYPES = (ctypes.Structure, ctypes.Union)
+cdef tuple SIZED_TYPES = RECORD_TYPES + (np.generic,)
+cdef tuple HOST_TYPES = RECORD_TYPES + (np.ndarray, np.void, bytes, bytearray, memoryview)
 
 
 @cython.final
@@ -105,7 +107,7 @@ cdef int append_pointer(
         append_buffer(kernel, at, dtype, <Buffer>value, out, held)
     elif isinstance(value, (int, np.integer, ctypes.c_void_p)):
         out.append_pointer(as_address(value, label(kernel, at)), NULL)
-    elif isinstance(value, (np.ndarray, np.void, bytes, bytearray, memoryview, *RECORD_TYPES)):
+    elif isinstance(value, HOST_TYPES):
         raise TypeError(
             f"{label(kernel, at)} is a device pointer, and was given host memory: use "
             "Device.to_device, or inline() for small data"
@@ -193,9 +195,7 @@ cdef int append_undeclared(
         if isinstance(value, (ctypes.c_char_p, ctypes.c_wchar_p, ctypes.py_object)):
             raise TypeError(f"{label(kernel, at)} points to host memory: use inline()")
         value = np.frombuffer(value, f"u{ctypes.sizeof(value)}")[0]
-    if isinstance(value, (np.generic, *RECORD_TYPES)) or (
-        isinstance(value, np.ndarray) and value.ndim == 0
-    ):
+    if isinstance(value, SIZED_TYPES) or (isinstance(value, np.ndarray) and value.ndim == 0):
         return append_record(kernel, at, None, 0, value, out)
     if isinstance(value, (int, float)):
         raise TypeError(

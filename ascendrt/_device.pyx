@@ -152,3 +152,7 @@ class Device(DeviceBase):
 
 
 set_device_type(Device)
+
+
+def opened_devices():
+    return list(devices.values())

@@ -34,6 +34,8 @@ cdef cppclass Slot:
 cdef class LaunchConfig:
     cdef CLaunchConfig native
     cdef dict _given
+    cdef readonly object timeout, schedule, dynamic_ub_bytes, engine, block_offset
+    cdef readonly object block_prefetch, dump, profiling
 
 
 cdef class Inline:

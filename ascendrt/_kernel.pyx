@@ -29,13 +29,14 @@ from ascendrt._signature import FftsType, PointerType
 
 
 cdef extern from "Python.h":
+    ctypedef void* PyCFunction
+
     ctypedef struct PyMethodDef:
         const char* ml_name
         PyCFunction ml_meth
         int ml_flags
         const char* ml_doc
 
-    ctypedef void* PyCFunction
     int METH_FASTCALL
     int METH_KEYWORDS
     object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)

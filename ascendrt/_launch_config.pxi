@@ -39,6 +39,9 @@ cdef class LaunchConfig:
             profiling=profiling,
         )
         self._given = given
+        self.timeout, self.schedule, self.dynamic_ub_bytes = timeout, schedule, dynamic_ub_bytes
+        self.engine, self.block_offset, self.block_prefetch = engine, block_offset, block_prefetch
+        self.dump, self.profiling = dump, profiling
         for name, (attribute, allowed) in ATTRIBUTES.items():
             if given[name] is not None:
                 self.native.set(attribute, attribute_value(name, given[name], allowed))
@@ -46,11 +49,6 @@ cdef class LaunchConfig:
             if not 0 < as_timeout(timeout) < 1e13:
                 raise ValueError(f"timeout must be a positive number of seconds, not {timeout}")
             self.native.set_timeout_us(max(round(timeout * 1e6), 1))
-
-    def __getattr__(self, name):
-        if name not in self._given:
-            raise AttributeError(f"LaunchConfig has no attribute {name!r}")
-        return self._given[name]
 
     def __eq__(self, other):
         return isinstance(other, LaunchConfig) and self._given == (<LaunchConfig>other)._given
