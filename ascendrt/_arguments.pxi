@@ -149,7 +149,7 @@ def fits_record(wanted, given):
 @functools.lru_cache(maxsize=256)
 def record_alignment(dtype):
     # NumPy gives 1 for a struct that was not made with align=True, whatever its fields.
-    return max([dtype.alignment, *[leaf.alignment for leaf in leaves(dtype, 0, {}).values()]])
+    return max([dtype.alignment] + [leaf.alignment for leaf in leaves(dtype, 0, {}).values()])
 
 
 @functools.lru_cache(maxsize=256)

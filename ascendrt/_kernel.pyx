@@ -123,7 +123,7 @@ cdef int run_launch(
     cdef Status status
     cdef CStream* target
     cdef int64_t block_count = as_blocks(blocks)
-    cdef const CLaunchConfig* attributes = NULL if config is None else as_config(config)
+    cdef const CLaunchConfig* attributes = as_config(config)
     note_caller()
     pin(kernel)
     try:
@@ -190,7 +190,7 @@ cdef Slot make_slot(Kernel kernel, object parameter) except *:
         slot.number = number_type(dtype)
         slot.role = RECORD if slot.number.kind == launch.kNoNumber else NUMBER
     slot.alignment = parameter.alignment
-    slot.dtype = NULL if dtype is None else <PyObject*>dtype
+    slot.dtype = <PyObject*>NULL if dtype is None else <PyObject*>dtype
     kernel._dtypes.append(dtype)
     return slot
 

@@ -29,7 +29,7 @@ cdef inline CStream* enter_stream(object stream, DeviceBase device) except NULL:
 
 # The same for `stream=` arguments, where None gives NULL.
 cdef inline CStream* enter_optional_stream(object stream, DeviceBase device) except? NULL:
-    return NULL if stream is None else enter_stream(stream, device)
+    return <CStream*>NULL if stream is None else enter_stream(stream, device)
 
 
 cdef inline void leave_stream(object stream) noexcept:
