@@ -1,0 +1,144 @@
+"""The cache of built binaries.
+
+No lock is taken. Every file appears by a rename, a binary's folder is named by its content, and
+a manifest is written after its binary, so other processes and a kill leave nothing half made.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from ascendrt._errors import CompileError
+
+PACKAGE = Path(__file__).absolute().parent.parent
+_DAY = 24 * 3600
+# How long each kind of entry stays after its last use, in seconds.
+_KEPT = {"work": _DAY, "headers": 7 * _DAY, "manifests": 30 * _DAY, "binaries": 30 * _DAY}
+
+
+def digest(*parts: object) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        hasher.update(part if isinstance(part, bytes) else ascii(part).encode())
+    return hasher.hexdigest()[:32]
+
+
+@cache
+def package_digest() -> str:
+    """Stands for our own part in a binary: the kernel headers and this package's code."""
+    files = [*(PACKAGE / "include").rglob("*.h"), *(PACKAGE / "_compile").glob("*.py")]
+    return digest(*(path.read_bytes() for path in sorted(files)))
+
+
+def fingerprint(path: str, by_content: bool) -> str | None:
+    """Changes when the file does; None where there is no such file."""
+    try:
+        if by_content:
+            with open(path, "rb") as file:
+                return digest(file.read())
+        status = os.stat(path)
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def root() -> Path:
+    if chosen := os.environ.get("ASCENDRT_CACHE_DIR", "").strip():
+        return Path(chosen).expanduser().absolute()
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(base, "ascendrt").absolute()
+
+
+def folder(kind: str) -> Path:
+    path = root() / f"kernel-{kind}"
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def mark_used(path: Path) -> None:
+    with suppress(OSError):  # A read-only cache still gives hits.
+        os.utime(path)
+
+
+@contextmanager
+def workspace() -> Iterator[Path]:
+    """A scratch folder on the cache's file system."""
+    try:
+        path = Path(tempfile.mkdtemp(dir=folder("work")))
+    except OSError as error:
+        raise CompileError(
+            f"cannot write to the kernel cache ({error}); set ASCENDRT_CACHE_DIR to a writable folder"
+        ) from error
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def publish(path: Path, content: bytes, work: Path) -> None:
+    path.parent.mkdir(exist_ok=True)
+    draft = work / "draft"
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def lookup(key: str) -> tuple[Path, bytes] | None:
+    """The binary stored under `key`, if it is whole and none of its inputs has changed."""
+    manifest_path = root() / "kernel-manifests" / key
+    try:
+        manifest = json.loads(manifest_path.read_bytes())
+        if any(fingerprint(path, own) != seen for path, own, seen in manifest["inputs"]):
+            return None
+        path = root() / "kernel-binaries" / manifest["binary"]
+        image = path.read_bytes()
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    if digest(image) != path.parent.name:
+        return None
+    mark_used(manifest_path)
+    mark_used(path.parent)
+    return path, image
+
+
+def store(key: str, name: str, image: bytes, inputs: Mapping[str, bool], work: Path) -> Path:
+    """Keep `image`. `inputs` are the files that it depends on, and whether by their content."""
+    path = folder("binaries") / digest(image) / name
+    publish(path, image, work)
+    rows = [(file, own, fingerprint(file, own)) for file, own in inputs.items()]
+    # A header edited during the build may not be the one that was compiled.
+    if not _changed_since(inputs, work / "started"):
+        manifest = {"binary": f"{path.parent.name}/{name}", "inputs": rows}
+        publish(folder("manifests") / key, json.dumps(manifest).encode(), work)
+    _sweep()
+    return path
+
+
+def start_clock(work: Path) -> None:
+    (work / "started").touch()
+
+
+def _changed_since(files: Iterable[str], clock: Path) -> bool:
+    started = clock.stat().st_ctime_ns
+    return any(os.path.exists(file) and os.stat(file).st_ctime_ns > started for file in files)
+
+
+def _sweep() -> None:
+    """Once a day, remove what has long been unused, and what killed builds left."""
+    stamp, now = root() / "kernel-swept", time.time()
+    if stamp.exists() and now - stamp.stat().st_mtime < _DAY:
+        return
+    stamp.touch()
+    for kind, seconds in _KEPT.items():
+        for entry in folder(kind).iterdir():
+            with suppress(OSError):  # Another process may be sweeping too.
+                if now - entry.stat().st_mtime > seconds:
+                    shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

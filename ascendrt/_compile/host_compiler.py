@@ -1,0 +1,129 @@
+"""The commands with which the system's C++ compiler builds for the host device."""
+
+from __future__ import annotations
+
+import platform
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache as memoize
+from itertools import takewhile
+from pathlib import Path
+
+from ascendrt import host
+from ascendrt._compile import cache, instrument, tools
+from ascendrt._compile.request import Request, Source
+from ascendrt._compile.tokens import BYTES
+from ascendrt._compile.unit import Unit, search_flags, write_main
+from ascendrt._errors import CompileError
+
+CORE_MACROS = {
+    "vector": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_VEC__"),
+    "cube": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_CUBE__"),
+    "aicpu": (),
+}
+# Results must not depend on the CPU, so nothing is contracted or reassociated. Kernels pun types
+# and let integers wrap. A frame that outgrows its stack must hit the guard page.
+_FLAGS = (
+    "-std=gnu++17 -O3 -fPIC -pthread -ffp-contract=off -fno-math-errno -fno-trapping-math "
+    "-fno-strict-aliasing -fwrapv -fsigned-char -fstack-clash-protection "
+    "-fno-semantic-interposition -fdiagnostics-color=never"
+).split()
+_NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
+# Defines that the library's own headers may test, so they come first.
+_LIBRARY_MACRO = re.compile(r"ASCEND|NDEBUG$|_[A-Z_]")
+
+
+@memoize
+def _cpu_features() -> list[str]:
+    with suppress(OSError), open("/proc/cpuinfo", encoding=BYTES) as file:
+        first_cpu = takewhile(str.strip, file)
+        return [line for line in first_cpu if line.startswith(("flags", "Features", "CPU part"))]
+    return [platform.node()]
+
+
+@memoize
+def _is_clang(command: tuple[str, ...], identity: str) -> bool:
+    return b"clang" in tools.run([*command, "--version"]).output
+
+
+def identity() -> str:
+    """Changes with the compiler and the CPU. It starts no process."""
+    return cache.digest(tools.identity(tools.system_compiler()), _cpu_features())
+
+
+class HostCompiler:
+    def __init__(self, work: Path, instrumented: bool) -> None:
+        self.work = work
+        self.instrumented = instrumented
+        self.command = tools.system_compiler()
+        if not host.library_path().exists():
+            raise CompileError(f"{host.library_path()} is missing; build or reinstall ascendrt")
+        self.is_clang = _is_clang(self.command, identity())
+        self.flags = [*_FLAGS, *_NATIVE.get(platform.machine(), ())]
+        # A library with a GNU unique symbol can never be unloaded.
+        self.flags += (
+            ["-ferror-limit=20"] if self.is_clang else ["-fmax-errors=20", "-fno-gnu-unique"]
+        )
+        self.headers = ["ascendrt/entry.h", "ascendrt/markers.h"]
+        if instrumented:
+            self.flags += [
+                "-DASCENDRT_INSTRUMENTED",
+                "-g1",
+                *instrument.compile_flags(self.is_clang),
+            ]
+            self.headers[:0] = instrument.forced_includes()
+        self._count = 0
+
+    def _scratch(self, suffix: str) -> Path:
+        self._count += 1
+        return self.work / f"ascendrt-{self._count}{suffix}"
+
+    def _prelude(self, flags: Sequence[str]) -> list[str]:
+        """Flags that include our headers first, precompiled where that pays."""
+        plain = [
+            word for name in self.headers for word in ("-include", str(tools.INCLUDE_DIR / name))
+        ]
+        if self.is_clang or "-D__CCE_AICORE__=220" not in flags:
+            return plain
+        key = cache.digest(identity(), cache.package_digest(), flags, plain)
+        header = cache.folder("headers") / key / "prelude.h"
+        compiled = header.with_suffix(".h.gch")
+        if not header.exists():
+            # Precompiling costs more than one compile saves, so it waits for the second.
+            text = "".join(f'#include "{name}"\n' for name in self.headers)
+            cache.publish(header, text.encode(), self.work)
+            return plain
+        if not compiled.exists():
+            draft = self._scratch(".gch")
+            command = [*self.command, *flags, f"-I{tools.INCLUDE_DIR}", "-w", "-x", "c++-header"]
+            tools.run([*command, header, "-o", draft])
+            draft.replace(compiled)
+        cache.mark_used(header.parent)
+        return ["-fpch-preprocess", "-include", str(header)]
+
+    def scan(self, request: Request, flags: Sequence[str], source: Source, preamble: str) -> Unit:
+        flags = [*self.flags, *flags]
+        early = [
+            f"-D{name}={value}" for name, value in request.defines if _LIBRARY_MACRO.match(name)
+        ]
+        command = [*self.command, *flags, *early, *self._prelude(flags)]
+        command += [*search_flags(source, request.include_dirs), f"-I{tools.INCLUDE_DIR}"]
+        main = write_main(self._scratch(".cpp"), preamble, source)
+        return Unit(command, main, [tools.INCLUDE_DIR])
+
+    def compile(self, preprocessed: str, flags: Sequence[str]) -> Path:
+        source = self._scratch(".ii")
+        source.write_bytes(preprocessed.encode(BYTES))
+        output = source.with_suffix(".o")
+        tools.run([*self.command, *self.flags, *flags, "-w", "-c", source, "-o", output])
+        return output
+
+    def link(self, objects: Sequence[Path | str], flags: Sequence[str]) -> Path:
+        output = self._scratch(".out")
+        library = host.library_path()
+        command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
+        command += [f"-l:{library.name}", "-Wl,-z,defs,--allow-shlib-undefined"]
+        command += instrument.link_flags(self.is_clang) if self.instrumented else []
+        tools.run([*command, "-o", output])
+        return output

@@ -1,0 +1,163 @@
+"""Decides what goes into a binary, in the same way for both targets."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from ascendrt._compile import diagnostics, host_code
+from ascendrt._compile.datatypes import Type
+from ascendrt._compile.kernels import (
+    KEY_MARK,
+    Kernel,
+    by_name,
+    canonical,
+    find_kernels,
+    tested_keys,
+)
+from ascendrt._compile.metadata import KernelInfo
+from ascendrt._compile.request import Request, Source
+from ascendrt._compile.tiling import Tiling, read_header
+from ascendrt._compile.tokens import from_python, spell, to_python
+from ascendrt._compile.tools import ToolError
+from ascendrt._compile.unit import Unit, define_lines
+
+# Preprocesses a source that follows a preamble.
+Scanner = Callable[[Source, str], Unit]
+
+# The vendor's headers for what the host device lacks. Kernels often include them without need.
+_LIBRARY_HEADER = re.compile(
+    r"(lib|adv_api|basic_api|tiling|utils/std|c_api|simt_api)/|kernel_operator_"
+)
+# The vendor's operator build gives each DTYPE_X a twin, ORIG_DTYPE_X, for use in #if.
+_DATA_TYPES = {
+    "float": ("DT_FLOAT", 0),
+    "half": ("DT_FLOAT16", 1),
+    "int8_t": ("DT_INT8", 2),
+    "int32_t": ("DT_INT32", 3),
+    "uint8_t": ("DT_UINT8", 4),
+    "int16_t": ("DT_INT16", 6),
+    "uint16_t": ("DT_UINT16", 7),
+    "uint32_t": ("DT_UINT32", 8),
+    "int64_t": ("DT_INT64", 9),
+    "uint64_t": ("DT_UINT64", 10),
+    "double": ("DT_DOUBLE", 11),
+    "bool": ("DT_BOOL", 12),
+    "bfloat16_t": ("DT_BF16", 27),
+}
+
+
+@dataclass(frozen=True)
+class Instance:
+    """A kernel with its template arguments and tiling key settled."""
+
+    kernel: Kernel
+    info: KernelInfo
+    arguments: str = ""
+
+
+def _preamble(request: Request) -> str:
+    defines = list(request.defines)
+    twins = [
+        (f"ORIG_{name}", str(_DATA_TYPES[value][1]))
+        for name, value in defines
+        if name.startswith("DTYPE_") and value in _DATA_TYPES
+    ]
+    if any(name.startswith(("DTYPE_", "ORIG_DTYPE_")) for name, _ in defines):
+        defines = [*((name, str(code)) for name, code in _DATA_TYPES.values()), *twins, *defines]
+    if request.tiling_key is not None:
+        defines.append(("TILING_KEY_VAR", f"{request.tiling_key}UL"))
+    return define_lines(defines)
+
+
+class Plan:
+    def __init__(self, request: Request, scan: Scanner) -> None:
+        self.request = request
+        self.preamble = _preamble(request)
+        self._units = []
+        classes = None
+        if request.tiling:
+            self._units.append(
+                scan(request.tiling, self.preamble + '#include "register/tilingdata_base.h"')
+            )
+            structs, classes = read_header(self._units[0])
+            self.preamble = structs + self.preamble
+        self.unit = unit = scan(request.source, self.preamble)
+        self._units.append(unit)
+        if advice := diagnostics.missing_dtypes(n for n in unit.undefined if n.startswith("ORIG_")):
+            raise ToolError(advice)
+        self.tiling = Tiling(unit, classes)
+        self.kernels = find_kernels(unit.declarations, unit.scope, request.core)
+
+    def inputs(self) -> dict[str, bool]:
+        folders = self.request.search_path()
+        return {file: own for unit in self._units for file, own in unit.inputs(folders).items()}
+
+    def missing_includes(self) -> str:
+        return "".join(self.unit.missing.values())
+
+    def lacks_includes(self) -> bool:
+        return not all(map(_LIBRARY_HEADER.match, self.unit.missing))
+
+    def has_host_code(self) -> bool:
+        return any(map(host_code.is_launcher, self.unit.declarations))
+
+    def _keys(self, kernel: Kernel) -> tuple[tuple[int, ...] | None, bool]:
+        """The keys that `kernel` may test for, and whether it does so only in its own body."""
+        if KEY_MARK in self.unit.undefined:
+            return (), False
+        others = {id(other.declaration) for other in self.kernels}
+        shared = [
+            token
+            for part in self.unit.declarations
+            if id(part) not in others and any(token.text == KEY_MARK for token in part.tokens)
+            for token in part.tokens
+        ]
+        return tested_keys([*shared, *kernel.body], kernel.scope), not shared
+
+    def contents(self, key_limit: int | None) -> tuple[list[Instance], list[KernelInfo]]:
+        """What to build now, and what can be built only for template arguments or a key.
+
+        A kernel that tests for up to `key_limit` keys (None: any number) is built for each.
+        """
+        named, core = by_name(self.kernels), self.request.core
+        if self.request.kernel is not None:
+            name, bracket, rest = from_python(self.request.kernel).partition("<")
+            if name not in named:
+                raise ToolError(f"with these settings it has no kernel {to_python(name)}")
+            info = named[name].describe(name, core, bracket + rest, self.request.tiling_key)
+            return [Instance(named[name], info, bracket + rest)], []
+        built, deferred = [], []
+        for name, kernel in named.items():
+            keys, is_local = self._keys(kernel)
+            info = kernel.describe(name, core)
+            template = kernel.declaration.template
+            if keys is None and not template:
+                built.append(Instance(kernel, info))
+                continue
+            written = to_python(", ".join(map(spell, template))) if template else None
+            deferred.append(replace(info, symbol=None, template=written, tiling_keys=keys))
+            if keys is None:
+                built += self._explicit_instances(name, kernel)
+            elif not template and is_local and (key_limit is None or len(keys) <= key_limit):
+                built += [Instance(kernel, kernel.describe(name, core, key=key)) for key in keys]
+        if not named:
+            wanted = 'extern "C" function' if core == "aicpu" else "__global__ function"
+            raise ToolError(f"{self.missing_includes()}it defines no kernel (no {wanted})")
+        return built, deferred
+
+    def _explicit_instances(self, name: str, template: Kernel) -> Iterator[Instance]:
+        written = (k.arguments for k in self.kernels if k.is_instance and k.path == template.path)
+        for arguments in dict.fromkeys(map(canonical, filter(None, written))):
+            yield Instance(
+                template, template.describe(name, self.request.core, arguments), arguments
+            )
+
+    def tiling_layout(self, built: list[Instance]) -> Type | None:
+        scopes = [(instance.kernel, instance.arguments) for instance in built]
+        for kernel, arguments in scopes or [(kernel, "") for kernel in self.kernels]:
+            scope = kernel.scope_for(arguments)
+            if layout := self.tiling.layout(kernel.body, scope, self.request.tiling_key):
+                return layout
+        return None

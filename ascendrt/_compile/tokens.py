@@ -1,0 +1,210 @@
+"""Preprocessor output as tokens, and edits to it that keep every line where it was."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+# Each byte is one character, so any encoding passes through unchanged.
+BYTES = "latin-1"
+
+_DIRECTIVE = re.compile(r'^#(?: (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)|.*)$', re.MULTILINE)
+_TOKEN = re.compile(
+    r"""(?:u8|[uUL])?R"([^\s()\\]{0,16})\(.*?\)\1"
+    | (?:u8|[uUL])?(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)+')
+    | \.?\d(?:[eEpP][+-]|'\w|[\w.])*
+    | (?:[\w$\x80-\xff]|\\[uU])+
+    | <<< | << | \.\.\. | :: | -> | && | \|\| | [<>=!]= | \S""",
+    re.VERBOSE | re.ASCII | re.DOTALL,
+)
+_ESCAPE = re.compile(r"\\([0-7]{3}|.)")
+_PACK = re.compile(r"#\s*pragma\s+pack\s*\((.*)\)")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+
+
+class Token(NamedTuple):
+    text: str
+    start: int = 0
+    file: str = ""
+    line: int = 0
+    # The `#pragma pack` in force; 0 for none.
+    pack: int = 0
+
+    @property
+    def is_name(self) -> bool:
+        first = self.text[0]
+        starts_well = first.isalpha() or first in "_$\\" or first > "\x7f"
+        return starts_well and self.text[-1] not in "\"'"
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+Tokens = Sequence[Token]
+
+
+def lex(text: str) -> list[Token]:
+    return [Token(match.group(), match.start()) for match in _TOKEN.finditer(text)]
+
+
+def from_python(text: str) -> str:
+    """`text` as it stands in a source that is held one byte to a character."""
+    return os.fsencode(text).decode(BYTES)
+
+
+def to_python(text: str) -> str:
+    return os.fsdecode(text.encode(BYTES))
+
+
+def quote(text: str) -> str:
+    """A C string literal."""
+    return '"' + re.sub(r'["\\\n\r]', lambda m: f"\\{ord(m[0]):03o}", from_python(text)) + '"'
+
+
+def spell(tokens: Tokens) -> str:
+    """Source text for `tokens`, on one line, with a space wherever they had any."""
+    parts = []
+    end = tokens[0].start if tokens else 0
+    for token in tokens:
+        parts.append(token.text if token.start == end else f" {token.text}")
+        end = token.start + len(token.text)
+    return "".join(parts)
+
+
+def text_at(tokens: Tokens, index: int) -> str:
+    return tokens[index].text if 0 <= index < len(tokens) else ""
+
+
+def skip_group(tokens: Tokens, index: int) -> int:
+    """The index after the bracketed group, or the single token, at `index`."""
+    opener = text_at(tokens, index)
+    closer = _CLOSERS.get(opener)
+    if closer is None:
+        return index + 1
+    depth = 0
+    for position in range(index, len(tokens)):
+        text = tokens[position].text
+        depth += (text == opener) - (text == closer)
+        if depth == 0:
+            return position + 1
+    return len(tokens)
+
+
+def skip_angles(tokens: Tokens, index: int) -> int:
+    """The index after the template arguments at `index`, or after a `<` that opens none."""
+    depth, position = 0, index
+    while position < len(tokens) and (text := tokens[position].text) not in (";", ")", "]", "}"):
+        depth += (text == "<") - (text == ">")
+        position = skip_group(tokens, position)
+        if depth == 0:
+            return position
+    return index + 1
+
+
+def top_level(tokens: Tokens) -> Iterator[int]:
+    """The indices of the tokens outside brackets and template arguments; openers count."""
+    index = 0
+    while index < len(tokens):
+        yield index
+        opens_angles = tokens[index].text == "<" and text_at(tokens, index - 1) != "operator"
+        index = (skip_angles if opens_angles else skip_group)(tokens, index)
+
+
+def find(tokens: Tokens, *texts: str) -> int:
+    """The index of the first top-level token among `texts`, else the length."""
+    return next((index for index in top_level(tokens) if tokens[index].text in texts), len(tokens))
+
+
+def split(tokens: Tokens) -> list[Tokens]:
+    """The parts between top-level commas."""
+    commas = [index for index in top_level(tokens) if tokens[index].text == ","]
+    bounds = zip([-1, *commas], [*commas, len(tokens)], strict=True)
+    return [tokens[before + 1 : after] for before, after in bounds if after > before + 1]
+
+
+def calls(tokens: Tokens, name: str) -> Iterator[tuple[Tokens, Tokens]]:
+    """Each `name(...)`: all of its tokens, and those between the parentheses."""
+    for index, token in enumerate(tokens):
+        if token.text == name and text_at(tokens, index + 1) == "(":
+            end = skip_group(tokens, index + 1)
+            yield tokens[index:end], tokens[index + 2 : end - 1]
+
+
+def _unescape(match: re.Match[str]) -> str:
+    code = match[1]
+    return chr(int(code, 8) & 0xFF) if len(code) == 3 else {"n": "\n", "t": "\t"}.get(code, code)
+
+
+class Preprocessed:
+    """A translation unit. Only the user's own files are read into `tokens`."""
+
+    def __init__(self, text: str, library_folders: Sequence[str] = ()) -> None:
+        self.text = text
+        self.tokens: list[Token] = []
+        #: Every file that was included, and whether it is a system header.
+        self.includes: dict[str, bool] = {}
+        self._packs = [0]
+        self._edits: dict[int, tuple[int, str]] = {}
+        folders = tuple(os.path.join(folder, "") for folder in library_folders)
+        file, line, position = "", 1, 0
+        for match in (*_DIRECTIVE.finditer(text), None):
+            end = match.start() if match else len(text)
+            if not self.includes.get(file) and not file.startswith(folders):
+                self._read(position, end, file, line)
+            if match is None:
+                break
+            if match[1]:
+                file, line = to_python(_ESCAPE.sub(_unescape, match[2])), int(match[1]) - 1
+                flags = match[3].split()
+                if "1" in flags:
+                    self.includes[file] = "3" in flags
+            else:
+                line += text.count("\n", position, end)
+                self._follow_pack(match[0])
+            position = match.end()
+
+    def _read(self, position: int, end: int, file: str, line: int) -> None:
+        for match in _TOKEN.finditer(self.text, position, end):
+            line += self.text.count("\n", position, match.start())
+            position = match.start()
+            self.tokens.append(Token(match.group(), position, file, line, self._packs[-1]))
+
+    def _follow_pack(self, directive: str) -> None:
+        if match := _PACK.match(directive):
+            words = [word.strip() for word in match[1].split(",")]
+            if words[0] == "push":
+                self._packs.append(self._packs[-1])
+            elif words[0] == "pop" and len(self._packs) > 1:
+                self._packs.pop()
+            if re.fullmatch("[0-9]{0,2}", words[-1]):
+                self._packs[-1] = int(words[-1] or 0)
+
+    def replace(self, tokens: Tokens, text: str = "") -> None:
+        """Put `text` in place of `tokens`. A later edit of a token overrides an earlier one."""
+        for token in tokens:
+            self._edits[token.start] = (len(token.text), text.ljust(len(token.text)))
+            text = ""
+
+    def current(self, token: Token) -> str:
+        return self._edits.get(token.start, (0, token.text))[1]
+
+    def prepend(self, token: Token, text: str) -> None:
+        self.replace([token], text + self.current(token))
+
+    def append(self, token: Token, text: str) -> None:
+        self.replace([token], self.current(token) + text)
+
+    def render(self, part: Tokens | None = None) -> str:
+        """The edited text: all of it, or from the first to the last token of `part`."""
+        position, end = 0, len(self.text)
+        if part:
+            position, end = part[0].start, part[-1].start + len(part[-1].text)
+        pieces = []
+        for start, (length, text) in sorted(self._edits.items()):
+            if position <= start < end:
+                pieces += [self.text[position:start], text]
+                position = start + length
+        return "".join([*pieces, self.text[position:end]])

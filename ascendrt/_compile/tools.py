@@ -1,0 +1,74 @@
+"""Finds and runs compilers and linkers."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendrt import host
+from ascendrt._compile.cache import fingerprint
+from ascendrt._errors import CompileError
+
+INCLUDE_DIR = host.include_dir()
+_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+
+
+class Result(NamedTuple):
+    succeeded: bool
+    output: bytes
+    messages: str
+
+
+class ToolError(Exception):
+    """A tool failed; the argument is what it said."""
+
+
+def attempt(command: Sequence[str | Path]) -> Result:
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+            # Messages are searched for names, so they must be in English.
+            env={**os.environ, "LC_ALL": "C"},
+        )
+    except OSError as error:
+        raise CompileError(f"cannot run {command[0]}: {error.strerror}") from error
+    messages = done.stderr.decode(errors="replace")
+    if done.returncode and not messages.strip():
+        messages = f"{command[0]} ended with status {done.returncode}"
+    return Result(done.returncode == 0, done.stdout, messages)
+
+
+def run(command: Sequence[str | Path]) -> Result:
+    result = attempt(command)
+    if not result.succeeded:
+        raise ToolError(result.messages)
+    return result
+
+
+def identity(command: Sequence[str]) -> object:
+    """Changes when the programs named in `command` do. It starts no process."""
+    programs = [os.path.realpath(found) for word in command if (found := shutil.which(word))]
+    settings = [os.environ.get(name) for name in _SEARCH_VARIABLES]
+    return tuple(command), [(path, fingerprint(path, False)) for path in programs], settings
+
+
+def system_compiler() -> tuple[str, ...]:
+    advice = "install g++ or clang++ (for example `apt install g++`), or name one in CXX"
+    try:
+        words = shlex.split(os.environ.get("CXX", ""))
+    except ValueError as error:
+        raise CompileError(f"CXX cannot be read ({error}); {advice}") from error
+    if words and not shutil.which(words[0]):
+        raise CompileError(f"the C++ compiler {words[0]!r} that CXX names was not found; {advice}")
+    found = words or [name for name in ("g++", "clang++", "c++") if shutil.which(name)][:1]
+    if not found:
+        raise CompileError(f"kernels for the host device need a C++ compiler; {advice}")
+    return tuple(found)

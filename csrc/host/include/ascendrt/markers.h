@@ -1,0 +1,34 @@
+// Turns the words that describe a kernel into markers that survive preprocessing. It follows
+// kernel_operator.h, ours or the vendor's. The markers are not C++: ascendrt reads and removes
+// them before anything is compiled.
+#pragma once
+
+#undef __global__
+#undef __vector__
+#undef __cube__
+#undef __mix__
+#undef KERNEL_TASK_TYPE
+#undef KERNEL_TASK_TYPE_DEFAULT
+#undef TILING_KEY_VAR
+#undef TILING_KEY_IS
+#undef REGISTER_TILING_DEFAULT
+#undef REGISTER_TILING_FOR_TILINGKEY
+#undef GET_TILING_DATA
+
+#define __global__ ascendrt_mark_kernel
+#define __vector__ ascendrt_mark_core(KERNEL_TYPE_AIV_ONLY)
+#define __cube__ ascendrt_mark_core(KERNEL_TYPE_AIC_ONLY)
+#define __mix__(cube_cores, vector_cores) ascendrt_mark_core(KERNEL_TYPE_MIX, cube_cores)
+#define KERNEL_TASK_TYPE(key, type) ascendrt_mark_task(key, type);
+#define KERNEL_TASK_TYPE_DEFAULT(type) ascendrt_mark_task(default, type);
+
+#define TILING_KEY_VAR ascendrt_mark_key
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#define REGISTER_TILING_DEFAULT(...) ascendrt_mark_tiling(default, __VA_ARGS__)
+#define REGISTER_TILING_FOR_TILINGKEY(condition, ...) ascendrt_mark_tiling(condition, __VA_ARGS__)
+#define GET_TILING_DATA(name, address) \
+  GET_TILING_DATA_WITH_STRUCT(ascendrt_mark_struct, name, address)
+
+#ifndef __aicpu__
+#define __aicpu__
+#endif
