@@ -1,0 +1,271 @@
+"""The caching allocator."""
+
+cimport cython
+from libc.stdint cimport uint64_t, uintptr_t
+from libcpp.vector cimport vector
+
+from ascendrt._base cimport as_device, as_size, check, ensure_open, pin, unpin
+from ascendrt._buffer cimport allocate
+from ascendrt._core cimport Status, format_bytes
+from ascendrt._runtime cimport CallStack, CDevice, ensure_usable, in_forked_child
+
+from operator import itemgetter
+
+from ascendrt._base import device_count
+from ascendrt._memory_stats import MemoryStats
+
+
+cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:
+    const size_t kNoLimit
+
+    cppclass PoolOptions:
+        size_t limit
+        double slack
+
+    struct CMemoryStats "ascendrt::MemoryStats":
+        size_t requested
+        size_t allocated
+        size_t reserved
+        size_t pending
+        size_t peak_requested
+        size_t peak_allocated
+        size_t peak_reserved
+        size_t peak_pending
+        size_t largest_free
+        size_t blocks
+        uint64_t driver_calls
+        uint64_t remaps
+        uint64_t shortages
+
+    cppclass BlockInfo:
+        uintptr_t address
+        size_t span
+        size_t size
+        bint live
+        bint pending
+        const CallStack* stack
+
+    cppclass SegmentInfo:
+        bint small
+        bint expandable
+        vector[BlockInfo] blocks
+
+    # All of the class that _runtime.pxd knows as CAllocator.
+    cppclass Pool "ascendrt::CachingAllocator":
+        @staticmethod
+        shared_ptr[CAllocator] create(CDevice& device, const PoolOptions& options)
+        Status empty_cache()
+        void close()
+        size_t limit()
+        Status set_limit(size_t limit)
+        CMemoryStats stats()
+        void reset_peaks()
+        vector[SegmentInfo] snapshot()
+
+cdef extern from "memory/pinned_pool.h" namespace "ascendrt" nogil:
+    Pool& pinned_pool(CDevice& device)
+
+
+cdef dict default_allocators = {}
+
+
+cdef size_t as_limit(object limit) except? 1:
+    return kNoLimit if limit is None else <size_t>as_size(limit, "limit")
+
+
+cdef double as_slack(object slack) except -1:
+    if isinstance(slack, bool) or not hasattr(slack, "__float__"):
+        raise TypeError(f"slack must be a number, not {type(slack).__name__}")
+    if not slack >= 0:
+        raise ValueError(f"slack must be a fraction of at least 0, such as 0.02, not {slack}")
+    return slack
+
+
+# A thread that did not survive a fork may hold the pool's lock.
+cdef Pool* pool_of(CachingAllocator allocator) except NULL:
+    ensure_open(allocator)
+    if in_forked_child():
+        check(ensure_usable())
+    return <Pool*>allocator.native
+
+
+cdef object read_stats(Pool* pool):
+    return MemoryStats(**<dict>pool.stats())
+
+
+cdef list describe_frames(const CallStack* stack):
+    cdef list frames = []
+    if stack != NULL:
+        for at in range(stack.frames.size()):
+            frames.append({
+                "filename": stack.frames[at].file.decode(),
+                "line": stack.frames[at].line,
+                "name": stack.frames[at].function.decode(),
+            })
+    return frames
+
+
+cdef dict describe_segment(SegmentInfo& segment, int device):
+    cdef list blocks = []
+    cdef size_t total = 0, allocated = 0, active = 0, requested = 0
+    for block in segment.blocks:
+        state = "inactive"
+        if block.live or block.pending:
+            state = "active_allocated" if block.live else "active_pending_free"
+            active += block.span
+        total += block.span
+        allocated += block.span if block.live else 0
+        requested += block.size
+        blocks.append({
+            "address": block.address,
+            "size": block.span,
+            "requested_size": block.size,
+            "state": state,
+            "frames": describe_frames(block.stack),
+        })
+    return {
+        "device": device,
+        "address": segment.blocks.front().address,
+        "total_size": total,
+        "allocated_size": allocated,
+        "active_size": active,
+        "requested_size": requested,
+        "stream": 0,
+        "segment_type": "small" if segment.small else "large",
+        "segment_pool_id": (0, 0),
+        "is_expandable": segment.expandable,
+        "frames": [],
+        "blocks": blocks,
+    }
+
+
+@cython.final
+cdef class CachingAllocator(Closable):
+    """Device memory that is cached, and reused in stream order.
+
+    `limit` bounds the bytes taken from the driver. Free pages are remapped rather than letting
+    those pass the peak in use by more than the fraction `slack`.
+    """
+
+    def __init__(self, device, *, limit=None, slack=0.02):
+        cdef PoolOptions options
+        if self.device is not None:
+            raise TypeError("a CachingAllocator cannot be initialised twice")
+        options.limit = as_limit(limit)
+        options.slack = as_slack(slack)
+        cdef DeviceBase target = as_device(device)
+        check(ensure_usable())
+        self._owned = Pool.create(target.native[0], options)
+        self.native = self._owned.get()
+        self.device = target
+        self.slack = options.slack
+        self._closed = False
+
+    def __cinit__(self):
+        self._closed = True
+
+    def __dealloc__(self):
+        if self._owned.get() != NULL:
+            (<Pool*>self.native).close()
+
+    cdef void _release(self) noexcept:
+        with nogil:
+            (<Pool*>self.native).close()
+        self._owned.reset()
+
+    def close(self):
+        """Release the cache now, and the rest when the last buffer is done.
+
+        A device's own allocator only releases its cache, and stays open.
+        """
+        if self._closed or self._owned.get() != NULL:
+            Closable.close(self)
+        else:
+            self.empty_cache()
+
+    def alloc(self, nbytes, *, stream=None):
+        """A uint8 buffer. With `stream`, it may be memory that earlier work there still uses."""
+        pin(self)
+        try:
+            return allocate(self.native, self.device, as_size(nbytes, "nbytes"), stream)
+        finally:
+            unpin(self)
+
+    @property
+    def limit(self):
+        """The most bytes to take from the driver, or None. Lowering it releases the cache."""
+        cdef size_t limit = pool_of(self).limit()
+        return None if limit == kNoLimit else limit
+
+    @limit.setter
+    def limit(self, limit):
+        cdef size_t bound = as_limit(limit)
+        cdef Pool* pool = pool_of(self)
+        pin(self)
+        with nogil:
+            status = pool.set_limit(bound)
+        unpin(self)
+        check(status)
+
+    def stats(self):
+        """The counters. Makes no runtime call."""
+        return read_stats(pool_of(self))
+
+    def pinned_stats(self):
+        """The counters of the device's pool of pinned host memory."""
+        pool_of(self)
+        return read_stats(&pinned_pool(self.device.native[0]))
+
+    def reset_peaks(self):
+        """Start the peaks in `stats()` again from the present values."""
+        pool_of(self).reset_peaks()
+
+    def empty_cache(self):
+        """Give idle memory back to the driver, pinned host memory too. Does not wait."""
+        cdef Pool* pool = pool_of(self)
+        pin(self)
+        with nogil:
+            status = pool.empty_cache()
+        unpin(self)
+        check(status)
+        with nogil:
+            status = pinned_pool(self.device.native[0]).empty_cache()
+        check(status)
+
+    def snapshot(self):
+        """Every block, as PyTorch's memory viewer reads it once pickled with protocol 4."""
+        cdef vector[SegmentInfo] found
+        cdef Pool* pool = pool_of(self)
+        pin(self)
+        with nogil:
+            found = pool.snapshot()
+        unpin(self)
+        segments = [describe_segment(segment, self.device.index) for segment in found]
+        segments.sort(key=itemgetter("address"))
+        return {"segments": segments, "device_traces": [[] for _ in range(device_count())]}
+
+    def __repr__(self):
+        if self._closed or in_forked_child():
+            return "<CachingAllocator closed>"
+        cdef CMemoryStats stats = pool_of(self).stats()
+        limit = self.limit
+        return (
+            f"<CachingAllocator on device {self.device.index}: "
+            f"{format_bytes(stats.allocated).decode()} allocated, "
+            f"{format_bytes(stats.reserved).decode()} reserved"
+            f"{'' if limit is None else ', limit ' + format_bytes(limit).decode()}>"
+        )
+
+
+def default_allocator(device):
+    """The allocator that the device's own methods use."""
+    cdef DeviceBase target = as_device(device)
+    cdef CachingAllocator allocator = default_allocators.get(target.index)
+    cdef PoolOptions defaults
+    if allocator is None:
+        allocator = CachingAllocator.__new__(CachingAllocator)
+        allocator.native = &CAllocator.of(target.native[0])
+        allocator.device = target
+        allocator.slack = defaults.slack
+        allocator._closed = False
+    return default_allocators.setdefault(target.index, allocator)

@@ -1,0 +1,99 @@
+// The records that describe a pool's memory. None of them lives in that memory.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "runtime/call_stack.h"
+#include "runtime/resource.h"
+
+namespace ascendrt {
+
+class Block;
+class CachingAllocator;
+class Lane;
+
+constexpr size_t kMiB = size_t{1} << 20;
+
+// Every block starts on a multiple of this, and spans one.
+constexpr size_t kGranule = 512;
+
+// aclrtMalloc leaves this much after each allocation, and kernels rely on it.
+constexpr size_t kTailPad = 32;
+
+// Leaves room for padding and rounding.
+constexpr size_t kLargestRequest = PTRDIFF_MAX - 1024 * kMiB;
+
+// `unit` is a power of two.
+constexpr size_t round_down(size_t size, size_t unit) { return size & ~(unit - 1); }
+constexpr size_t round_up(size_t size, size_t unit) { return round_down(size + unit - 1, unit); }
+
+constexpr size_t span_for(size_t size) { return round_up(size + kTailPad, kGranule); }
+
+// Small blocks are kept apart, so that a long-lived one does not cut a large hole in two.
+enum Zone : uint8_t { kSmall, kLarge, kZoneCount };
+
+constexpr Zone zone_for(size_t span) { return span <= kMiB ? kSmall : kLarge; }
+
+// One driver allocation, or a reserved range of addresses into which pages are mapped.
+struct Segment {
+  bool is_range() const { return page_size != 0; }
+
+  void* reservation = nullptr;  // as the driver gave it
+  char* base = nullptr;
+  size_t size = 0;
+  Zone zone = kSmall;
+  size_t page_size = 0;
+  std::vector<aclrtDrvMemHandle> pages;  // null, or missing at the end, where none is mapped
+  Block* first = nullptr;
+};
+
+// A piece of a segment. The pieces cover it, and are linked in the order of their addresses.
+class Block final : public Allocation {
+ public:
+  enum State : uint8_t {
+    kLive,
+    kIdle,
+    kPending,  // freed, and the work up to `mark` may still touch it
+    kShared,   // freed, and work on several streams may still touch it
+    kUnmapped,
+    kClaimed,  // set aside for a moment, and in no index
+  };
+
+  // A place in a lane's queue.
+  struct Watch {
+    Lane* lane = nullptr;
+    size_t position = 0;
+  };
+
+  char* end() const { return data + span; }
+  bool is_whole_segment() const { return before == nullptr && after == nullptr; }
+
+  // The hole that can grow without end.
+  bool is_frontier() const {
+    return after != nullptr && after->state == kUnmapped && after->after == nullptr;
+  }
+
+  size_t span = 0;
+  Block* before = nullptr;
+  Block* after = nullptr;
+  State state = kClaimed;
+  Zone zone = kSmall;
+  uint32_t visit = 0;  // the latest search that looked at it
+  Block* older = nullptr;
+  Block* newer = nullptr;
+
+  Mark mark;
+  const Timeline* stream = nullptr;  // for which it was allocated
+  CachingAllocator* owner = nullptr;
+  const CallStack* stack = nullptr;
+  Segment* segment = nullptr;
+  std::array<Watch, 2> watches;
+
+ private:
+  void dispose() override;
+};
+
+}  // namespace ascendrt

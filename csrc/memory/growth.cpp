@@ -1,0 +1,207 @@
+// Taking memory from the driver, and giving it back.
+//
+// Blocks are claimed under the allocator's lock, mapped or unmapped outside it, and put back under
+// it again. So a free never waits for the driver.
+#include <algorithm>
+
+#include "memory/caching_allocator.h"
+#include "memory/pinned_pool.h"
+#include "runtime/checking.h"
+
+namespace ascendrt {
+namespace {
+
+// A small pool may always have this many pages beyond its peak. Without them its two zones would
+// take the same page from each other again and again.
+constexpr size_t kLeastSlackPages = 4;
+
+// Before taking this much, ask whether it is there: a doomed request should not drain the device.
+constexpr size_t kLargeGrowth = 128 * kMiB;
+
+constexpr size_t kSmallRange = 1024 * kMiB;
+constexpr size_t kSegmentUnit = 2 * kMiB;
+constexpr size_t kSharedSegment = 16 * kMiB;
+
+size_t excess(size_t amount, size_t bound) { return amount > bound ? amount - bound : 0; }
+
+// A shortage in which no call failed. report_shortage() has the words for it.
+Status no_room() { return fail(kOutOfMemory, {}); }
+
+}  // namespace
+
+// Only Effort::kCached can succeed without a block.
+Status CachingAllocator::attempt(const Request& request, Effort effort, Block** block) {
+  const std::lock_guard growing(driver_mutex_);
+  *block = caching_ ? take_cached(request, effort) : nullptr;
+  if (*block != nullptr || effort == Effort::kCached) return kOk;
+  Binding binding;
+  ASCENDRT_TRY(device_.bind(binding));
+  const check::Polling polling;
+  if (!caching_) effort = Effort::kExact;
+  if (effort != Effort::kExact && backing_.page_size() != 0) {
+    if (!could_ever_fit(request.span)) return no_room();
+    const Status status = grow_by_pages(request, effort, block);
+    if (status == kNotSupported) {
+      backing_.stop_mapping();
+      ASCENDRT_TRY(backing_.free_spares());
+    } else if (status != kOk || *block != nullptr) {
+      return status;
+    }
+  }
+  if (kind_ == PoolKind::kPinned) ASCENDRT_TRY(release_segments(kPinnedCacheBytes));
+  return grow_by_segment(request, effort, block);
+}
+
+Block* CachingAllocator::take_cached(const Request& request, Effort effort) {
+  const bool is_short = effort >= Effort::kFrugal;
+  const std::lock_guard lock(lock_);
+  if (counts_.allocated + request.span > limit_) return nullptr;
+  if (effort != Effort::kCached) heap_.retire();
+  const Zone usual = zone_for(request.span);
+  for (const Zone zone : {usual, usual == kSmall ? kLarge : kSmall}) {
+    Block* block = heap_.take(request.span, zone, request.stream);
+    Place place;
+    if (block == nullptr &&
+        heap_.claim_place(request.span, zone, request.stream, 0, is_short, &place)) {
+      block = heap_.join(place, request.span);
+    }
+    if (block != nullptr) return hand_out(block, request.size, request.stream);
+    if (!is_short) break;
+  }
+  return nullptr;
+}
+
+// Gives no block, and no error, when address space has run out.
+Status CachingAllocator::grow_by_pages(const Request& request, Effort effort, Block** block) {
+  const size_t page = backing_.page_size();
+  const bool frugal = effort == Effort::kFrugal;
+  Place place;
+  std::unique_lock lock(lock_);
+  for (heap_.retire(); !heap_.claim_place(request.span, zone_for(request.span), request.stream,
+                                          SIZE_MAX, frugal, &place);) {
+    lock.unlock();
+    if (const Status status = add_range(request.span)) return status == kOutOfMemory ? kOk : status;
+    lock.lock();
+  }
+
+  const auto peak = static_cast<double>(std::max(high_water_, counts_.allocated + request.span));
+  const double slack = std::max(peak * slack_, static_cast<double>(kLeastSlackPages * page));
+  const auto budget = static_cast<size_t>(std::min<double>(peak + slack, kLargestRequest));
+  const size_t room = frugal ? 0 : excess(std::min(budget, limit_), backing_.reserved());
+  size_t fresh = excess(place.missing, backing_.spare_bytes());
+  std::vector<Block*> donors;
+  if (kind_ == PoolKind::kDevice) {
+    fresh -= heap_.claim_pages(excess(fresh, round_down(room, page)), &donors);
+  }
+  const bool allowed = fresh <= excess(limit_, backing_.reserved());
+  lock.unlock();
+
+  const Status status = allowed ? fill_place(place, donors, fresh) : no_room();
+
+  lock.lock();
+  for (Block* donor : donors) heap_.put_back(donor);
+  if (status != kOk) {
+    for (Block* piece : place.pieces) heap_.put_back(piece);
+    return status;
+  }
+  if (!donors.empty()) ++counts_.remaps;
+  *block = hand_out(heap_.join(place, request.span), request.size, request.stream);
+  return kOk;
+}
+
+// Remapping leaves gaps, so a range is longer than the memory that can be in it. Another is added
+// when it is full all the same.
+Status CachingAllocator::add_range(size_t span) {
+  const size_t total = device_.properties().total_memory;
+  const size_t usual = std::min(total + total / 8, 4 * std::min(limit(), total));
+  auto range = std::make_unique<Segment>();
+  range->zone = zone_for(span);
+  const size_t bytes = range->zone == kSmall ? kSmallRange : std::max({usual, span, kSmallRange});
+  ASCENDRT_TRY(backing_.reserve_range(bytes, range.get()));
+  const std::lock_guard lock(lock_);
+  heap_.put_back(heap_.add_segment(std::move(range)));
+  return kOk;
+}
+
+Status CachingAllocator::fill_place(const Place& place, const std::vector<Block*>& donors,
+                                    size_t fresh) {
+  size_t free = 0;
+  size_t total = 0;
+  if (fresh >= kLargeGrowth && device_.memory_info(&free, &total) == kOk && free < fresh) {
+    return no_room();
+  }
+  ASCENDRT_TRY(backing_.create_spares(fresh));
+  for (const Block* donor : donors) ASCENDRT_TRY(backing_.unmap(*donor));
+  for (const Block* gap : place.unmapped) ASCENDRT_TRY(backing_.map(*gap));
+  return kOk;
+}
+
+Status CachingAllocator::grow_by_segment(const Request& request, Effort effort, Block** block) {
+  auto segment = std::make_unique<Segment>();
+  segment->zone = zone_for(request.span);
+  size_t bytes = request.span + Backing::kAlignmentLoss;
+  if (effort != Effort::kExact) bytes = round_up(bytes, kSegmentUnit);
+  if (effort == Effort::kUsual && segment->zone == kLarge && 2 * bytes <= kSharedSegment) {
+    bytes = kSharedSegment;
+  }
+  // An exact segment is used, and counted, only as far as the block reaches.
+  const size_t counted = effort == Effort::kExact ? request.span : bytes;
+  if (counted > excess(limit(), backing_.reserved())) return no_room();
+  ASCENDRT_TRY(backing_.allocate_segment(bytes, counted, segment.get()));
+  const std::lock_guard lock(lock_);
+  Place place;
+  place.pieces.push_back(heap_.add_segment(std::move(segment)));
+  *block = hand_out(heap_.join(place, request.span), request.size, request.stream);
+  return kOk;
+}
+
+// Stops releasing segments once no more than `keep` bytes are cached.
+Status CachingAllocator::release(Release what, size_t keep) {
+  const std::lock_guard releasing(driver_mutex_);
+  Binding binding;
+  ASCENDRT_TRY(device_.bind(binding));
+  const check::Polling polling;
+  if (what == Release::kEverything) ASCENDRT_TRY(release_pages());
+  return release_segments(keep);
+}
+
+Status CachingAllocator::release_pages() {
+  std::vector<Block*> idle;
+  std::unique_lock lock(lock_);
+  heap_.retire();
+  heap_.claim_pages(SIZE_MAX, &idle);
+  high_water_ = counts_.allocated;
+  lock.unlock();
+  Status status = kOk;
+  for (const Block* block : idle) {
+    if (status == kOk) status = backing_.unmap(*block);
+  }
+  lock.lock();
+  for (Block* block : idle) heap_.put_back(block);
+  lock.unlock();
+  ASCENDRT_TRY(status);
+  return backing_.free_spares();
+}
+
+Status CachingAllocator::release_segments(size_t keep) {
+  std::unique_lock lock(lock_);
+  const auto has_excess = [&] {
+    return keep == 0 || backing_.reserved() - counts_.allocated > keep;
+  };
+  if (!has_excess()) return kOk;
+  heap_.retire();
+  const std::vector<Block*> idle = heap_.claim_segments();
+  Status status = kOk;
+  for (auto at = idle.rbegin(); at != idle.rend(); ++at) {  // the largest first
+    const bool wanted = status == kOk && has_excess();
+    if (wanted) {
+      lock.unlock();
+      status = backing_.free_segment(*(*at)->segment);
+      lock.lock();
+    }
+    wanted&& status == kOk ? heap_.remove_segment(*at) : heap_.put_back(*at);
+  }
+  return status;
+}
+
+}  // namespace ascendrt

@@ -1,0 +1,49 @@
+// The freed blocks that wait for one stream.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "memory/free_index.h"
+
+namespace ascendrt {
+
+class Lane {
+ public:
+  explicit Lane(Timeline* timeline) : timeline_(timeline) {}
+
+  // Uses one of the block's two watches.
+  void watch(Block* block, uint64_t sequence);
+  void forget(Block* block);
+
+  bool empty() const { return queue_.empty(); }
+
+  // A block whose work on this stream is known to be done, or null.
+  Block* finished() const {
+    return !empty() && Mark{timeline_, queue_.front().sequence}.done() ? queue_.front().block
+                                                                       : nullptr;
+  }
+
+  // Covers every block that is watched.
+  Mark latest() const { return {timeline_, latest_}; }
+
+  // The blocks that wait for no other stream, and that this one may therefore have at once.
+  std::array<FreeIndex, kZoneCount> reusable;
+  bool listed = false;
+
+ private:
+  struct Entry {
+    uint64_t sequence;
+    Block* block;
+  };
+
+  Block::Watch& watch_of(Block* block) { return block->watches[block->watches[0].lane != this]; }
+  void place(Entry entry, size_t position);
+
+  Timeline* timeline_;
+  uint64_t latest_ = 0;
+  std::vector<Entry> queue_;  // a binary heap, the earliest first
+};
+
+}  // namespace ascendrt
