@@ -83,14 +83,14 @@ Status Backing::create_spares(size_t bytes) {
   for (; bytes > 0; bytes -= granularity_) {
     aclrtDrvMemHandle page = nullptr;
     ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtMallocPhysical, &page, granularity_, &properties, 0)));
-    spares_.push_back(page);
+    push_spare(page);
     add_reserved(granularity_);
   }
   return kOk;
 }
 
 Status Backing::free_spares() {
-  for (; !spares_.empty(); spares_.pop_back()) {
+  for (; !spares_.empty(); pop_spare()) {
     ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtFreePhysical, spares_.back())));
     reserved_.fetch_sub(granularity_, std::memory_order_relaxed);
   }
@@ -104,7 +104,7 @@ Status Backing::map(const Block& block) {
   for (char* page = block.data; page != block.end(); page += granularity_) {
     ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtMapMem, page, granularity_, 0, spares_.back(), 0)));
     range.pages[(page - range.base) / granularity_] = spares_.back();
-    spares_.pop_back();
+    pop_spare();
   }
   return kOk;
 }
@@ -114,9 +114,19 @@ Status Backing::unmap(const Block& block) {
   for (char* end = block.end(); end != block.data; end -= granularity_) {
     char* page = end - granularity_;
     ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtUnmapMem, page)));
-    spares_.push_back(std::exchange(range.pages[(page - range.base) / granularity_], nullptr));
+    push_spare(std::exchange(range.pages[(page - range.base) / granularity_], nullptr));
   }
   return kOk;
+}
+
+void Backing::push_spare(aclrtDrvMemHandle page) {
+  spares_.push_back(page);
+  spare_bytes_.store(spares_.size() * granularity_, std::memory_order_relaxed);
+}
+
+void Backing::pop_spare() {
+  spares_.pop_back();
+  spare_bytes_.store(spares_.size() * granularity_, std::memory_order_relaxed);
 }
 
 void Backing::add_reserved(size_t bytes) {

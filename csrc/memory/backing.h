@@ -28,7 +28,7 @@ class Backing {
   Status free_segment(const Segment& segment);
 
   // Pages pass through a stock of spares. Sizes and blocks are whole pages.
-  size_t spare_bytes() const { return spares_.size() * granularity_; }
+  size_t spare_bytes() const { return spare_bytes_.load(std::memory_order_relaxed); }
   Status create_spares(size_t bytes);
   Status free_spares();
   Status map(const Block& block);
@@ -45,6 +45,8 @@ class Backing {
  private:
   aclrtPhysicalMemProp page_properties() const;
   void add_reserved(size_t bytes);
+  void push_spare(aclrtDrvMemHandle page);
+  void pop_spare();
   Status counted(Status status) {
     calls_.fetch_add(1, std::memory_order_relaxed);
     return status;
@@ -55,6 +57,7 @@ class Backing {
   size_t granularity_ = 0;  // 0 until the driver has been asked
   size_t page_size_ = 0;
   std::vector<aclrtDrvMemHandle> spares_;
+  std::atomic<size_t> spare_bytes_{0};
   std::atomic<uint64_t> reserved_{0};
   std::atomic<uint64_t> peak_reserved_{0};
   std::atomic<uint64_t> calls_{0};

@@ -257,7 +257,7 @@ MemoryStats CachingAllocator::stats() {
   MemoryStats stats = counts_;
   stats.pending = heap_.pending();
   stats.peak_pending = heap_.peak_pending();
-  stats.largest_free = heap_.largest_idle();
+  stats.largest_free = std::max(heap_.largest_idle(), backing_.spare_bytes());
   stats.reserved = backing_.reserved();
   stats.peak_reserved = std::max(stats.reserved, backing_.peak_reserved());
   stats.driver_calls = backing_.calls();
@@ -278,6 +278,9 @@ std::vector<SegmentInfo> CachingAllocator::snapshot() {
   const std::lock_guard no_claims(driver_mutex_);
   const std::lock_guard lock(lock_);
   heap_.retire();
+  if (const size_t spare = backing_.spare_bytes()) {
+    segments.push_back({false, true, {{0, spare, 0, false, false, nullptr}}});
+  }
   heap_.for_each_segment([&segments](const Segment& segment) {
     for (const Block* block = segment.first; block != nullptr; block = block->after) {
       if (block->state == Block::kUnmapped) continue;

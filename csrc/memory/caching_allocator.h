@@ -59,7 +59,7 @@ struct BlockInfo {
   const CallStack* stack;
 };
 
-// Memory that is mapped without a break.
+// Memory that is mapped without a break. Pages that await a new address are given at 0.
 struct SegmentInfo {
   bool small;
   bool expandable;

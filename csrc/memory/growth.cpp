@@ -15,6 +15,10 @@ namespace {
 // take the same page from each other again and again.
 constexpr size_t kLeastSlackPages = 4;
 
+// A remap takes all that it needs, which leaves the slack for later, and a tenth of the peak more,
+// which the next few misses map without unmapping anything.
+constexpr size_t kPeakPerSurplus = 10;
+
 // Before taking this much, ask whether it is there: a doomed request should not drain the device.
 constexpr size_t kLargeGrowth = 128 * kMiB;
 
@@ -90,8 +94,9 @@ Status CachingAllocator::grow_by_pages(const Request& request, Effort effort, Bl
   const size_t room = frugal ? 0 : excess(std::min(budget, limit_), backing_.reserved());
   size_t fresh = excess(place.missing, backing_.spare_bytes());
   std::vector<Block*> donors;
-  if (kind_ == PoolKind::kDevice) {
-    fresh -= heap_.claim_pages(excess(fresh, round_down(room, page)), &donors);
+  if (fresh > room && kind_ == PoolKind::kDevice) {
+    const size_t surplus = round_down(high_water_ / kPeakPerSurplus, page);
+    fresh = excess(fresh, heap_.claim_pages(fresh + surplus, &donors));
   }
   const bool allowed = fresh <= excess(limit_, backing_.reserved());
   lock.unlock();

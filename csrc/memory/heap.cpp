@@ -35,7 +35,9 @@ Block* Heap::take(size_t span, Zone zone, const Timeline* stream) {
     Block* own = lane->reusable[zone].best_fit(span);
     if (fits_better(own, block)) block = own;
   }
-  return block != nullptr ? claim_part(block, block->data, block->data + span) : nullptr;
+  if (block != nullptr) claim_part(block, block->data, block->data + span);
+  taken_ = block;
+  return block;
 }
 
 // Watches two of the streams. When either is done, the block is looked at again.
@@ -94,6 +96,7 @@ Block* Heap::join(const Place& place, size_t span) {
   Block* last = place.pieces.back();
   if (char* end = block->data + span; last->end() != end) file_free(split(last, end - last->data));
   while (block->span < span) absorb_next(block);
+  taken_ = block;
   return block;
 }
 

@@ -40,12 +40,15 @@ class Heap {
 
   Block* take(size_t span, Zone zone, const Timeline* stream);
 
-  // Merging waits for the next call, as a repeat of the request would only undo it.
+  // Merging waits for the next call, as a repeat of the request would only undo it. A large block
+  // waits only if best fit would choose it again: any other choice costs memory.
   void give_back(Block* block) {
     if (recent_ != nullptr) file_recent();
     block->mark = {};
     if (!block->uses.idle() && !hold_for_work(block)) return;
     recent_ = block;
+    if (block->zone == kLarge && block != taken_) file_recent();
+    if (block != taken_) taken_ = nullptr;
   }
 
   // Brings the blocks of at most `most_lanes` streams up to date, going round them. Comes before
@@ -65,7 +68,8 @@ class Heap {
   // Makes one block of a place whose pages are all there.
   Block* join(const Place& place, size_t span);
 
-  // Claims up to `bytes` of wholly idle pages, from the smallest holes first, and says how much.
+  // Claims up to `bytes` of wholly idle pages, from the large zone and its smallest holes first,
+  // and says how much.
   size_t claim_pages(size_t bytes, std::vector<Block*>* claimed);
 
   // Claims the segments that are wholly idle or wholly unmapped.
@@ -118,6 +122,7 @@ class Heap {
   Lane& watch(Block* block, const Mark& mark);
 
   Block* recent_ = nullptr;
+  const Block* taken_ = nullptr;  // the latest, unless another has been freed since
   size_t pending_ = 0;
   size_t peak_pending_ = 0;
   std::array<FreeIndex, kZoneCount> idle_;

@@ -124,7 +124,8 @@ size_t Heap::claim_pages(size_t bytes, std::vector<Block*>* claimed) {
   };
   std::vector<Part> parts;
   size_t found = 0;
-  for (const FreeIndex& index : idle_) {
+  for (const Zone zone : {kLarge, kSmall}) {
+    const FreeIndex& index = idle_[zone];
     for (Block* hole = index.first_from(FreeIndex::kLeastInTree); hole != nullptr && found < bytes;
          hole = index.next(hole)) {
       const Segment& segment = *hole->segment;
