@@ -1,7 +1,7 @@
 // One block of a launch: its place in the grid, and the registers of the core that runs it.
 #pragma once
 
-#include "ascendrt/device/support.h"
+#include "ascendrt/device/constants.h"
 
 namespace AscendC {
 class TPipe;
@@ -9,44 +9,101 @@ class TPipe;
 
 namespace ascendrt::device {
 
+// One bit for each element of a repeat.
+__extension__ using Bits = unsigned __int128;
+
 enum class Atomic : uint8_t { kNone, kAdd, kMax, kMin };
+using AtomicLoop = void (*)(Atomic operation, uint8_t* global, const uint8_t* local, size_t bytes,
+                            const Call& call);
+
+// By source pipe, then destination pipe.
+struct EventTable {
+  static constexpr int kPipes = PIPE_FIX + 1;
+  static constexpr int kIds = 8;
+  uint8_t pending[kPipes][kPipes][kIds];
+  uint8_t allocated[kPipes][kPipes];
+};
 
 // Made around each block's call. A fault jumps past it, so it must own nothing.
 class BlockScope {
  public:
-  ASCENDRT_INLINE BlockScope() { ascendrt_block->state = this; }
+  ASCENDRT_UNSEEN BlockScope() { ascendrt_block->state = this; }
   BlockScope(const BlockScope&) = delete;
   BlockScope& operator=(const BlockScope&) = delete;
 
+  ASCENDRT_INLINE void reset_mask() {
+    mask = ~Bits{0};
+    counting = false;
+  }
+
+  Bits mask = ~Bits{0};
+  Bits comparison = 0;
   AscendC::TPipe* pipe = nullptr;
+  uint8_t* system_workspace = nullptr;
+  AtomicLoop atomic_loop = nullptr;
+  const void* last_small_read = nullptr;
+  uint64_t unified_ready = 0;  // the unified buffer holds this block's data, or junk, up to here
+  uint64_t pad_value = ~uint64_t{0};
+  uint64_t kept_count = 0;
+  float accumulator = 0;
+  float dequantize_scale = 1;
+  uint32_t polls = 0;
   Atomic atomic = Atomic::kNone;
+  bool counting = false;  // the mask is a count of elements, not one bit for each
+  bool events_ready = false;
+  EventTable events;  // cleared at its first use
 };
 
-ASCENDRT_INLINE BlockScope& core() { return *static_cast<BlockScope*>(ascendrt_block->state); }
+ASCENDRT_UNSEEN BlockScope& core() { return *static_cast<BlockScope*>(ascendrt_block->state); }
 
 // block_idx and block_num are objects, not macros, because kernels also use them as local names.
 template <uint32_t AscendrtBlock::* kField>
 struct BlockVariable {
-  ASCENDRT_INLINE operator int64_t() const { return ascendrt_block->*kField; }
+  ASCENDRT_UNSEEN operator int64_t() const { return ascendrt_block->*kField; }
 };
+
+// Under a name of ours, so that <time.h> need not be included.
+int read_clock(int clock, int64_t* seconds_and_nanoseconds) __asm__("clock_gettime");
 
 }  // namespace ascendrt::device
 
-inline constexpr ascendrt::device::BlockVariable<&AscendrtBlock::index> block_idx{};
-inline constexpr ascendrt::device::BlockVariable<&AscendrtBlock::count> block_num{};
+constexpr ascendrt::device::BlockVariable<&AscendrtBlock::index> block_idx{};
+constexpr ascendrt::device::BlockVariable<&AscendrtBlock::count> block_num{};
+
+// A block runs on one core, so it is its own only sub-block.
+ASCENDRT_INLINE int64_t get_block_idx() { return block_idx; }
+ASCENDRT_INLINE int64_t get_block_num() { return block_num; }
+constexpr int64_t get_subblockid() { return 0; }
+constexpr int64_t get_subblockdim() { return 1; }
 
 namespace AscendC {
 
 ASCENDRT_INLINE int64_t GetBlockIdx() { return block_idx; }
 ASCENDRT_INLINE int64_t GetBlockNum() { return block_num; }
+constexpr int64_t GetSubBlockIdx() { return get_subblockid(); }
+constexpr int64_t GetSubBlockNum() { return get_subblockdim(); }
+constexpr int64_t GetTaskRatio() { return get_subblockdim(); }
+constexpr int64_t GetTaskRation() { return GetTaskRatio(); }
+constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
+inline void GetArchVersion(uint32_t& version) { version = 220; }
+
+// The chip's counter runs at 50 MHz.
+ASCENDRT_OUTLINED int64_t GetSystemCycle() {
+  constexpr int kMonotonic = 1;
+  int64_t now[2];
+  ascendrt::device::read_clock(kMonotonic, now);
+  return now[0] * 50'000'000 + now[1] / 20;
+}
+
+ASCENDRT_UNSEEN void InitSocState() {
+  ascendrt::device::core().reset_mask();
+  ascendrt::device::core().atomic = ascendrt::device::Atomic::kNone;
+}
 
 [[noreturn]] ASCENDRT_INLINE void Trap(ascendrt::device::Site site = {}) {
   ascendrtKernelFault(site.file, site.line, "the kernel called Trap()");
 }
 
-template <bool isAIVOnly = true>
-ASCENDRT_INLINE void SyncAll(ascendrt::device::Site site = {}) {
-  ascendrtKernelSyncAll(site.file, site.line);
-}
-
 }  // namespace AscendC
+
+[[noreturn]] ASCENDRT_INLINE void trap(ascendrt::device::Site site = {}) { AscendC::Trap(site); }

@@ -17,8 +17,7 @@ struct ShortFloat {
   uint16_t bits;
 
   ShortFloat() = default;
-  template <class T, class = decltype(static_cast<double>(*static_cast<T*>(nullptr))),
-            class = decltype(*static_cast<T*>(nullptr) + 0)>
+  template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
   ASCENDRT_INLINE constexpr ShortFloat(T value) : bits(encode(static_cast<double>(value))) {}
 
   ASCENDRT_INLINE static constexpr ShortFloat from_bits(uint16_t pattern) {
@@ -39,7 +38,7 @@ struct ShortFloat {
     }
   }
 
-  constexpr ShortFloat operator-() const { return from_bits(bits ^ kSign); }
+  ASCENDRT_INLINE constexpr ShortFloat operator-() const { return from_bits(bits ^ kSign); }
   constexpr ShortFloat operator+() const { return *this; }
   template <class T>
   constexpr ShortFloat& operator+=(T other) {
@@ -59,6 +58,16 @@ struct ShortFloat {
   }
   constexpr ShortFloat& operator++() { return *this += 1; }
   constexpr ShortFloat& operator--() { return *this -= 1; }
+  constexpr ShortFloat operator++(int) {
+    const ShortFloat before = *this;
+    ++*this;
+    return before;
+  }
+  constexpr ShortFloat operator--(int) {
+    const ShortFloat before = *this;
+    --*this;
+    return before;
+  }
 
  private:
   ASCENDRT_INLINE static constexpr uint16_t encode(double value) {
@@ -114,8 +123,9 @@ inline constexpr bool kShortFloat = kOneOf<T, ShortFloat<10>, ShortFloat<7>>;
 // Arithmetic stays short with the same type or an integer; with a float it is the built-in one.
 template <class A, class B>
 using ShortResult =
-    EnableIf<(kShortFloat<A> && (kSame<A, B> || kInteger<B>)) || (kInteger<A> && kShortFloat<B>),
-             Choose<kShortFloat<A>, A, B>>;
+    std::enable_if_t<(kShortFloat<A> && (std::is_same_v<A, B> || std::is_integral_v<B>)) ||
+                         (std::is_integral_v<A> && kShortFloat<B>),
+                     std::conditional_t<kShortFloat<A>, A, B>>;
 
 #define ASCENDRT_SHORT_OPERATOR(symbol)                                   \
   template <class A, class B>                                             \

@@ -13,7 +13,6 @@
 #define __cube__
 #define __mix__(cube_cores, vector_cores)
 #define __schedmode__(mode)
-#define __inline__ inline
 #define __forceinline__ inline
 
 #define __gm__

@@ -1,61 +1,41 @@
 // What every other part stands on: function attributes, a few type traits, and faults that name
-// the user's line. No C++ library header is included anywhere: they would triple compile times.
+// the user's line. Further C++ library headers would multiply every kernel's compile time.
 #pragma once
 
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <cstdarg>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
 
 #include "ascendrt/kernel_abi.h"
 
 // The checker sees a kernel's loads and stores through the compiler's thread-sanitizer hooks.
 // An ASCENDRT_OUTLINED function is hidden from them, with every ASCENDRT_INLINE one that it calls.
+// An ASCENDRT_UNSEEN one is hidden too, but is inlined where there is no checker.
+#define ASCENDRT_INLINE __attribute__((always_inline)) inline
 #ifdef ASCENDRT_INSTRUMENTED
 #define ASCENDRT_OUTLINED __attribute__((noinline, no_sanitize("thread"))) inline
+#define ASCENDRT_UNSEEN ASCENDRT_OUTLINED
 #else
 #define ASCENDRT_OUTLINED __attribute__((noinline)) inline
+#define ASCENDRT_UNSEEN ASCENDRT_INLINE
 #endif
-#define ASCENDRT_INLINE __attribute__((always_inline)) inline
 #define ASCENDRT_COLD __attribute__((cold)) ASCENDRT_OUTLINED
 
 namespace ascendrt::device {
 
-template <class A, class B>
-inline constexpr bool kSame = false;
-template <class A>
-inline constexpr bool kSame<A, A> = true;
-
 template <class T, class... Choices>
-inline constexpr bool kOneOf = (kSame<T, Choices> || ...);
-
-template <class T>
-inline constexpr bool kInteger =
-    kOneOf<T, bool, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
-           unsigned long, long long, unsigned long long>;
-
-template <bool kCondition, class T = int>
-struct Enable {};
-template <class T>
-struct Enable<true, T> {
-  using Type = T;
-};
-template <bool kCondition, class T = int>
-using EnableIf = typename Enable<kCondition, T>::Type;
+inline constexpr bool kOneOf = (std::is_same_v<T, Choices> || ...);
 
 // A parameter of this type takes no part in deducing T.
 template <class T>
-using Given = typename Enable<true, T>::Type;
+using Given = std::enable_if_t<true, T>;
 
-template <bool kCondition, class A, class B>
-struct Choice {
-  using Type = A;
-};
-template <class A, class B>
-struct Choice<false, A, B> {
-  using Type = B;
-};
-template <bool kCondition, class A, class B>
-using Choose = typename Choice<kCondition, A, B>::Type;
+// The unsigned integer that is as large as T.
+template <class T>
+using Raw =
+    std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, uint8_t, uint16_t>,
+                       std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>;
 
 // Through a union, because memcpy is the checker's to redefine.
 template <class To, class From>
@@ -68,6 +48,11 @@ ASCENDRT_INLINE To bit_cast(From value) {
   return both.to;
 }
 
+template <class T>
+ASCENDRT_INLINE Raw<T> bits_of(T value) {
+  return bit_cast<Raw<T>>(value);
+}
+
 // A place in the user's source. As a last parameter, `Site site = {}` is the place of the call.
 struct Site {
   struct Here {};
@@ -77,6 +62,12 @@ struct Site {
       : file(path), line(number) {}
   const char* file;
   uint32_t line;
+};
+
+// One call of an operation, for the faults that it may raise.
+struct Call {
+  const char* name;
+  Site site;
 };
 
 [[noreturn]] __attribute__((format(printf, 2, 3))) ASCENDRT_COLD void fault(Site site,
@@ -91,3 +82,7 @@ struct Site {
 }
 
 }  // namespace ascendrt::device
+
+#define ASCENDRT_TAKES(name, T, ...)                        \
+  static_assert(::ascendrt::device::kOneOf<T, __VA_ARGS__>, \
+                #name " does not take this type on the chip; it takes " #__VA_ARGS__)

@@ -1,0 +1,256 @@
+// Compare, which gives one bit for each element, and Select, which chooses by such bits.
+#pragma once
+
+#include "ascendrt/device/lanes.h"
+#include "ascendrt/device/mask.h"
+
+namespace AscendC {
+
+enum class SELMODE : uint8_t {
+  VSEL_CMPMASK_SPR,         // two tensors; every repeat uses the same bits
+  VSEL_TENSOR_SCALAR_MODE,  // a tensor and a scalar; the bits run on
+  VSEL_TENSOR_TENSOR_MODE,  // two tensors; the bits run on
+};
+
+}  // namespace AscendC
+
+namespace ascendrt::device {
+
+using AscendC::CMPMODE;
+using AscendC::SELMODE;
+
+// A second source: a tensor, or else a scalar.
+struct Second {
+  ASCENDRT_INLINE Second(const Operand& operand) : tensor(operand), is_tensor(true) {}
+  ASCENDRT_INLINE Second(uint64_t bits) : scalar(bits) {}
+
+  ASCENDRT_INLINE void read(const Call& call, uint64_t repeat, Bits mask, uint32_t element_bytes,
+                            Staged& to) const {
+    if (is_tensor) return read_repeat(call, tensor, repeat, mask, to);
+    if (repeat == 0) fill_bytes(to.bytes, kRepeatBytes, scalar, element_bytes);
+  }
+
+  Operand tensor{};
+  uint64_t scalar = 0;
+  bool is_tensor = false;
+};
+
+template <class T>
+ASCENDRT_OUTLINED Bits compare_repeat(const Staged& first, const Staged& second, CMPMODE mode,
+                                      const Call& call) {
+  ASCENDRT_TAKES(Compare, T, half, float, int32_t);
+  if (std::is_integral_v<T> && mode != CMPMODE::EQ) {
+    fault(call.site, "%s takes int32_t only with CMPMODE::EQ on the chip", call.name);
+  }
+  const int32_t if_less = mode == CMPMODE::LT || mode == CMPMODE::LE ? -1 : 0;
+  const int32_t if_more = mode == CMPMODE::GT || mode == CMPMODE::GE ? -1 : 0;
+  const int32_t if_same = mode == CMPMODE::LT || mode == CMPMODE::GT ? 0 : -1;
+  Bits result = 0;
+  for (uint32_t i = kWidth<T>; i != 0; i -= kLanes, compiler_fence()) {
+    const auto a = load_lanes<T>(first.bytes, i - kLanes);
+    const auto b = load_lanes<T>(second.bytes, i - kLanes);
+    result = result << kLanes |
+             bits_from_lanes(((a < b) & if_less) | ((a > b) & if_more) | ((a == b) & if_same));
+  }
+  return mode == CMPMODE::NE ? result ^ first_bits(kWidth<T>) : result;
+}
+
+// The chip compares whole repeats whatever the mask is, and packs their bits side by side.
+template <class T>
+ASCENDRT_OUTLINED void compare(uint64_t dst, const Operand& a, const Second& b, CMPMODE mode,
+                               uint64_t repeats, const Call& call) {
+  constexpr uint32_t kBytes = kWidth<T> / 8;
+  if (repeats == 0) return;
+  uint8_t* to = reach_aligned(call, "destination", dst, repeats * kBytes);
+  Staged staged[2];
+  for (uint64_t repeat = 0; repeat < repeats; ++repeat, to += kBytes) {
+    read_repeat(call, a, repeat, first_bits(kWidth<T>), staged[0]);
+    b.read(call, repeat, first_bits(kWidth<T>), sizeof(T), staged[1]);
+    poke<std::conditional_t<kBytes == 8, uint64_t, Bits>>(
+        to, compare_repeat<T>(staged[0], staged[1], mode, call));
+  }
+}
+
+template <class T>
+ASCENDRT_INLINE void compare_counted(uint64_t dst, const LocalTensor<T>& a, const Second& b,
+                                     CMPMODE mode, uint32_t count, const Call& call) {
+  compare<T>(dst, operand(a), b, mode,
+             whole_units(call, count * sizeof(T), kRepeatBytes, "round the count up"), call);
+}
+
+template <class T, class U>
+ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0,
+                             const LocalTensor<T>& src1, CMPMODE mode, uint32_t count,
+                             Site site = {}) {
+  compare_counted(offset_of(dst), src0, operand(src1), mode, count, {"Compare", site});
+}
+
+template <class T, class U, bool kSetMask = true>
+ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0,
+                             const LocalTensor<T>& src1, CMPMODE mode, Mask /*ignored*/,
+                             uint8_t repeats, const BinaryRepeatParams& params, Site site = {}) {
+  compare<T>(offset_of(dst), operand(src0, params.src0BlkStride, params.src0RepStride),
+             operand(src1, params.src1BlkStride, params.src1RepStride), mode, repeats,
+             {"Compare", site});
+}
+
+// One repeat, into the comparison register.
+template <class T, bool kSetMask = true>
+ASCENDRT_OUTLINED void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode,
+                               Mask mask, const BinaryRepeatParams& params, Site site = {}) {
+  const Call call{"Compare", site};
+  const Bits used = masked_repeats(mask, kSetMask, 1, kWidth<T>).mask_of(0);
+  Staged staged[2];
+  read_repeat(call, operand(src0, params.src0BlkStride), 0, used, staged[0]);
+  read_repeat(call, operand(src1, params.src1BlkStride), 0, used, staged[1]);
+  core().comparison = compare_repeat<T>(staged[0], staged[1], mode, call) & used;
+}
+
+template <class T, class U>
+ASCENDRT_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src,
+                                   Given<T> scalar, CMPMODE mode, uint32_t count, Site site = {}) {
+  compare_counted(offset_of(dst), src, bits_of(scalar), mode, count, {"CompareScalar", site});
+}
+
+template <class T, class U, bool kSetMask = true>
+ASCENDRT_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src,
+                                   Given<T> scalar, CMPMODE mode, Mask /*ignored*/, uint8_t repeats,
+                                   const UnaryRepeatParams& params, Site site = {}) {
+  compare<T>(offset_of(dst), operand(src, params.srcBlkStride, params.srcRepStride),
+             bits_of(scalar), mode, repeats, {"CompareScalar", site});
+}
+
+template <class T, class U>
+ASCENDRT_INLINE void Compares(const LocalTensor<U>& dst, const LocalTensor<T>& src, Given<T> scalar,
+                              CMPMODE mode, uint32_t count, Site site = {}) {
+  CompareScalar(dst, src, scalar, mode, count, site);
+}
+
+template <class T, class U, bool kSetMask = true>
+ASCENDRT_INLINE void Compares(const LocalTensor<U>& dst, const LocalTensor<T>& src, Given<T> scalar,
+                              CMPMODE mode, Mask mask, uint8_t repeats,
+                              const UnaryRepeatParams& params, Site site = {}) {
+  CompareScalar(dst, src, scalar, mode, mask, repeats, params, site);
+}
+
+template <class T>
+ASCENDRT_UNSEEN void GetCmpMask(const LocalTensor<T>& dst, Site site = {}) {
+  poke(reach_aligned({"GetCmpMask", site}, "destination", offset_of(dst), sizeof(Bits)),
+       core().comparison);
+}
+
+template <class T>
+ASCENDRT_UNSEEN void SetCmpMask(const LocalTensor<T>& src, Site site = {}) {
+  core().comparison =
+      peek<Bits>(reach_aligned({"SetCmpMask", site}, "source", offset_of(src), sizeof(Bits)));
+}
+
+constexpr uint64_t kFromRegister = ~uint64_t{0};
+
+// `choices` is where the bits are, or kFromRegister.
+template <class T>
+ASCENDRT_OUTLINED void select_by(const Operand& dst, uint64_t choices, const Operand& a,
+                                 const Second& b, SELMODE mode, const Repeats& repeats, Site site) {
+  ASCENDRT_TAKES(Select, T, half, float);
+  const Call call{"Select", site};
+  if (b.is_tensor == (mode == SELMODE::VSEL_TENSOR_SCALAR_MODE)) {
+    fault(site, "Select takes a scalar with VSEL_TENSOR_SCALAR_MODE, and only with it");
+  }
+  if (choices != kFromRegister) check_aligned(call, "selMask", choices);
+  constexpr uint32_t kBytes = kWidth<T> / 8;
+  Bits bits = core().comparison;
+  Staged staged[2];
+  for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
+    if (choices != kFromRegister && (repeat == 0 || mode != SELMODE::VSEL_CMPMASK_SPR)) {
+      bits = peek<std::conditional_t<kBytes == 8, uint64_t, Bits>>(
+          reach(call, choices + repeat * kBytes, kBytes));
+    }
+    const Bits mask = repeats.mask_of(repeat);
+    read_repeat(call, a, repeat, mask, staged[0]);
+    b.read(call, repeat, mask, sizeof(T), staged[1]);
+    for (uint32_t i = 0; i < kWidth<T>; i += kLanes, compiler_fence()) {
+      const auto first = convert<Raw<T>>(lanes_from_bits(static_cast<uint64_t>(bits >> i)));
+      store_lanes<Raw<T>>(staged[0].bytes, i,
+                          (load_lanes<Raw<T>>(staged[0].bytes, i) & first) |
+                              (load_lanes<Raw<T>>(staged[1].bytes, i) & ~first));
+    }
+    write_repeat(call, dst, repeat, mask, staged[0]);
+  }
+}
+
+template <class T>
+ASCENDRT_INLINE void select_masked(const LocalTensor<T>& dst, uint64_t choices,
+                                   const LocalTensor<T>& src0, const Second& b, SELMODE mode,
+                                   Mask mask, bool set_mask, uint8_t repeats,
+                                   const BinaryRepeatParams& params, Site site) {
+  select_by<T>(operand(dst, params.dstBlkStride, params.dstRepStride), choices,
+               operand(src0, params.src0BlkStride, params.src0RepStride), b, mode,
+               masked_repeats(mask, set_mask, repeats, kWidth<T>), site);
+}
+
+template <class T, class U>
+ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
+                            const LocalTensor<T>& src0, const LocalTensor<T>& src1, SELMODE mode,
+                            uint32_t count, Site site = {}) {
+  select_by<T>(operand(dst), offset_of(choices), operand(src0), operand(src1), mode,
+               counted_repeats({"Select", site}, count, kWidth<T>), site);
+}
+
+template <class T, class U>
+ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
+                            const LocalTensor<T>& src0, Given<T> scalar, SELMODE mode,
+                            uint32_t count, Site site = {}) {
+  select_by<T>(operand(dst), offset_of(choices), operand(src0), bits_of(scalar), mode,
+               counted_repeats({"Select", site}, count, kWidth<T>), site);
+}
+
+// These two always set the mask, as the chip's do.
+template <class T, class U, bool kSetMask = true>
+ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
+                            const LocalTensor<T>& src0, const LocalTensor<T>& src1, SELMODE mode,
+                            Mask mask, uint8_t repeats, const BinaryRepeatParams& params,
+                            Site site = {}) {
+  select_masked(dst, offset_of(choices), src0,
+                operand(src1, params.src1BlkStride, params.src1RepStride), mode, mask, true,
+                repeats, params, site);
+}
+
+template <class T, class U, bool kSetMask = true>
+ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
+                            const LocalTensor<T>& src0, Given<T> scalar, SELMODE mode, Mask mask,
+                            uint8_t repeats, const BinaryRepeatParams& params, Site site = {}) {
+  select_masked(dst, offset_of(choices), src0, bits_of(scalar), mode, mask, true, repeats, params,
+                site);
+}
+
+// The comparison register holds the bits, or for VSEL_TENSOR_TENSOR_MODE their address.
+template <class T, SELMODE kMode>
+ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
+                            const LocalTensor<T>& src1, uint8_t repeats,
+                            const BinaryRepeatParams& params, Site site = {}) {
+  const uint64_t choices = kMode == SELMODE::VSEL_CMPMASK_SPR
+                               ? kFromRegister
+                               : unified_offset(static_cast<uint32_t>(core().comparison));
+  select_masked(dst, choices, src0, operand(src1, params.src1BlkStride, params.src1RepStride),
+                kMode, 0, false, repeats, params, site);
+}
+
+// The comparison register holds the scalar.
+template <class T, class U>
+ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
+                            const LocalTensor<T>& src0, uint8_t repeats,
+                            const BinaryRepeatParams& params, Site site = {}) {
+  select_masked(dst, offset_of(choices), src0, static_cast<uint64_t>(core().comparison),
+                SELMODE::VSEL_TENSOR_SCALAR_MODE, 0, false, repeats, params, site);
+}
+
+}  // namespace ascendrt::device
+
+namespace AscendC {
+using ascendrt::device::Compare;
+using ascendrt::device::Compares;
+using ascendrt::device::CompareScalar;
+using ascendrt::device::GetCmpMask;
+using ascendrt::device::Select;
+using ascendrt::device::SetCmpMask;
+}  // namespace AscendC

@@ -1,0 +1,92 @@
+// Synchronisation between the blocks of a launch, and the cache calls that go with it.
+#pragma once
+
+#include "ascendrt/device/tensor.h"
+
+namespace ascendrt::device {
+
+// Each core has one block of int32 in a synchronisation workspace, and uses its first element.
+ASCENDRT_INLINE int32_t* flag_of(int32_t* workspace, int64_t index, Site site) {
+  int32_t* flag = workspace + index * (kBlockBytes / sizeof(int32_t));
+  report(flag, sizeof *flag, ASCENDRT_ACCESS_ATOMIC, site);
+  return flag;
+}
+
+// A barrier among the first `cores` blocks: each counts its own arrivals, and waits for the rest.
+ASCENDRT_OUTLINED void sync_first(int32_t* workspace, int64_t cores, Site site) {
+  if (cores < 0 || cores > block_num) {
+    fault(site, "SyncAll is to wait for %ld cores, but the launch has %ld blocks", cores,
+          int64_t{block_num});
+  }
+  const int32_t round =
+      __atomic_add_fetch(flag_of(workspace, block_idx, site), 1, __ATOMIC_ACQ_REL);
+  for (int64_t other = 0; other < cores; ++other) {
+    const int32_t* flag = flag_of(workspace, other, site);
+    while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) < round) ascendrtKernelYield();
+  }
+}
+
+// Waits until a flag does not hold `value`, then stores that.
+ASCENDRT_OUTLINED void flip_flag(int32_t* workspace, int64_t block, int64_t event, int32_t value,
+                                 Site site) {
+  int32_t* flag = flag_of(workspace, event * block_num + block, site);
+  while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) != 1 - value) ascendrtKernelYield();
+  __atomic_store_n(flag, value, __ATOMIC_RELEASE);
+}
+
+}  // namespace ascendrt::device
+
+namespace AscendC {
+
+enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
+
+template <bool kVectorOnly = true>
+ASCENDRT_INLINE void SyncAll(ascendrt::device::Site site = {}) {
+  ascendrtKernelSyncAll(site.file, site.line);
+}
+
+template <bool kVectorOnly = true>
+ASCENDRT_INLINE void SyncAll(const GlobalTensor<int32_t>& workspace,
+                             const LocalTensor<int32_t>& /*scratch*/, int32_t cores = 0,
+                             ascendrt::device::Site site = {}) {
+  if (cores == 0 || cores == GetBlockNum()) return SyncAll(site);
+  sync_first(workspace.address_, cores, site);
+}
+
+template <bool kVectorOnly = true>
+ASCENDRT_INLINE void IBSet(const GlobalTensor<int32_t>& workspace,
+                           const LocalTensor<int32_t>& /*scratch*/, int32_t block, int32_t event,
+                           ascendrt::device::Site site = {}) {
+  flip_flag(workspace.address_, block, event, 1, site);
+}
+
+template <bool kVectorOnly = true>
+ASCENDRT_INLINE void IBWait(const GlobalTensor<int32_t>& workspace,
+                            const LocalTensor<int32_t>& /*scratch*/, int32_t block, int32_t event,
+                            ascendrt::device::Site site = {}) {
+  flip_flag(workspace.address_, block, event, 0, site);
+}
+
+template <MemDsbT kMemory>
+ASCENDRT_OUTLINED void DataSyncBarrier() {
+  __sync_synchronize();
+}
+
+// The CPU's caches are coherent, so this only orders accesses, and lets a polling block yield.
+template <class T, CacheLine kExtent, DcciDst kWhich = DcciDst::CACHELINE_OUT>
+ASCENDRT_INLINE void DataCacheCleanAndInvalid(const GlobalTensor<T>& /*tensor*/) {
+  DataSyncBarrier<MemDsbT::ALL>();
+  ascendrt::device::poll();
+}
+
+template <class T, CacheLine kExtent, DcciDst kWhich = DcciDst::CACHELINE_UB>
+void DataCacheCleanAndInvalid(const LocalTensor<T>& /*tensor*/) {}
+
+template <class T>
+void DataCachePreload(const GlobalTensor<uint64_t>& /*tensor*/, T /*offset*/) {}
+
+inline void ICachePreLoad(int64_t /*length*/) {}
+
+}  // namespace AscendC

@@ -1,0 +1,107 @@
+// Assertions and DumpTensor.
+#pragma once
+
+#include "ascendrt/device/cast.h"
+#include "ascendrt/device/print.h"
+
+namespace AscendC {
+
+struct ShapeInfo {
+  ShapeInfo() = default;
+  ShapeInfo(uint8_t rank, const uint32_t* extents, DataFormat format = DataFormat::ND)
+      : shapeDim(rank < K_MAX_SHAPE_DIM ? rank : K_MAX_SHAPE_DIM), dataFormat(format) {
+    for (uint8_t axis = 0; axis != shapeDim; ++axis) shape[axis] = extents[axis];
+  }
+
+  uint8_t shapeDim = 0;
+  uint32_t shape[K_MAX_SHAPE_DIM > 0 ? K_MAX_SHAPE_DIM : 1] = {};
+  DataFormat dataFormat = DataFormat::ND;
+};
+
+}  // namespace AscendC
+
+namespace ascendrt::device {
+
+// Host code in the same file may use these macros too.
+[[noreturn]] ASCENDRT_COLD void fail_assertion(Site site, const char* condition, const char* format,
+                                               const Printable* values) {
+  Text text;
+  text.add("assertion failed: %s%s", condition, *format != '\0' ? ": " : "");
+  format_all(text, format, values);
+  if (ascendrt_block != nullptr) ascendrtKernelFault(site.file, site.line, text.data());
+  __builtin_printf("%s:%u: %s\n", site.file, site.line, text.data());
+  __builtin_abort();
+}
+
+template <class... Values>
+[[noreturn]] ASCENDRT_INLINE void assertion_failed(Site site, const char* condition,
+                                                   const char* format = "", Values... values) {
+  const Printable list[] = {Printable(values)..., Printable()};
+  fail_assertion(site, condition, format, list);
+}
+
+// With a shape, each row of its last axis has a line.
+template <class T>
+ASCENDRT_COLD void dump(const uint8_t* elements, const char* position, uint32_t label,
+                        uint32_t count, const AscendC::ShapeInfo& shape) {
+  const uint32_t row = shape.shapeDim != 0 ? shape.shape[shape.shapeDim - 1] : 0;
+  Text text;
+  text.add("DumpTensor: desc=%u, block=%u, data_type=%s, position=%s, dump_size=%u\n[", label,
+           ascendrt_block->index, type_name<T>(), position, count);
+  for (uint32_t i = 0; i < count; ++i) {
+    const T value = peek<T>(elements + i * sizeof(T));
+    const char* gap = i == 0 ? "" : row != 0 && i % row == 0 ? ",\n " : ", ";
+    if constexpr (std::is_unsigned_v<T>) {
+      text.add("%s%llu", gap, static_cast<unsigned long long>(value));
+    } else if constexpr (std::is_integral_v<T>) {
+      text.add("%s%lld", gap, static_cast<long long>(value));
+    } else {
+      text.add("%s%g", gap, static_cast<double>(value));
+    }
+  }
+  text.add("]\n");
+  text.print();
+}
+
+template <class T>
+void DumpTensor(const LocalTensor<T>& tensor, uint32_t label, uint32_t count,
+                const AscendC::ShapeInfo& shape = {}, Site site = {}) {
+  dump<T>(reach({"DumpTensor", site}, offset_of(tensor), count * sizeof(T)), "UB", label, count,
+          shape);
+}
+
+template <class T>
+void DumpTensor(const GlobalTensor<T>& tensor, uint32_t label, uint32_t count,
+                const AscendC::ShapeInfo& shape = {}, Site site = {}) {
+  report(tensor.address_, count * sizeof(T), ASCENDRT_ACCESS_READ, site);
+  dump<T>(bytes_of(tensor), "GM", label, count, shape);
+}
+
+template <class Tensor>
+void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t first, uint32_t count,
+                     Site site = {}) {
+  DumpTensor(tensor[first], label, count, {}, site);
+}
+
+}  // namespace ascendrt::device
+
+namespace AscendC {
+using ascendrt::device::DumpAccChkPoint;
+using ascendrt::device::DumpTensor;
+}  // namespace AscendC
+
+// A format and its values may follow the condition.
+#define ascendc_assert(condition, ...) \
+  ((condition) ? void() : ::ascendrt::device::assertion_failed({}, #condition, ##__VA_ARGS__))
+
+#ifndef ASSERT
+#define ASSERT(condition) ascendc_assert(condition)
+#endif
+#define ASCENDC_ASSERT(condition, ...) ascendc_assert(condition)
+#define ASCENDC_DEBUG_ASSERT(condition, ...) ascendc_assert(condition)
+
+#if !defined(assert) && defined(NDEBUG)
+#define assert(...) void()
+#elif !defined(assert)
+#define assert(...) ascendc_assert(__VA_ARGS__)
+#endif

@@ -1,0 +1,163 @@
+// Gather and Gatherb, which pick by offsets, and GatherMask, which packs what a pattern keeps.
+#pragma once
+
+#include "ascendrt/device/fill.h"
+
+namespace AscendC {
+
+struct GatherRepeatParams {
+  GatherRepeatParams() = default;
+  constexpr GatherRepeatParams(uint8_t dst_block, uint8_t dst_repeat)
+      : dstBlkStride(dst_block), dstRepStride(dst_repeat) {}
+
+  uint8_t dstBlkStride = DEFAULT_BLK_STRIDE;
+  uint8_t dstRepStride = DEFAULT_REPEAT_STRIDE;
+};
+
+struct GatherMaskParams {
+  GatherMaskParams() = default;
+  constexpr GatherMaskParams(uint8_t block_stride, uint16_t repeats, uint16_t repeat_stride,
+                             uint8_t pattern_stride)
+      : src0BlockStride(block_stride),
+        repeatTimes(repeats),
+        src0RepeatStride(repeat_stride),
+        src1RepeatStride(pattern_stride) {}
+
+  uint8_t src0BlockStride = DEFAULT_BLK_STRIDE;
+  uint16_t repeatTimes = 0;
+  uint16_t src0RepeatStride = DEFAULT_REPEAT_STRIDE;
+  uint8_t src1RepeatStride = DEFAULT_REPEAT_STRIDE;
+};
+
+}  // namespace AscendC
+
+namespace ascendrt::device {
+
+// `offsets` holds one byte offset from `src` for each element.
+template <class Element>
+ASCENDRT_OUTLINED void gather(const Operand& dst, uint64_t src, uint64_t offsets,
+                              const Repeats& repeats, Site site) {
+  const Call call{"Gather", site};
+  check_aligned(call, "offsets", offsets);
+  Staged staged;
+  for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
+    Bits mask = repeats.mask_of(repeat);
+    for (uint64_t i = 0; mask != 0; ++i, mask >>= 1) {
+      if ((mask & 1) == 0) continue;
+      const uint64_t entry = offsets + (repeat * repeats.width + i) * sizeof(uint32_t);
+      const auto from = static_cast<uint32_t>(src + peek<uint32_t>(reach(call, entry, 4)));
+      check_aligned(call, "element", from, sizeof(Element));
+      poke(staged.bytes + i * sizeof(Element), peek<Element>(reach(call, from, sizeof(Element))));
+    }
+    write_repeat(call, dst, repeat, repeats.mask_of(repeat), staged);
+  }
+}
+
+template <class T>
+ASCENDRT_INLINE void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                            const LocalTensor<uint32_t>& offsets, uint32_t base, uint32_t count,
+                            Site site = {}) {
+  ASCENDRT_MOVES(Gather, T);
+  gather<Raw<T>>(operand(dst), offset_of(src) + base, offset_of(offsets),
+                 counted_repeats({"Gather", site}, count, kWidth<T>), site);
+}
+
+template <class T>
+ASCENDRT_INLINE void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                            const LocalTensor<uint32_t>& offsets, uint32_t base, Mask mask,
+                            uint8_t repeats, uint16_t repeat_stride, Site site = {}) {
+  ASCENDRT_MOVES(Gather, T);
+  gather<Raw<T>>(operand(dst, 1, repeat_stride), offset_of(src) + base, offset_of(offsets),
+                 masked_repeats(mask, true, repeats, kWidth<T>), site);
+}
+
+// One byte offset for each block.
+template <class T>
+ASCENDRT_OUTLINED void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                               const LocalTensor<uint32_t>& offsets, uint8_t repeats,
+                               const AscendC::GatherRepeatParams& params, Site site = {}) {
+  ASCENDRT_MOVES(Gatherb, T);
+  const Call call{"Gatherb", site};
+  const uint8_t* entry =
+      reach_aligned(call, "offsets", offset_of(offsets), uint64_t{repeats} * kBlockBytes);
+  Staged staged;
+  for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
+    for (size_t at = 0; at < kRepeatBytes; at += kBlockBytes, entry += sizeof(uint32_t)) {
+      move_block(
+          staged.bytes + at,
+          reach_aligned(call, "source", offset_of(src) + peek<uint32_t>(entry), kBlockBytes));
+    }
+    write_repeat(call, operand(dst, params.dstBlkStride, params.dstRepStride), repeat,
+                 first_bits(kWidth<T>), staged);
+  }
+}
+
+// Each repeat looks at `length` elements. Their bits are at `pattern` where `fixed` is 0, and
+// otherwise that byte over and over.
+template <class Element>
+ASCENDRT_OUTLINED uint64_t gather_kept(uint64_t dst, const Operand& src, const Operand& pattern,
+                                       uint8_t fixed, uint64_t length, uint32_t repeats,
+                                       Site site) {
+  constexpr uint64_t kInBlock = kBlockBytes / sizeof(Element);
+  const Call call{"GatherMask", site};
+  check_aligned(call, "destination", dst);
+  check_aligned(call, "source", src.offset);
+  check_aligned(call, "pattern", pattern.offset);
+  uint64_t kept = 0;
+  for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
+    for (uint64_t i = 0; i < length; ++i) {
+      const uint8_t bits =
+          fixed != 0 ? fixed : *reach(call, pattern.block_offset(repeat, 0) + i / 8, 1);
+      if ((bits >> i % 8 & 1) == 0) continue;
+      const uint64_t from = src.block_offset(repeat, i / kInBlock) + i % kInBlock * sizeof(Element);
+      const auto value = peek<Element>(reach(call, from, sizeof(Element)));
+      poke(reach(call, dst + kept++ * sizeof(Element), sizeof(Element)), value);
+    }
+  }
+  core().reset_mask();
+  return core().kept_count = kept;
+}
+
+template <class T, class U>
+ASCENDRT_INLINE void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                                const LocalTensor<U>& pattern, bool counting, uint32_t count,
+                                const AscendC::GatherMaskParams& params, uint64_t& kept,
+                                Site site = {}) {
+  ASCENDRT_MOVES(GatherMask, T);
+  static_assert(std::is_same_v<U, Raw<T>>,
+                "GatherMask does not take this pattern type on the chip; it takes uint16_t for "
+                "16-bit elements and uint32_t for 32-bit ones");
+  kept = gather_kept<Raw<T>>(offset_of(dst),
+                             operand(src, params.src0BlockStride, params.src0RepeatStride),
+                             operand(pattern, 1, params.src1RepeatStride), 0,
+                             counting ? count : kWidth<T>, params.repeatTimes, site);
+}
+
+// Patterns 1 and 2 keep one element of each two, 3 to 6 one of each four, and 7 all.
+template <class T>
+ASCENDRT_INLINE void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                                uint8_t pattern, bool counting, uint32_t count,
+                                const AscendC::GatherMaskParams& params, uint64_t& kept,
+                                Site site = {}) {
+  ASCENDRT_MOVES(GatherMask, T);
+  if (pattern < 1 || pattern > 7) fault(site, "GatherMask has patterns 1 to 7, not %d", pattern);
+  const uint8_t fixed = pattern <= 2   ? 0x55 << (pattern - 1)
+                        : pattern <= 6 ? 0x11 << (pattern - 3)
+                                       : 0xFF;
+  kept = gather_kept<Raw<T>>(offset_of(dst),
+                             operand(src, params.src0BlockStride, params.src0RepeatStride), {},
+                             fixed, counting ? count : kWidth<T>, params.repeatTimes, site);
+}
+
+ASCENDRT_UNSEEN int64_t GetGatherMaskRemainCount() {
+  return static_cast<int64_t>(core().kept_count);
+}
+
+}  // namespace ascendrt::device
+
+namespace AscendC {
+using ascendrt::device::Gather;
+using ascendrt::device::Gatherb;
+using ascendrt::device::GatherMask;
+using ascendrt::device::GetGatherMaskRemainCount;
+}  // namespace AscendC

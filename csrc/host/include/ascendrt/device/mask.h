@@ -1,0 +1,203 @@
+// The mask register, and the way an instruction walks its operands: in repeats of up to eight
+// blocks, with a stride between the blocks of a repeat and another between repeats.
+#pragma once
+
+#include "ascendrt/device/tensor.h"
+
+namespace AscendC {
+
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+
+// Strides are in blocks, from start to start.
+struct UnaryRepeatParams {
+  UnaryRepeatParams() = default;
+  constexpr UnaryRepeatParams(uint16_t dst_block, uint16_t src_block, uint8_t dst_repeat,
+                              uint8_t src_repeat, bool half_block = false)
+      : dstBlkStride(dst_block),
+        srcBlkStride(src_block),
+        dstRepStride(dst_repeat),
+        srcRepStride(src_repeat),
+        halfBlock(half_block) {}
+
+  uint32_t blockNumber = DEFAULT_BLK_NUM;
+  uint16_t dstBlkStride = DEFAULT_BLK_STRIDE;
+  uint16_t srcBlkStride = DEFAULT_BLK_STRIDE;
+  uint8_t dstRepStride = DEFAULT_REPEAT_STRIDE;
+  uint8_t srcRepStride = DEFAULT_REPEAT_STRIDE;
+  bool repeatStrideMode = false;
+  bool strideSizeMode = false;
+  bool halfBlock = false;
+};
+
+struct BinaryRepeatParams {
+  BinaryRepeatParams() = default;
+  constexpr BinaryRepeatParams(uint8_t dst_block, uint8_t src0_block, uint8_t src1_block,
+                               uint8_t dst_repeat, uint8_t src0_repeat, uint8_t src1_repeat)
+      : dstBlkStride(dst_block),
+        src0BlkStride(src0_block),
+        src1BlkStride(src1_block),
+        dstRepStride(dst_repeat),
+        src0RepStride(src0_repeat),
+        src1RepStride(src1_repeat) {}
+
+  uint32_t blockNumber = DEFAULT_BLK_NUM;
+  uint8_t dstBlkStride = DEFAULT_BLK_STRIDE;
+  uint8_t src0BlkStride = DEFAULT_BLK_STRIDE;
+  uint8_t src1BlkStride = DEFAULT_BLK_STRIDE;
+  uint8_t dstRepStride = DEFAULT_REPEAT_STRIDE;
+  uint8_t src0RepStride = DEFAULT_REPEAT_STRIDE;
+  uint8_t src1RepStride = DEFAULT_REPEAT_STRIDE;
+  bool repeatStrideMode = false;
+  bool strideSizeMode = false;
+};
+
+}  // namespace AscendC
+
+namespace ascendrt::device {
+
+using AscendC::BinaryRepeatParams;
+using AscendC::UnaryRepeatParams;
+
+// The elements in one repeat.
+template <class T>
+inline constexpr uint32_t kWidth = 8 * kRepeatBytes / kBits<T>;
+
+ASCENDRT_INLINE Bits first_bits(uint64_t count) {
+  return count >= 128 ? ~Bits{0} : (Bits{1} << count) - 1;
+}
+
+// An instruction's mask argument: a number of leading elements, or one bit for each element.
+struct Mask {
+  ASCENDRT_INLINE Mask(uint64_t leading) : length(leading) {}
+  // A template, so that a literal 0 is a length.
+  template <class = void>
+  ASCENDRT_INLINE Mask(const uint64_t* words) : bits(words) {}
+
+  const uint64_t* bits = nullptr;
+  uint64_t length = 0;
+};
+
+struct Repeats {
+  ASCENDRT_INLINE static Repeats over(uint64_t elements, uint32_t width) {
+    const uint64_t count = elements / width + (elements % width != 0 ? 1 : 0);
+    return {first_bits(width), first_bits(elements - (count - 1) * width), count, width};
+  }
+  ASCENDRT_INLINE Bits mask_of(uint64_t repeat) const { return repeat + 1 == count ? last : mask; }
+
+  Bits mask;
+  Bits last;
+  uint64_t count;
+  uint32_t width;
+};
+
+// What the mask register makes of an instruction; `mask` is put there first if `set_mask`.
+ASCENDRT_OUTLINED Repeats masked_repeats(Mask mask, bool set_mask, uint64_t count, uint32_t width) {
+  BlockScope& state = core();
+  if (set_mask && mask.bits != nullptr) {
+    state.mask = (width > 64 ? Bits{mask.bits[1]} << 64 : 0) | mask.bits[0];
+  } else if (set_mask) {
+    state.mask = state.counting ? mask.length : first_bits(mask.length) & first_bits(width);
+  }
+  if (state.counting) return Repeats::over(static_cast<uint32_t>(state.mask), width);
+  const Bits used = state.mask & first_bits(width);
+  return {used, used, used != 0 ? count : 0, width};
+}
+
+// A count form uses the mask register itself, and leaves it full.
+ASCENDRT_OUTLINED Repeats counted_repeats(const Call& call, int64_t count, uint32_t width) {
+  if (count < 0) fault(call.site, "%s was given a negative count, %ld", call.name, count);
+  core().reset_mask();
+  return Repeats::over(count, width);
+}
+
+struct Operand {
+  ASCENDRT_INLINE uint64_t block_offset(uint64_t repeat, uint64_t block) const {
+    return offset + (repeat * repeat_stride + block * block_stride) * kBlockBytes;
+  }
+
+  uint64_t offset;
+  uint32_t bits;  // of an element
+  uint32_t block_stride;
+  uint32_t repeat_stride;
+};
+
+template <class T>
+ASCENDRT_INLINE Operand operand(const LocalTensor<T>& tensor, uint32_t block_stride = 1,
+                                uint32_t repeat_stride = AscendC::DEFAULT_REPEAT_STRIDE) {
+  return {offset_of(tensor), kBits<T>, block_stride, repeat_stride};
+}
+
+// One repeat's elements, side by side.
+struct alignas(kBlockBytes) Staged {
+  uint8_t bytes[kRepeatBytes];
+};
+
+// Reads the blocks in which `mask` has an element; the chip does not touch the others.
+ASCENDRT_OUTLINED void read_repeat(const Call& call, const Operand& from, uint64_t repeat,
+                                   Bits mask, Staged& to) {
+  check_aligned(call, "source", from.offset);
+  const uint32_t in_block = 8 * kBlockBytes / from.bits;
+  const uint64_t whole = ~uint64_t{0} >> (64 - in_block);
+  for (uint64_t block = 0; mask != 0; ++block, mask >>= in_block) {
+    if ((mask & whole) == 0) continue;
+    move_block(to.bytes + block * kBlockBytes,
+               reach(call, from.block_offset(repeat, block), kBlockBytes));
+  }
+}
+
+ASCENDRT_OUTLINED void write_repeat(const Call& call, const Operand& to, uint64_t repeat, Bits mask,
+                                    const Staged& from) {
+  check_aligned(call, "destination", to.offset);
+  const uint32_t in_block = 8 * kBlockBytes / to.bits;
+  const uint64_t whole = ~uint64_t{0} >> (64 - in_block);
+  for (uint64_t block = 0; mask != 0; ++block, mask >>= in_block) {
+    uint64_t chosen = static_cast<uint64_t>(mask) & whole;
+    if (chosen == 0) continue;
+    uint8_t* target = reach(call, to.block_offset(repeat, block), kBlockBytes);
+    const uint8_t* source = from.bytes + block * kBlockBytes;
+    if (chosen == whole) {
+      move_block(target, source);
+      continue;
+    }
+    for (; chosen != 0; chosen &= chosen - 1) {
+      const uint32_t first = __builtin_ctzll(chosen) * to.bits;
+      for (uint32_t bit = first; bit < first + to.bits; bit += 8) target[bit / 8] = source[bit / 8];
+    }
+  }
+}
+
+}  // namespace ascendrt::device
+
+ASCENDRT_UNSEEN void set_vector_mask(uint64_t high, uint64_t low) {
+  ascendrt::device::core().mask = ascendrt::device::Bits{high} << 64 | low;
+}
+ASCENDRT_UNSEEN void set_mask_count() { ascendrt::device::core().counting = true; }
+ASCENDRT_UNSEEN void set_mask_norm() { ascendrt::device::core().counting = false; }
+
+namespace AscendC {
+
+ASCENDRT_INLINE void SetMaskCount() { set_mask_count(); }
+ASCENDRT_INLINE void SetMaskNorm() { set_mask_norm(); }
+ASCENDRT_INLINE void ResetMask() { set_vector_mask(FULL_MASK, FULL_MASK); }
+
+template <class T, MaskMode kMode = MaskMode::NORMAL>
+ASCENDRT_INLINE void SetVectorMask(uint64_t high, uint64_t low) {
+  set_vector_mask(high, low);
+}
+
+template <class T, MaskMode kMode = MaskMode::NORMAL>
+ASCENDRT_INLINE void SetVectorMask(int32_t length) {
+  const ascendrt::device::Bits bits =
+      kMode == MaskMode::COUNTER ? length : ascendrt::device::first_bits(length);
+  set_vector_mask(static_cast<uint64_t>(bits >> 64), static_cast<uint64_t>(bits));
+}
+
+struct AscendCUtils {
+  template <class T, class... Values>
+  ASCENDRT_INLINE static void SetMask(Values... values) {
+    SetVectorMask<T>(values...);
+  }
+  ASCENDRT_INLINE static void ResetMask() { AscendC::ResetMask(); }
+};
+
+}  // namespace AscendC

@@ -1,0 +1,244 @@
+// GlobalTensor and LocalTensor: typed views of global memory and of the unified buffer.
+#pragma once
+
+#include "ascendrt/device/global_memory.h"
+#include "ascendrt/device/unified_buffer.h"
+
+#ifndef K_MAX_SHAPE_DIM
+#define K_MAX_SHAPE_DIM 8
+#endif
+
+namespace AscendC {
+
+using TBufHandle = uint8_t*;
+using TTagType = int32_t;
+
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+enum class CacheMode : uint8_t {
+  CACHE_MODE_DISABLE = 0,
+  CACHE_MODE_NORMAL = 1,
+  CACHE_MODE_LAST = 2,
+  CACHE_MODE_PERSISTENT = 4,
+};
+enum class CacheRwMode : uint8_t { READ = 1, WRITE = 2, RW = 3 };
+
+// Kernels fill this in by hand, to place a tensor where they like.
+struct TBuffAddr {
+  uint32_t dataLen = 0;     // in bytes
+  uint64_t bufferAddr = 0;  // an offset in the unified buffer
+  TBufHandle bufferHandle = nullptr;
+  uint8_t logicPos = static_cast<uint8_t>(TPosition::VECCALC);
+};
+
+}  // namespace AscendC
+
+namespace ascendrt::device {
+
+using AscendC::TPosition;
+
+// One buffer that InitBuffer made. A tensor's handle points at it.
+struct Slot {
+  enum State : uint8_t { kFree, kHeld, kQueued, kScratch };
+  uint32_t offset;
+  uint32_t bytes;
+  AscendC::TTagType tag;
+  State state;
+};
+
+// What an operator between tensors gives; it runs when it is assigned to a tensor.
+template <class Operation, class T>
+struct Deferred;
+
+}  // namespace ascendrt::device
+
+namespace AscendC {
+
+template <class T>
+class LocalTensor {
+  using Site = ascendrt::device::Site;
+  static constexpr uint64_t kBits = ascendrt::device::kBits<T>;
+
+ public:
+  using PrimType = T;
+
+  LocalTensor() = default;
+  ASCENDRT_INLINE explicit LocalTensor(const TBuffAddr& address) : address_(address) {}
+  ASCENDRT_INLINE LocalTensor(TPosition position, uint64_t address, uint32_t size, Site site = {}) {
+    if (!ascendrt::device::is_unified(position)) {
+      ascendrt::device::fault(site, "a LocalTensor in the cube core's buffers is not supported");
+    }
+    address_.logicPos = static_cast<uint8_t>(position);
+    InitBuffer(address, size);
+    ascendrt::device::reach_aligned({"LocalTensor", site}, "address", address_.bufferAddr,
+                                    size * kBits / 8);
+  }
+
+  ASCENDRT_INLINE LocalTensor operator[](uint32_t offset) const {
+    const uint64_t bytes = offset * kBits / 8;
+    LocalTensor rest = *this;
+    rest.address_.bufferAddr += bytes;
+    rest.address_.dataLen -= bytes < address_.dataLen ? bytes : address_.dataLen;
+    return rest;
+  }
+
+  template <class U>
+  ASCENDRT_INLINE LocalTensor<U> ReinterpretCast() const {
+    return LocalTensor<U>(address_);
+  }
+
+  ASCENDRT_INLINE T GetValue(uint32_t index, Site site = {}) const {
+    return ascendrt::device::peek_unseen<T>(element("GetValue", index, site));
+  }
+  template <class U>
+  ASCENDRT_INLINE void SetValue(uint32_t index, U value, Site site = {}) const {
+    ascendrt::device::poke_unseen(element("SetValue", index, site), static_cast<T>(value));
+  }
+  ASCENDRT_INLINE T& operator()(uint32_t index, Site site = {}) const {
+    return *reinterpret_cast<T*>(element("An element access", index, site));
+  }
+
+  template <class Operation, class U>
+  ASCENDRT_INLINE void operator=(const ascendrt::device::Deferred<Operation, U>& expression) {
+    expression.store_in(*this);
+  }
+
+  uint64_t GetPhyAddr(uint32_t offset = 0) const {
+    return ascendrt::device::unified_address((*this)[offset].address_.bufferAddr);
+  }
+  ASCENDRT_INLINE uint32_t GetSize() const { return address_.dataLen * uint64_t{8} / kBits; }
+  ASCENDRT_INLINE void SetSize(uint32_t size) { address_.dataLen = size * kBits / 8; }
+  uint32_t GetLength() const { return address_.dataLen; }
+  void SetBufferLen(uint32_t bytes) { address_.dataLen = bytes; }
+  int32_t GetPosition() const { return address_.logicPos; }
+  TBufHandle GetBufferHandle() const { return address_.bufferHandle; }
+
+  void SetAddr(const TBuffAddr& address) { address_ = address; }
+  template <class U>
+  void SetAddrWithOffset(const LocalTensor<U>& other, uint32_t offset) {
+    address_ = other[offset].address_;
+  }
+  ASCENDRT_INLINE void InitBuffer(uint64_t address, uint32_t size) {
+    address_.bufferAddr = ascendrt::device::unified_offset(address);
+    SetSize(size);
+  }
+
+  // A tag belongs to the buffer, so it passes through a queue.
+  void SetUserTag(TTagType tag, Site site = {}) { slot(site).tag = tag; }
+  TTagType GetUserTag(Site site = {}) const { return slot(site).tag; }
+
+  TBuffAddr address_;
+
+ private:
+  ASCENDRT_INLINE uint8_t* element(const char* name, uint32_t index, Site site) const {
+    static_assert(kBits >= 8, "int4b_t elements cannot be reached one by one");
+    return ascendrt::device::reach({name, site}, address_.bufferAddr + index * sizeof(T),
+                                   sizeof(T));
+  }
+
+  ascendrt::device::Slot& slot(Site site) const {
+    if (address_.bufferHandle == nullptr) {
+      ascendrt::device::fault(site, "only a tensor from a TQue or a TBuf has a user tag");
+    }
+    return *reinterpret_cast<ascendrt::device::Slot*>(address_.bufferHandle);
+  }
+};
+
+template <class T>
+class GlobalTensor {
+  using Site = ascendrt::device::Site;
+
+ public:
+  using PrimType = T;
+
+  ASCENDRT_INLINE void SetGlobalBuffer(T* buffer, uint64_t size = 0) {
+    address_ = buffer;
+    bufferSize_ = size;
+  }
+
+  ASCENDRT_INLINE GlobalTensor operator[](uint64_t offset) const {
+    GlobalTensor rest;
+    rest.SetGlobalBuffer(GetPhyAddr(offset), offset < bufferSize_ ? bufferSize_ - offset : 0);
+    return rest;
+  }
+
+  template <class U>
+  GlobalTensor<U> ReinterpretCast() const {
+    GlobalTensor<U> other;
+    other.SetGlobalBuffer(reinterpret_cast<U*>(address_),
+                          bufferSize_ * ascendrt::device::kBits<T> / ascendrt::device::kBits<U>);
+    return other;
+  }
+
+  ASCENDRT_INLINE T GetValue(uint64_t index, Site site = {}) const {
+    ascendrt::device::report(address_ + index, sizeof(T), ASCENDRT_ACCESS_READ, site);
+    return ascendrt::device::peek_unseen<T>(address_ + index);
+  }
+  ASCENDRT_INLINE void SetValue(uint64_t index, T value, Site site = {}) const {
+    ascendrt::device::report(address_ + index, sizeof(T), ASCENDRT_ACCESS_WRITE, site);
+    ascendrt::device::poke_unseen(address_ + index, value);
+  }
+  ASCENDRT_INLINE T& operator()(uint64_t index) const { return address_[index]; }
+
+  ASCENDRT_INLINE const T* GetPhyAddr() const { return address_; }
+  ASCENDRT_INLINE T* GetPhyAddr(uint64_t offset) const {
+    return address_ + static_cast<int64_t>(ascendrt::device::kBits<T> == 4 ? offset / 2 : offset);
+  }
+  uint64_t GetSize() const { return bufferSize_; }
+
+  template <CacheRwMode kMode = CacheRwMode::RW>
+  void SetL2CacheHint(CacheMode /*mode*/) {}
+
+  T* address_ = nullptr;
+  uint64_t bufferSize_ = 0;  // in elements; 0 where it was not given
+};
+
+// Hands out the unified buffer from its start, for kernels that use no TPipe.
+template <Hardware kHardware = Hardware::UB>
+class LocalMemAllocator {
+  using Site = ascendrt::device::Site;
+  static_assert(kHardware == Hardware::UB, "the cube core's buffers are not supported");
+
+ public:
+  uint32_t GetCurAddr() const { return next_; }
+
+  template <TPosition kPosition, class T>
+  ASCENDRT_INLINE LocalTensor<T> Alloc(uint32_t size, Site site = {}) {
+    const LocalTensor<T> tensor(kPosition, next_, size, site);
+    next_ += ascendrt::device::whole_blocks(tensor.address_.dataLen);
+    return tensor;
+  }
+  template <TPosition kPosition, class T, uint32_t kSize>
+  ASCENDRT_INLINE LocalTensor<T> Alloc(Site site = {}) {
+    return Alloc<kPosition, T>(kSize, site);
+  }
+  template <class T>
+  ASCENDRT_INLINE LocalTensor<T> Alloc(uint32_t size, Site site = {}) {
+    return Alloc<TPosition::VECCALC, T>(size, site);
+  }
+  template <class T, uint32_t kSize>
+  ASCENDRT_INLINE LocalTensor<T> Alloc(Site site = {}) {
+    return Alloc<T>(kSize, site);
+  }
+
+ private:
+  uint32_t next_ = 0;
+};
+
+}  // namespace AscendC
+
+namespace ascendrt::device {
+
+using AscendC::GlobalTensor;
+using AscendC::LocalTensor;
+
+template <class T>
+ASCENDRT_INLINE uint64_t offset_of(const LocalTensor<T>& tensor) {
+  return tensor.address_.bufferAddr;
+}
+
+template <class T>
+ASCENDRT_INLINE uint8_t* bytes_of(const GlobalTensor<T>& tensor) {
+  return reinterpret_cast<uint8_t*>(const_cast<std::remove_cv_t<T>*>(tensor.address_));
+}
+
+}  // namespace ascendrt::device
