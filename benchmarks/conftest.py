@@ -63,7 +63,9 @@ def compare(benchmark, report):
 
         benchmark.pedantic(ours, setup=run_peers, rounds=rounds, warmup_rounds=1)
         mine = benchmark.stats.stats.median / operations
-        medians = {name: statistics.median(taken[1:]) / operations for name, taken in samples.items()}
+        medians = {
+            name: statistics.median(taken[1:]) / operations for name, taken in samples.items()
+        }
         parts = [_show(mine)]
         for name, theirs in medians.items():
             benchmark.extra_info[f"speed against {name}"] = theirs / mine

@@ -66,7 +66,9 @@ def no_leaks(request):
 
     def growth():
         now = _holdings()
-        return {what: now[what] - before.get(what, 0) for what in now if now[what] > before.get(what, 0)}
+        return {
+            what: now[what] - before.get(what, 0) for what in now if now[what] > before.get(what, 0)
+        }
 
     if growth():
         sys.last_value = sys.last_traceback = None

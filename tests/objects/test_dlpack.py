@@ -1,0 +1,138 @@
+import ctypes
+import threading
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ascendrt as art
+from ascendrt.testing import gate
+
+Deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+new_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, Deleter)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+is_named = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
+NAME = b"dltensor"
+
+
+class Managed(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        ("device", ctypes.c_int32 * 2),
+        ("ndim", ctypes.c_int32),
+        ("type", ctypes.c_uint8 * 4),
+        ("shape", ctypes.POINTER(ctypes.c_int64)),
+        ("strides", ctypes.POINTER(ctypes.c_int64)),
+        ("byte_offset", ctypes.c_uint64),
+        ("manager", ctypes.c_void_p),
+        ("deleter", Deleter),
+    )
+
+
+class Tensor:
+    """Another library's int32 tensor, with the protocol as torch_npu has it."""
+
+    def __init__(self, buffer, shape, strides=None, device_type=12, offset=0):
+        self.buffer, self.deleted = buffer, (deleted := [])
+        extents = ctypes.c_int64 * len(shape)
+        self.managed = Managed(
+            buffer.ptr,
+            (device_type, 0),
+            len(shape),
+            (0, 32, 1, 0),
+            extents(*shape),
+            strides and extents(*strides),
+            offset,
+            None,
+            Deleter(deleted.append),
+        )
+        self.destructor = Deleter(lambda it: is_named(it, NAME) and deleted.append(it))
+
+    def __dlpack__(self):
+        return new_capsule(ctypes.addressof(self.managed), NAME, self.destructor)
+
+
+@pytest.fixture
+def numbers(device):
+    return device.to_device(np.arange(6, dtype=np.int32))
+
+
+@pytest.mark.parametrize("device_type", [12, 21])
+def test_npu_tensors_are_taken_and_deleted_once(numbers, device_type):
+    tensor = Tensor(numbers, (2, 1, 2), (2, 99, 1), device_type, offset=8)
+    capsule = tensor.__dlpack__()
+    buffer = art.from_dlpack(capsule)
+    with pytest.raises(ValueError, match="consumed"):
+        art.from_dlpack(capsule)
+    del capsule
+    assert buffer.numpy().tolist() == [[[2, 3]], [[4, 5]]]
+    assert not tensor.deleted
+    del buffer
+    assert len(tensor.deleted) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"device_type": 2}, ValueError, "device type 2"),
+        ({"device_type": 1}, TypeError, "host memory"),
+        ({"strides": (1, 2)}, ValueError, "not dense"),
+    ],
+)
+def test_refused_tensors_are_deleted_once_too(numbers, options, error, words):
+    tensor = Tensor(numbers, (2, 3), **options)
+    capsule = tensor.__dlpack__()
+    with pytest.raises(error, match=words):
+        art.from_dlpack(capsule)
+    del capsule
+    assert len(tensor.deleted) == 1
+
+
+def test_a_tensor_argument_lives_until_its_kernel_has_run(stream, kernels, numbers):
+    tensor = Tensor(numbers, (1,))
+    with gate(stream):
+        kernels.add.launch(stream, 1, tensor, 7)
+        assert not tensor.deleted
+    stream.synchronize()
+    assert (len(tensor.deleted), numbers.numpy()[0]) == (1, 7)
+    with pytest.raises(TypeError, match="'x' points to float32"):
+        kernels.axpy.launch(stream, 1, tensor, tensor, 1.0, 1)
+
+
+def test_tensors_are_released_in_a_loop_that_never_waits(stream, kernels, numbers):
+    tensor = Tensor(numbers, (1,))
+    for _ in range(10_000):
+        kernels.add.launch(stream, 1, tensor, 1)
+    assert len(tensor.deleted) > 3000
+    stream.synchronize()
+    assert len(tensor.deleted) == 10_000
+
+
+@pytest.mark.parametrize("max_version", [None, (1, 0)])
+@pytest.mark.parametrize("dtype", [np.float32, np.bool_, ml_dtypes.bfloat16])
+def test_the_consumer_sees_a_pending_write(device, stream, max_version, dtype):
+    buffer = device.zeros((4, 3), dtype)
+    buffer.__dlpack__(max_version=max_version)  # dropped unconsumed, which the leak check sees
+    with gate(stream) as held:
+        buffer.fill(1, stream=stream)
+        threading.Timer(0.05, held.open).start()
+        capsule = buffer[1:].__dlpack__(max_version=max_version)
+        assert buffer.__dlpack_device__() == (12, 0)
+        buffer.close()
+        seen = art.from_dlpack(capsule).numpy()
+    np.testing.assert_array_equal(seen, np.ones((3, 3), dtype), strict=True)
+
+
+def test_exports_that_copy(numbers):
+    copied = art.from_dlpack(numbers.__dlpack__(copy=True))
+    assert copied.ptr != numbers.ptr
+    assert copied.numpy().tolist() == list(range(6))
+    if np.lib.NumpyVersion(np.__version__) >= "2.1.0":
+        assert np.from_dlpack(numbers, device="cpu").tolist() == list(range(6))
+    with pytest.raises(BufferError):
+        numbers.__dlpack__(dl_device=(1, 0), copy=False)
+    with pytest.raises(TypeError, match="host memory"):
+        art.from_dlpack(np.zeros(3))

@@ -1,0 +1,186 @@
+"""ascendrt as a guest: beside other users of the runtime, across fork, and at exit."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import standin
+
+THEIRS = """
+import ctypes, os
+import ascendrt as art
+
+if art.backend() == "host":
+    library = ctypes.CDLL(str(art.host.library_path()))
+else:
+    library = ctypes.CDLL(os.environ["ASCEND_HOME_PATH"] + "/lib64/libacl_rt.so")
+theirs, memory = ctypes.c_void_p(), ctypes.c_void_p()
+
+def start():
+    assert library.aclInit(None) in (0, 100002)
+    assert library.aclrtSetDevice(1) == 0
+    assert library.aclrtCreateStream(ctypes.byref(theirs)) == 0
+    assert library.aclrtMalloc(ctypes.byref(memory), 64, 0) == 0
+
+def ours():
+    with art.Device(0).create_stream() as stream, art.Device(0).alloc(8) as buffer:
+        buffer.fill(3, stream=stream)
+        assert (buffer.numpy() == 3).all()
+
+def go_on():
+    assert library.aclrtMemsetAsync(memory, 64, 1, 64, theirs) == 0
+    assert library.aclrtSynchronizeStream(theirs) == 0
+"""
+
+
+@pytest.mark.parametrize("order", ["start(); ours(); go_on()", "ours(); start(); ours(); go_on()"])
+def test_beside_another_user_of_the_runtime(run_python, order):
+    run_python(THEIRS + order)
+
+
+def test_fork(run_python):
+    done = run_python(
+        """
+        import os, sys, warnings
+        import ascendrt as art
+
+        warnings.simplefilter("ignore", DeprecationWarning)
+
+        def in_child(*calls):
+            sys.stdout.flush()
+            if os.fork() == 0:
+                for call in calls:
+                    try:
+                        print(call())
+                    except art.AscendError as error:
+                        print("spawn" in str(error))
+                sys.exit(0)
+            assert os.wait()[1] == 0
+
+        art.backend(), art.device_count()
+        in_child(lambda: art.Device(0).full(1, 7, "i4").numpy())
+        device = art.Device(0)
+        stream, buffer = device.create_stream(), device.zeros(4, "i4")
+        device.alloc(8)
+        in_child(lambda: device.alloc(8), buffer.numpy, stream.synchronize, art.Device, stream.close)
+        print(buffer.numpy())
+        """
+    )
+    assert done.stdout.split("\n") == ["[7]", *["True"] * 4, "None", "[0 0 0 0]", ""]
+
+
+EXIT = """
+import sys, threading
+import ascendrt as art
+from ascendrt._stream import Hold
+
+device = art.Device(0)
+module, buffer = device.load(sys.argv[1]), device.zeros(1, "i4")
+held, faulted, calling, busy = (device.create_stream() for _ in range(4))
+hold = Hold(held)
+buffer.fill(258, stream=held)
+module.kernel("bad").launch(faulted, 1, None)
+threading.Thread(target=held.synchronize, daemon=True).start()
+for _ in range(500):
+    calling.call(lambda: sum(range(1000)))
+
+def launch(add=module.kernel("add")):
+    while True:
+        add.launch(busy, 1, device.zeros(1, "i4"), 1)
+
+threading.Thread(target=launch, daemon=True).start()
+sys.exit(int(sys.argv[2]))
+"""
+
+
+def test_exit_with_everything_under_way(run_python, binary):
+    with ThreadPoolExecutor(2) as pool:
+        runs = pool.map(lambda status: run_python(EXIT, binary, status, status=status), range(50))
+        assert {done.stderr for done in runs} == {""}
+
+
+def test_no_runtime_call_is_made_during_exit(run_python, binary, tmp_path):
+    done = run_python(
+        """
+        import sys
+        import ascendrt as art
+        from support.standin import Control
+
+        device = art.Device(0)
+        stream, module = device.create_stream(), device.load(sys.argv[1])
+        kept = device.zeros(9, "i4"), device.pinned(9, "i4"), stream.record()
+        with stream.capture() as graph:
+            module.kernel("bad").launch(stream, 1, None)
+        graph.launch(stream)
+        kept[0].copy_from(bytes(36), stream=stream)
+        Control().echo(1)
+        """,
+        binary,
+        env=standin.install(tmp_path).env,
+    )
+    assert done.stdout == ""
+    assert "no wait has reported this failure" in done.stderr
+
+
+def test_waits_hear_ctrl_c(run_python):
+    done = run_python(
+        """
+        import signal
+        import ascendrt as art
+        from ascendrt.testing import gate
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        device = art.Device(0)
+        stream, buffer = device.create_stream(), device.alloc(8)
+        with gate(stream):
+            buffer.fill(1, stream=stream)
+            pageable = lambda: buffer.copy_to(bytearray(8), stream=stream)
+            event = stream.record()
+            for wait in stream.synchronize, event.synchronize, device.synchronize, buffer.numpy, pageable:
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, 0.02)
+                    wait()
+                except KeyboardInterrupt:
+                    print("heard")
+        print(buffer.numpy().sum(), art.acl.aclGetRecentErrMsg())
+        """
+    )
+    assert done.stdout.split() == ["heard"] * 5 + ["8", "None"]
+
+
+def test_an_older_cann_launches_through_the_rt_calls(run_python, binary, tmp_path):
+    newer = [
+        "aclrtLaunchKernelWithHostArgs",
+        "aclrtBinaryLoadFromData",
+        "aclrtGetHardwareSyncAddr",
+        "aclrtCreateEventExWithFlag",
+        "aclrtSynchronizeDeviceWithTimeout",
+        "aclrtSynchronizeEventWithTimeout",
+        "aclrtGetDeviceInfo",
+        "aclrtStreamGetId",
+        "aclrtLaunchHostFunc",
+    ]
+    run_python(
+        """
+        import sys, pytest
+        import ascendrt as art
+        from support.standin import Control
+
+        device = art.Device(0)
+        stream, out = device.create_stream(), device.alloc(3)
+        for _ in range(2):
+            with device.load(sys.argv[1]) as module:
+                copy = module.kernel("copy")
+                config = art.LaunchConfig(schedule="batch")
+                copy.launch(stream, 1, out, art.inline(b"abc"), 3, config=config)
+                with pytest.raises(art.NotSupportedError, match="timeout"):
+                    copy.launch(stream, 1, out, out, 3, config=art.LaunchConfig(timeout=1))
+        stream.record().synchronize()
+        device.synchronize()
+        assert out.numpy().tobytes() == b"abc" and device.ffts_address
+        assert Control().count("rtKernelLaunchWithFlagV2") == 2
+        with pytest.raises(art.NotSupportedError, match="aclrtLaunchHostFunc"):
+            stream.call(print)
+        """,
+        binary,
+        env=standin.install(tmp_path, without=newer).env,
+    )
