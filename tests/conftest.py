@@ -45,6 +45,7 @@ def _holdings():
     held = _base.census()
     for opened in art._device.opened_devices():
         held[f"blocks on device {opened.index}"] = opened.allocator.stats().blocks
+        held[f"pinned blocks of device {opened.index}"] = opened.allocator.pinned_stats().blocks
     return held
 
 
