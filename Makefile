@@ -2,10 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-PYTEST := $(BIN)/python -m pytest -q -n auto --dist loadfile
+PYTEST_FLAGS := -q -n auto --dist loadfile
+PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo test test-cann test-native sanitize arm packages lint format bench clean
+.PHONY: build demo test test-cann test-native sanitize arm test-wheel test-git lint format bench clean
 
 build: $(VENV)/.installed
 	@$(BIN)/python -m build_support.native
@@ -23,10 +24,25 @@ bench: build $(VENV)/.extra-bench
 test-cann: build $(VENV)/.extra-test
 	ASCENDRT_BACKEND=cann ASCEND_HOME_PATH="$$($(BIN)/python tests/support/standin.py build/cann)" $(PYTEST)
 
-lint: build $(VENV)/.extra-test $(VENV)/.extra-lint
+# The C++ tests: plain, under the sanitizers (with the Python suite under ASan), and on Arm.
+test-native: build
+	$(BIN)/python -m build_support.variants native
+
+sanitize: build $(VENV)/.extra-test
+	$(BIN)/python -m build_support.variants tsan
+	$(BIN)/python -m build_support.variants asan $(PYTEST_FLAGS)
+
+arm: $(VENV)/.installed
+	$(BIN)/python -m build_support.variants arm
+
+# A wheel built from the sdist, and an install from a git URL, each used outside the checkout.
+test-wheel test-git: test-%: $(VENV)/.extra-dev
+	$(BIN)/python -m build_support.packages $*
+
+lint: build $(VENV)/.extra-test $(VENV)/.extra-dev
 	$(BIN)/python -m build_support.lint
 
-format: $(VENV)/.extra-lint
+format: $(VENV)/.extra-dev
 	$(BIN)/python -m build_support.lint --format
 
 clean:

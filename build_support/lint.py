@@ -20,7 +20,9 @@ TYPED = ("ascendrt", "ascendrt_pytest", "build_support", "csrc/abi", "examples",
 
 def files(*suffixes: str) -> list[str]:
     found = (path for folder in FOLDERS for path in sorted(Path(folder).rglob("*")))
-    return [str(path) for path in found if path.suffix in suffixes and not str(path).startswith(BUILT)]
+    return [
+        str(path) for path in found if path.suffix in suffixes and not str(path).startswith(BUILT)
+    ]
 
 
 def tidy(source: str, includes: list[str]) -> list[str]:

@@ -62,14 +62,25 @@ class Build:
         )
 
     def include_flags(self) -> list[str]:
-        folders = (SOURCE, self.generated, self.generated / "package/include", SOURCE / "host/include")
+        folders = (
+            SOURCE,
+            self.generated,
+            self.generated / "package/include",
+            SOURCE / "host/include",
+        )
         return [f"-I{folder}" for folder in folders]
 
     def compile(self, source: Path, *flags: str, after: Sequence[Step] = ()) -> Step:
         inside = source.is_relative_to(self.directory)
         output = self.directory / "objects" / (source.name if inside else source)
         output = output.with_suffix(".o")
-        command = [*self.compiler, *COMMON_FLAGS, *self.include_flags(), *flags, *_words("CXXFLAGS")]
+        command = [
+            *self.compiler,
+            *COMMON_FLAGS,
+            *self.include_flags(),
+            *flags,
+            *_words("CXXFLAGS"),
+        ]
         command += ["-MMD", "-MF", f"{output}.d", "-c", str(source), "-o", str(output)]
         return Step(output, command, [source], after)
 
@@ -127,7 +138,10 @@ class Build:
             return [self.host, *map(self._cann_name, CANN_NAMES)]
         if name == "preload":
             return [self._preload()] if (SOURCE / "trace/preload").exists() else []
-        sources = [*sorted((self.generated / "cython").glob("*.pyx")), *sorted(PACKAGE.glob("*.pyx"))]
+        sources = [
+            *sorted((self.generated / "cython").glob("*.pyx")),
+            *sorted(PACKAGE.glob("*.pyx")),
+        ]
         chosen = [source for source in sources if name in ("modules", source.stem)]
         if not chosen and name != "modules":
             raise BuildError(f"no target is named {name}")
@@ -139,7 +153,10 @@ class Build:
         goals = [step for name in names for step in self.targets(name)]
         run_steps(goals)
         files = {step.output: step.output.relative_to(self.staging) for step in goals}
-        for root, folder in ((self.generated / "package", ""), (SOURCE / "host/include", "include")):
+        for root, folder in (
+            (self.generated / "package", ""),
+            (SOURCE / "host/include", "include"),
+        ):
             found = (path for path in root.rglob("*") if path.is_file())
             files |= {path: folder / path.relative_to(root) for path in found}
         for source, name in files.items():
