@@ -39,7 +39,7 @@ cdef Buffer allocate_array(DeviceBase device, object shape, object dtype, object
 # A device copy of a host array or of a device tensor.
 cdef Buffer upload(DeviceBase device, object source, object stream)
 
-cdef Buffer borrow_buffer(DeviceBase device, object address, object shape, object dtype, object owner)
+cdef Buffer borrow_buffer(DeviceBase device, address, shape, dtype, owner)
 cdef object pinned_array(DeviceBase device, object shape, object dtype)
 
 # `name` starts the text of an error.

@@ -169,7 +169,8 @@ LAUNCH.ml_doc = (
     "Queue the kernel on `stream`, to run as `blocks` blocks (1 to 65535).\n\n"
     "Each argument is checked against the signature. `config` is a LaunchConfig."
 )
-(<dict>(<PyTypeObject*>Kernel).tp_dict)["launch"] = PyDescr_NewMethod(<PyTypeObject*>Kernel, &LAUNCH)
+cdef PyTypeObject* KERNEL_TYPE = <PyTypeObject*>Kernel
+(<dict>KERNEL_TYPE.tp_dict)["launch"] = PyDescr_NewMethod(KERNEL_TYPE, &LAUNCH)
 PyType_Modified(Kernel)
 
 

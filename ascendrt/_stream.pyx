@@ -121,7 +121,8 @@ cdef class Stream(Closable):
             (<Event>event_or_stream)._queue(self, False)
             return
         if not isinstance(event_or_stream, Stream):
-            raise TypeError(f"wait takes an Event or a Stream, not {type(event_or_stream).__name__}")
+            given = type(event_or_stream).__name__
+            raise TypeError(f"wait takes an Event or a Stream, not {given}")
         note_caller()
         earlier = enter_stream(event_or_stream, None)
         try:

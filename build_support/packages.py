@@ -25,7 +25,8 @@ int main() {
   int seen = 0;
   if (aclrtSetDevice(0) || aclrtMalloc(&out, 4, ACL_MEM_MALLOC_HUGE_FIRST)) return 1;
   answer<<<1, nullptr, nullptr>>>(static_cast<int*>(out));
-  if (aclrtSynchronizeDevice() || aclrtMemcpy(&seen, 4, out, 4, ACL_MEMCPY_DEVICE_TO_HOST)) return 2;
+  if (aclrtSynchronizeDevice()) return 2;
+  if (aclrtMemcpy(&seen, 4, out, 4, ACL_MEMCPY_DEVICE_TO_HOST)) return 2;
   return aclrtFree(out) || seen != 42;
 }
 """

@@ -61,7 +61,8 @@ def test_fork(run_python):
         device = art.Device(0)
         stream, buffer = device.create_stream(), device.zeros(4, "i4")
         device.alloc(8)
-        in_child(lambda: device.alloc(8), buffer.numpy, stream.synchronize, art.Device, stream.close)
+        refused = lambda: device.alloc(8), buffer.numpy, stream.synchronize, art.Device
+        in_child(*refused, stream.close)
         print(buffer.numpy())
         """
     )
@@ -134,8 +135,8 @@ def test_waits_hear_ctrl_c(run_python):
         with gate(stream):
             buffer.fill(1, stream=stream)
             pageable = lambda: buffer.copy_to(bytearray(8), stream=stream)
-            event = stream.record()
-            for wait in stream.synchronize, event.synchronize, device.synchronize, buffer.numpy, pageable:
+            waits = [one.synchronize for one in (stream, stream.record(), device)]
+            for wait in *waits, buffer.numpy, pageable:
                 try:
                     signal.setitimer(signal.ITIMER_REAL, 0.02)
                     wait()

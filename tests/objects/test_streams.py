@@ -118,7 +118,7 @@ def test_a_callback_may_not_allocate_submit_or_wait(device, stream, other, kerne
         lambda: device.alloc(64),
         lambda: device.pinned(1, "u1"),
         lambda: kernels.a.launch(other, 1),
-        lambda: buffer.numpy(),
+        buffer.numpy,
         device.synchronize,
         device.create_stream,
     ):
