@@ -22,7 +22,7 @@ from build_support.steps import BuildError, Step, run_steps
 SOURCE = Path("csrc")
 PACKAGE = Path("ascendrt")
 CORE_DIRECTORIES = ("driver", "runtime", "memory", "launch", "context", "trace")
-# The names under which programs link against CANN. Each is an empty library that depends on the
+# The names under which programs link against CANN. Each is a library that forwards to the
 # host library, so that all lead to one device state, with no symlink (a wheel holds none).
 CANN_NAMES = ("ascendcl", "acl_rt", "runtime", "ascendcl_impl", "acl_rt_impl")
 COMMON_FLAGS = ("-std=c++17", "-fPIC", "-pthread", "-fno-plt", "-fno-semantic-interposition")
@@ -103,9 +103,14 @@ class Build:
         output = self.staging / folder / f"lib{name}.so"
         return self.link(output, [*objects, *needs], *flags, inputs=[exports])
 
-    def _cann_name(self, name: str) -> Step:
-        flags = ("-shared", f"-Wl,-soname,lib{name}.so,--no-as-needed,-rpath,$ORIGIN")
-        return self.link(self.staging / "lib" / f"lib{name}.so", [self.host], *flags)
+    def _cann_names(self) -> list[Step]:
+        parts = [self.compile(SOURCE / "abi/forwarders.cpp", "-O2", "-Wall", "-Wextra"), self.host]
+        flags = ("-shared", "-Wl,--no-as-needed,-rpath,$ORIGIN")
+        files = (f"lib{name}.so" for name in CANN_NAMES)
+        return [
+            self.link(self.staging / "lib" / file, parts, *flags, f"-Wl,-soname,{file}")
+            for file in files
+        ]
 
     def _preload(self) -> Step:
         folder = SOURCE / "trace/preload"
@@ -135,7 +140,7 @@ class Build:
         if name == "core":
             return [self.core]
         if name == "host":
-            return [self.host, *map(self._cann_name, CANN_NAMES)]
+            return [self.host, *self._cann_names()]
         if name == "preload":
             return [self._preload()] if (SOURCE / "trace/preload").exists() else []
         sources = [

@@ -13,6 +13,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from importlib import import_module
 
+from ascendrt import __version__
 from ascendrt._errors import AscendError
 
 COMMANDS = {
@@ -25,18 +26,9 @@ COMMANDS = {
 }
 
 
-def installed_version() -> str:
-    from importlib import metadata  # noqa: PLC0415 (slow to import)
-
-    try:
-        return metadata.version("ascendrt")
-    except metadata.PackageNotFoundError:
-        return "(not installed)"
-
-
 def _parser(words: Sequence[str]) -> ArgumentParser:
     parser = ArgumentParser(prog="ascendrt", description="Tools for the Ascend ACL/RT runtime.")
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    parser.add_argument("--version", action="version", version=f"ascendrt {__version__}")
     commands = parser.add_subparsers(dest="_command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
@@ -55,9 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else list(argv)
     parser = _parser(words)
     arguments = parser.parse_args(words)
-    if arguments.version:
-        print("ascendrt", installed_version())
-        return 0
     if arguments._command is None:
         parser.print_help(sys.stderr)
         return 2

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "driver/settings.h"
+#include "trace/dispatch.h"
 
 namespace ascendrt {
 
@@ -315,7 +316,7 @@ Status load_library() {
   state.attempts.clear();
   ASCENDRT_TRY(read_settings());
   ASCENDRT_TRY(open_backend(settings().backend));
-  active_api.store(&state.library.api, std::memory_order_release);
+  active_api.store(trace::attach(state.library.api), std::memory_order_release);
   return kOk;
 }
 
