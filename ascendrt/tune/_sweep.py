@@ -1,0 +1,136 @@
+"""The sweep itself."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, cast
+
+from ascendrt.tune._job import Case, Job, Site, Workers
+from ascendrt.tune._launch import Launch
+from ascendrt.tune._local import Devices, LocalWorkers
+from ascendrt.tune._progress import progress_bar
+from ascendrt.tune._results import Result, Results
+from ascendrt.tune._space import Candidate, Value, candidates, to_json
+from ascendrt.tune._store import MOST_SAMPLES, Store
+
+if TYPE_CHECKING:
+    from ascendrt.tune._check import Expected
+
+
+def sweep(
+    source: str | os.PathLike[str] | bytes,
+    space: Mapping[str, Iterable[Value]],
+    plan: Callable[[Candidate[Value]], Launch],
+    expected: Expected | None = None,
+    *,
+    where: Callable[[Candidate[Value]], object] | None = None,
+    kernel: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    warmup: int = 3,
+    repeats: int = 10,
+    clear_l2: bool | None = None,
+    timeout: float = 4.0,
+    csv: str | os.PathLike[str] | None = None,
+    devices: Devices | None = None,
+    ray: bool = False,
+    progress: bool = True,
+    core: Literal["vector", "cube", "aicpu"] = "vector",
+    include_dirs: Sequence[str | os.PathLike[str]] = (),
+    tiling: str | os.PathLike[str] | None = None,
+) -> Results[Value]:
+    """Compile, check and time a kernel for every candidate of `space` that `where` keeps.
+
+    source: kernel source as text or a Path, or a built binary as bytes. `core`, `include_dirs` and
+        `tiling` are those of `Device.compile`.
+    space: the values of each parameter, by its name.
+    plan: gives a candidate's `Launch`: its blocks, arguments and defines.
+    expected: the right output; a tuple with one for each `output` and `inout` argument; or a
+        function of those arguments that asserts or returns a bool.
+    kernel: its name, where the source has several.
+    rtol, atol: as in `numpy.isclose`. By default they follow each output's type.
+    warmup, repeats: how many runs come before the timed ones, and how many are timed.
+    clear_l2: whether to evict the L2 cache before each timed run. By default, only on an NPU.
+    timeout: the seconds that one launch may take. The chip rounds up to ticks of about 4.3 s.
+    csv: a file that gets each row as it finishes. The rows already in it are not measured again.
+    devices: the local devices to use; by default all.
+    ray: use the NPUs of the Ray cluster that this process has joined instead.
+    progress: whether to show a bar when standard error is a terminal.
+
+    A candidate that fails gets a status and the sweep goes on. An exception from `plan`, `where`
+    or `expected` ends it.
+    """
+    cases = [Case(*numbered) for numbered in enumerate(candidates(space, where), 1)]
+    if isinstance(include_dirs, str | os.PathLike):
+        raise TypeError("include_dirs must be a sequence of folders, not one folder")
+    job = Job(
+        source=source if isinstance(source, str | bytes) else _file(source, "source"),
+        plan=cast("Callable[[Candidate[object]], Launch]", plan),
+        expected=expected,
+        kernel=kernel,
+        core=core,
+        include_dirs=tuple(Path(folder).absolute() for folder in include_dirs),
+        tiling=tiling if isinstance(tiling, str | None) else _file(tiling, "tiling"),
+        rtol=rtol,
+        atol=atol,
+        warmup=warmup,
+        repeats=repeats,
+        clear_l2=clear_l2,
+        timeout=timeout,
+    )
+    if csv is not None and repeats > MOST_SAMPLES:
+        raise ValueError(f"a CSV row holds at most {MOST_SAMPLES} samples; repeats is {repeats}")
+    with contextlib.ExitStack() as owned:
+        workers = _workers(job, len(cases), devices, ray=ray)
+        owned.callback(workers.close)
+        store = None if csv is None else owned.enter_context(contextlib.closing(Store(csv, space)))
+        site = workers.start()
+        results = _resumed(store, job, cases, site) if store else []
+        done = {result.case_id for result in results}
+        advance = owned.enter_context(progress_bar(len(cases), results, wanted=progress))
+        for row in workers.run(case for case in cases if case.id not in done):
+            if store:
+                store.add(row)
+            results.append(row.result)
+            advance(row.result)
+    return cast("Results[Value]", Results(results))
+
+
+def _file(path: os.PathLike[str], what: str) -> Path:
+    if not isinstance(path, os.PathLike):
+        raise TypeError(f"{what} must be text or a Path, not {type(path).__name__}")
+    return Path(path).absolute()
+
+
+def _workers(job: Job, most: int, devices: Devices | None, *, ray: bool) -> Workers:
+    if not ray:
+        return LocalWorkers(job, devices, most)
+    if devices is not None:
+        raise ValueError("with ray=True the cluster chooses the devices, so leave `devices` out")
+    from ascendrt.tune._ray import RayWorkers  # noqa: PLC0415 (Ray is an extra)
+
+    return RayWorkers(job, most)
+
+
+def _resumed(store: Store, job: Job, cases: Sequence[Case], site: Site) -> list[Result[object]]:
+    """The saved results, if every one of them belongs to this sweep."""
+    for result, fingerprint in store.rows:
+        case = cases[result.case_id - 1] if result.case_id <= len(cases) else None
+        if (result.backend, result.chip) != (site.backend, site.chip):
+            reason = f"was measured on an {result.chip} ({result.backend} backend), and {site}"
+        elif case is None:
+            reason = f"is beyond the {len(cases)} candidates of this sweep"
+        elif to_json(result.candidate) != to_json(case.candidate):
+            reason = f"is {result.candidate}, and this sweep's is {case.candidate}"
+        elif fingerprint != job.fingerprint(case, job.launch_of(case)):
+            reason = "was measured with another source, launch, tolerance or timing setting"
+        else:
+            continue
+        raise ValueError(
+            f"{store.path} is from a different sweep: its case {result.case_id} {reason}. "
+            "The file is unchanged; choose another, or delete it"
+        )
+    return [row.result for row in store.rows]
