@@ -8,6 +8,7 @@ python examples/tune_sweep.py --ray auto         on a Ray cluster that is runnin
 
 import argparse
 import contextlib
+import logging
 import os
 import site
 import tempfile
@@ -50,7 +51,7 @@ def plan(candidate: tune.Candidate[int]) -> tune.Launch:
 
 @contextlib.contextmanager
 def loopback_cluster(npus: int) -> Iterator[None]:
-    """A one-node Ray cluster that speaks to no address but 127.0.0.1. Import Ray after this."""
+    """A one-node Ray cluster that speaks only to loopback. Import Ray after this."""
     with tempfile.TemporaryDirectory(prefix="ray") as folder:
         # Without this file Ray asks the cloud metadata services where it runs, even with usage
         # reporting and the dashboard off.
@@ -65,6 +66,8 @@ def loopback_cluster(npus: int) -> Iterator[None]:
         with mock.patch.dict(os.environ, settings):
             import ray  # noqa: PLC0415 (it reads the settings as it loads)
 
+            # Ray logs a traceback where it cannot ask pyACL for the chip's name.
+            logging.getLogger("ray._private.accelerators.npu").disabled = True
             with ray.init(
                 address="local",
                 num_cpus=0,

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
     Array: TypeAlias = NDArray[np.generic]
-    Expected: TypeAlias = Array | np.generic | float | Sequence[ArrayLike | None] | Callable[..., object]
+    Expected: TypeAlias = (
+        Array | np.generic | float | Sequence[ArrayLike | None] | Callable[..., object]
+    )
 
 # (rtol, atol), a few roundings of each type. Types that are not listed must match exactly.
 _TOLERANCES = {
