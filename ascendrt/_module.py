@@ -229,6 +229,14 @@ class Module:
         return f"<Module {self._label} on device {self._device.index}, {state}>"
 
 
+def _toolkit_root() -> str:
+    """The CANN install whose runtime is loaded, from <root>/lib64 or <root>/<arch>-linux/lib64."""
+    from ascendrt import _driver  # noqa: PLC0415 (the host device has no need of it)
+
+    root = Path(_driver.library_path()).absolute().parent.parent
+    return str(root.parent if root.name.endswith("-linux") else root)
+
+
 def compile_module(
     device: Device,
     source: PathLike,
@@ -246,8 +254,9 @@ def compile_module(
         include_dirs=include_dirs,
         tiling=tiling,
         instrumented=on_host and _base.checking(),
-        chip=None if on_host else device.properties.name,
     )
+    if not on_host:
+        request = replace(request, chip=device.properties.name, toolkit=_toolkit_root())
     path, image = build(request)
     return Module(device, image, path, request)
 

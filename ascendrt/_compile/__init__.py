@@ -10,15 +10,17 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ascendrt._compile import cache, diagnostics, host_binary, host_compiler, metadata
+from ascendrt._compile import cache, diagnostics, host_binary, host_compiler, metadata, npu_binary
 from ascendrt._compile.request import Request
 from ascendrt._compile.tools import ToolError
 
 
 def build(request: Request) -> tuple[Path, bytes]:
     """The binary's place in the cache, and its content."""
-    on_host = request.chip is None
-    key = cache.digest(request, cache.package_digest(), host_compiler.identity())
+    toolkit = None if request.chip is None else npu_binary.Toolkit(request.toolkit)
+    on_host = toolkit is None
+    programs = toolkit.identity() if toolkit else host_compiler.identity()
+    key = cache.digest(request, cache.package_digest(), programs)
     if found := cache.lookup(key):
         return found
     source = request.source
@@ -32,7 +34,10 @@ def build(request: Request) -> tuple[Path, bytes]:
     with cache.workspace() as work:
         cache.start_clock(work)
         try:
-            image, described, inputs = host_binary.build(request, name, work)
+            if toolkit:
+                image, described, inputs = npu_binary.build(request, toolkit, work)
+            else:
+                image, described, inputs = host_binary.build(request, name, work)
         except ToolError as error:
             raise diagnostics.explain(str(error), source, on_host=on_host) from None
         image = metadata.attach(image, described)

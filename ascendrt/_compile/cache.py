@@ -76,7 +76,8 @@ def workspace() -> Iterator[Path]:
         path = Path(tempfile.mkdtemp(dir=folder("work")))
     except OSError as error:
         raise CompileError(
-            f"cannot write to the kernel cache ({error}); set ASCENDRT_CACHE_DIR to a writable folder"
+            f"cannot write to the kernel cache ({error}); "
+            "set ASCENDRT_CACHE_DIR to a writable folder"
         ) from error
     try:
         yield path

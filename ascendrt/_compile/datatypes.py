@@ -16,6 +16,7 @@ SCALAR_SIZES = {
     **{f"{sign}int{8 * size}": size for sign in ("", "u") for size in (1, 2, 4, 8)},
     **{f"float{8 * size}": size for size in (2, 4, 8)},
 }
+_SPELLINGS = {"bool": "bool", "float16": "half", "float32": "float", "float64": "double"}
 
 
 class UnknownTypeError(Exception):
@@ -43,12 +44,19 @@ class Type:
     def length(self) -> int:
         return self.size // self.element.size if self.element and self.element.size else 0
 
+    @property
+    def spelling(self) -> str | None:
+        """A scalar's name in Ascend C."""
+        return _SPELLINGS.get(self.kind, f"{self.kind}_t") if self.kind in SCALAR_SIZES else None
+
     def dtype(self) -> np.dtype[np.generic]:
         if self.kind == "bfloat16":
             try:
-                return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+                bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
+
             except ImportError:
-                return np.dtype(np.uint16)
+                bfloat16 = np.uint16
+            return np.dtype(bfloat16)
         if self.kind in SCALAR_SIZES:
             return np.dtype(self.kind)
         if self.kind == "pointer":

@@ -22,11 +22,13 @@ ACCESS = ("public", "protected", "private")
 MARKER_PREFIX = "ascendrt_mark_"
 _ATTRIBUTES = ("__attribute__", "__attribute", "alignas", "__declspec", "ascendrt_mark_core")
 _NOT_FUNCTIONS = (*_ATTRIBUTES, "decltype", "__typeof__", "sizeof", "noexcept")
+# Braces before one of these are a constructor's initialisers or a try block, not a whole body.
+_GO_ON = (",", "{", "catch")
 # Words that do not change a type's layout. The address spaces are keywords to the NPU's compiler.
-_QUALIFIERS = frozenset(
-    "const volatile __restrict __restrict__ __gm__ __ubuf__ register mutable typename inline "
-    "__inline__ __extension__ __aicore__".split()
-)
+_QUALIFIERS = {
+    *("const", "volatile", "__restrict", "__restrict__", "register", "mutable", "typename"),
+    *("inline", "__inline__", "__extension__", "__aicore__", "__gm__", "__ubuf__"),
+}
 
 
 def attribute_end(tokens: Tokens, index: int) -> int:
@@ -108,14 +110,13 @@ class Declaration:
             return {token.text for token in head if token.is_name}
         head = head[:end]
         found = set()
-        for part in split(head):
-            part = part[: find(part, "=", ":")]
+        for declarator in split(head):
+            part = declarator[: find(declarator, "=", ":")]
             outer = [index for index in top_level(part) if part[index].is_name]
             found |= {part[index].text for index in outer[-1:]}
             for index in outer:
-                if text_at(part, index + 1) in ("{", "final", "::") and end is None:
-                    found.add(part[index].text)
-                elif text_at(part, index - 1) in CLASS_KEYS:
+                opens_type = end is None and text_at(part, index + 1) in ("{", "final", "::")
+                if opens_type or (end is None and text_at(part, index - 1) in CLASS_KEYS):
                     found.add(part[index].text)
         if find(head, "enum") < len(head):
             found |= {part[0].text for part in split(braced(head))}
@@ -134,7 +135,7 @@ def _extent(tokens: Tokens, start: int) -> tuple[int, int | None]:
     is_function = is_other = has_class_key = False
     while index < len(tokens):
         text, previous = tokens[index].text, text_at(tokens, index - 1)
-        end = max(attribute_end(tokens, index), index)
+        end = attribute_end(tokens, index)
         if end > index:
             index = end
             continue
@@ -152,10 +153,8 @@ def _extent(tokens: Tokens, start: int) -> tuple[int, int | None]:
             is_function = True
         elif text in (*CLASS_KEYS, "enum"):
             has_class_key = True
-        elif text == "{" and is_function and not is_other:
-            # Braces before a comma or more braces belong to a constructor's initialisers.
-            if text_at(tokens, end) not in (",", "{", "catch"):
-                return end, index - start
+        elif text == "{" and is_function and not is_other and text_at(tokens, end) not in _GO_ON:
+            return end, index - start
         index = end
     return len(tokens), None
 

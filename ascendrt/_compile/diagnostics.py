@@ -8,26 +8,31 @@ from collections.abc import Iterable, Iterator
 from ascendrt._compile.request import Source
 from ascendrt._errors import CompileError
 
+# Patterns for the names of each feature, separated by spaces.
 _UNSUPPORTED = {
-    "cube and matmul": r"\w*Matmul\w*|matmul|Mmad\w*|Load(Data|Image)\w*|Fixpipe\w*|Conv[23]D\w*"
-    r"|Gemm\w*|TCubeTiling|REGIST_MATMUL_OBJ|CubeFormat|InitConstValue|Nd2NzParams|Set(HF32|Fmatrix)\w*",
-    "sorting": r"\w*Sort\w*|TopK\w*|Proposal\w*|Concat|Extract",
-    "MicroAPI": r"MicroAPI|Reg|RegTensor|MaskReg|__simd_\w+|__simt_\w+|__VEC_SCOPE__|Simt|VF_CALL"
-    r"|asc_vf_call",
-    "raw intrinsics": r"copy_\w+_to_\w+|load_\w+_to_\w+|mad|asc_\w+|vector_dup|set_(vector_mask|mask_\w+"
-    r"|atomic_\w+|ffts_base_addr|padding|nd_para|deqscale|cmpmask)|ffts_cross_core_sync|wait_flag_dev"
-    r"|v(add|sub|mul|div|max|min|abs|exp|ln|sqrt|rsqrt|rec|relu|lrelu|and|or|not|axpy|sel|brcb|copy"
-    r"|gather|transpose|reducev2|mla|madd|c[gp]?(add|max|min))s?|v(conv|cmp\w*)_\w+",
-    "the high-level library": r"\w*(Soft[Mm]ax|Norm|Gelu|GeGLU|SwiGLU|Quant|Dequant|Hccl)\w*"
-    r"|Broad[Cc]ast|Sigmoid|Silu|Swish|A?(Sin|Cos|Tan|sin|cos|tan)h?|Erfc?|Power|Log(2|10)?|Floor|Ceil"
-    r"|Round|Trunc|Frac|Sign|Xor|Clamp\w*|CumSum|Mean|Sum|Pad|UnPad|DropOut|ArithProgression|Arange"
-    r"|Reduce(Mean|Prod|Any|All|XorSum)|Pattern|SelectWithBytesMask|InitGlobalMemory|Fmod|Lgamma|Digamma",
+    "cube and matmul": r"""
+        \w*Matmul\w* matmul Mmad\w* Load(Data|Image)\w* Fixpipe\w* Conv[23]D\w* Gemm\w* TCubeTiling
+        REGIST_MATMUL_OBJ CubeFormat InitConstValue Nd2NzParams Set(HF32|Fmatrix)\w*""",
+    "sorting": r"\w*Sort\w* TopK\w* Proposal\w* Concat Extract",
+    "MicroAPI": r"""
+        MicroAPI Reg RegTensor MaskReg Simt VF_CALL asc_vf_call __sim[dt]_\w+ __VEC_SCOPE__""",
+    "raw intrinsics": r"""
+        (copy|load)_\w+_to_\w+ mad asc_\w+ vector_dup get_imm ffts_cross_core_sync wait_flag_dev
+        set_(vector_mask|mask_\w+|atomic_\w+|ffts_base_addr|padding|nd_para|deqscale|cmpmask)
+        v(add|sub|mul|div|max|min|abs|exp|ln|sqrt|rsqrt|rec|relu|lrelu|and|or|not|axpy|sel)s?
+        v(brcb|copy|gather|transpose|reducev2|mla|madd) vc[gp]?(add|max|min) v(conv|cmp\w*)_\w+""",
+    "the high-level library": r"""
+        \w*(Soft[Mm]ax|Norm|Gelu|GeGLU|SwiGLU|Quant|Dequant|Hccl)\w* Broad[Cc]ast Sigmoid Silu Swish
+        (Sin|Cos|Tan|Asin|Acos|Atan)h? Erfc? Power Log(2|10)? Floor Ceil Round Trunc Frac Sign Xor
+        Clamp\w* CumSum Mean Sum Pad UnPad DropOut ArithProgression Arange Fmod Lgamma Digamma
+        Reduce(Mean|Prod|Any|All|XorSum) Pattern SelectWithBytesMask InitGlobalMemory""",
 }
 # As g++ and clang++ word it.
 _UNDECLARED = re.compile(
     r"^(?P<place>.*?:\d+):(?:\d+:)? (?:fatal )?error: (?:"
     r"(?:.*?arguments to )?'(?:\w+::)*(\w+)'(?: in namespace '[\w:]+')? "
-    r"(?:was not declared|is not a (?:member|namespace)|has not been declared|does not name|that depend)"
+    r"(?:was not declared|is not a (?:member|namespace)|has not been declared"
+    r"|does not name|that depend)"
     r"|(?:use of undeclared identifier|unknown type name|no (?:member|type|template) named) '(\w+)'"
     r").*",
     re.MULTILINE,
@@ -47,6 +52,19 @@ def missing_dtypes(names: Iterable[str]) -> str:
     )
 
 
+def starts_with_unknown_name(messages: str) -> bool:
+    """Whether the first error is a name that does not exist."""
+    first = next((line for line in messages.splitlines() if " error: " in line), "")
+    return bool(_UNDECLARED.match(first))
+
+
+def _feature(name: str) -> str | None:
+    for feature, patterns in _UNSUPPORTED.items():
+        if re.fullmatch("|".join(patterns.split()), name):
+            return feature
+    return None
+
+
 def _advice(messages: str, on_host: bool) -> Iterator[str]:
     undeclared: dict[str, re.Match[str]] = {}
     for match in _UNDECLARED.finditer(messages):
@@ -54,11 +72,12 @@ def _advice(messages: str, on_host: bool) -> Iterator[str]:
     if advice := missing_dtypes(undeclared):
         yield advice
     for name, match in undeclared.items() if on_host else ():
-        feature = next((f for f, names in _UNSUPPORTED.items() if re.fullmatch(names, name)), None)
-        if feature:
+        if feature := _feature(name):
             yield f"{match['place']}: {name} is unsupported on the host device ({feature})."
         elif re.search("(of|namespace) 'AscendC'", match[0]):
-            yield f"{match['place']}: AscendC::{name} is unsupported on the host device, or misspelt."
+            yield (
+                f"{match['place']}: AscendC::{name} is unsupported on the host device, or misspelt."
+            )
         elif re.search("Tiling(Data)?$", name):
             yield (
                 f"{match['place']}: if {name} is a BEGIN_TILING_DATA_DEF struct, pass its header "

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from ascendrt._compile import entry_code, host_code
+from ascendrt._compile import diagnostics, entry_code, host_code
+from ascendrt._compile.declarations import Declaration
 from ascendrt._compile.host_compiler import CORE_MACROS, HostCompiler
 from ascendrt._compile.kernels import KEY_MARK, Kernel, marker_spans
 from ascendrt._compile.metadata import Metadata
 from ascendrt._compile.plan import Instance, Plan
 from ascendrt._compile.request import Request
 from ascendrt._compile.scopes import Scope
-from ascendrt._compile.tiling import STRUCT_MARK
 from ascendrt._compile.tokens import Preprocessed, Tokens, quote, skip_group, text_at
 from ascendrt._compile.tools import ToolError
 
@@ -33,25 +32,31 @@ def _replace_traps(text: Preprocessed) -> None:
 
 
 def _fill_in(plan: Plan, tokens: Tokens, scope: Scope, key: int | None) -> None:
+    text = plan.unit.text
     for token in tokens:
         if token.text == KEY_MARK:
-            plan.unit.text.replace([token], f"{key or 0}UL")
-        elif token.text == STRUCT_MARK:
-            plan.unit.text.replace([token], plan.tiling.require(token, tokens, scope, key))
+            text.replace([token], f"{key or 0}UL")
+    for call in plan.tiling.reads(tokens):
+        struct = plan.tiling.require(call[0], tokens, scope, key)
+        text.replace(call[:4], f"auto {text_at(call, 2)} = ::ascendrt::tiling::read<{struct}>(")
+        text.replace(call[-1:], ");")
 
 
-def make_compilable(plan: Plan, dropped: Sequence[Tokens] = (), arguments: str = "") -> None:
+def make_compilable(plan: Plan, dropped: Sequence[Declaration] = (), arguments: str = "") -> None:
     """Replace what only the NPU's compiler, or only we, understand, and remove `dropped`."""
     unit = plan.unit
+    unit.text.undo_edits()
     _replace_traps(unit.text)
-    for span in (*marker_spans(unit.text.tokens), *dropped):
-        unit.text.replace(span)
     gone = set(map(id, dropped))
     scopes = {id(kernel.declaration): kernel.scope_for(arguments) for kernel in plan.kernels}
     for part in unit.declarations:
-        if id(part.tokens) not in gone:
+        if id(part) in gone:
+            unit.text.replace(part.tokens)
+        else:
             scope = scopes.get(id(part)) or unit.scope.namespace(part.namespace)
             _fill_in(plan, part.tokens, scope, plan.request.tiling_key)
+    for span in marker_spans(unit.text.tokens):
+        unit.text.replace(span)
 
 
 def _copy_for_keys(plan: Plan, kernel: Kernel, keys: Sequence[int]) -> None:
@@ -61,55 +66,69 @@ def _copy_for_keys(plan: Plan, kernel: Kernel, keys: Sequence[int]) -> None:
     for key in keys:
         text.replace([kernel.name_token], f"{kernel.name}_{key}")
         _fill_in(plan, tokens, kernel.scope, key)
+        for span in marker_spans(tokens):
+            text.replace(span)
         copies.append(f"{text.render(tokens)}\n# {tokens[0].line} {quote(tokens[0].file)}\n")
     text.prepend(tokens[0], "".join(copies[:-1]))
 
 
-def _host_code(plan: Plan, built: Sequence[Instance]) -> list[Tokens]:
-    """What to leave out. A file of nothing but device code is compiled whole."""
-    is_variant = plan.request.kernel is not None
-    if not (is_variant or plan.unit.missing or plan.has_host_code()):
-        return []
-    roots = (
-        [i.kernel.declaration for i in built]
-        if is_variant
-        else [k.declaration for k in plan.kernels]
-    )
-    wanted = " ".join(instance.arguments for instance in built)
-    dropped = host_code.unneeded(plan.unit.declarations, roots, wanted)
-    if plan.lacks_includes() and not is_variant and all(part.body is None for part in dropped):
-        raise ToolError("")
-    return [part.tokens for part in dropped]
+def _unneeded(plan: Plan, built: Sequence[Instance]) -> list[Declaration]:
+    kernels = [instance.kernel for instance in built] if plan.request.kernel else plan.kernels
+    roots = [kernel.declaration for kernel in kernels]
+    # Template arguments and the chosen tiling struct are named only by what we add.
+    added = [*(instance.arguments for instance in built), *plan.tiling.structs()]
+    return host_code.unneeded(plan.unit.declarations, roots, " ".join(added))
 
 
-def _translate(plan: Plan, built: Sequence[Instance]) -> str:
+def _translate(plan: Plan, built: Sequence[Instance], dropped: Sequence[Declaration]) -> str:
     request = plan.request
-    make_compilable(plan, _host_code(plan, built), built[0].arguments if request.kernel else "")
-    is_copied = request.kernel is None
+    is_variant = request.kernel is not None
+    make_compilable(plan, dropped, built[0].arguments if is_variant else "")
     entries = []
     for instance in built:
         *namespace, name = instance.kernel.path
         key = instance.info.tiling_key
-        suffix = f"_{key}" if is_copied and key is not None else instance.arguments
+        suffix = instance.arguments if is_variant or key is None else f"_{key}"
         entries.append((namespace, name + suffix, instance.info))
-    for kernel in plan.kernels if is_copied else ():
-        keys = [i.info.tiling_key for i in built if i.kernel is kernel]
-        if keys and None not in keys:
-            _copy_for_keys(plan, kernel, [key or 0 for key in keys])
+    for kernel in () if is_variant else plan.kernels:
+        keys = [instance.info.tiling_key for instance in built if instance.kernel is kernel]
+        _copy_for_keys(plan, kernel, [key for key in keys if key is not None])
     return plan.unit.text.render() + entry_code.generate(entries, request.instrumented)
+
+
+def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> Path:
+    """Compile what the kernels need. A file of nothing but device code is compiled whole."""
+    flags = _flags(plan.request)
+    unneeded = _unneeded(plan, built)
+    is_variant = plan.request.kernel is not None
+    if plan.lacks_includes() and not is_variant and not host_code.could_use_includes(unneeded):
+        raise ToolError("")
+    if not (is_variant or plan.unit.missing or plan.has_host_code()):
+        try:
+            return compiler.compile(_translate(plan, built, ()), flags)
+        except ToolError as error:
+            # Shared headers often hold helpers, unused here, for what the host device lacks.
+            unneeded = [p for p in unneeded if p.tokens[0].file != plan.request.source.name]
+            if not (unneeded and diagnostics.starts_with_unknown_name(str(error))):
+                raise
+    return compiler.compile(_translate(plan, built, unneeded), flags)
+
+
+def _flags(request: Request) -> list[str]:
+    return [*CORE_MACROS[request.core], *_HIDDEN]
 
 
 def build(request: Request, name: str, work: Path) -> tuple[bytes, Metadata, dict[str, bool]]:
     """The binary, its description, and the files that it depends on."""
     compiler = HostCompiler(work, request.instrumented)
-    flags = [*CORE_MACROS[request.core], *_HIDDEN]
-    plan = Plan(request, partial(compiler.scan, request, flags))
+    plan = Plan.of(request, lambda asked, *source: compiler.scan(asked, _flags(asked), *source))
     built, deferred = plan.contents(None if request.every_key else _KEYS_BUILT_AT_ONCE)
     try:
-        compiled = compiler.compile(_translate(plan, built), flags)
+        compiled = _compile(compiler, plan, built)
     except ToolError as error:
         raise ToolError(plan.missing_includes() + str(error)) from None
-    link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic"]
+    link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic,-z,defs"]
     image = compiler.link([compiled], link_flags).read_bytes()
     kernels = (*deferred, *entry_code.confirm(image, [instance.info for instance in built]))
-    return image, Metadata("host", request.core, kernels, plan.tiling_layout(built)), plan.inputs()
+    described = Metadata("host", plan.request.core, kernels, plan.tiling_layout(built))
+    return image, described, plan.inputs()

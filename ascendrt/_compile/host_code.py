@@ -20,6 +20,11 @@ def is_launcher(part: Declaration) -> bool:
     return launches or (part.body is not None and part.names() == {"main"})
 
 
+def could_use_includes(unneeded: Sequence[Declaration]) -> bool:
+    """Whether there is code beside the kernels for which a missing include may be meant."""
+    return any(part.body is not None or is_launcher(part) for part in unneeded)
+
+
 def _mentions(part: Declaration) -> set[str]:
     tokens = part.tokens
     return {

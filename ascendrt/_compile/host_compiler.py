@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import platform
-import re
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache as memoize
@@ -14,7 +14,7 @@ from ascendrt import host
 from ascendrt._compile import cache, instrument, tools
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.tokens import BYTES
-from ascendrt._compile.unit import Unit, search_flags, write_main
+from ascendrt._compile.unit import Unit, early_defines, search_flags, write_main
 from ascendrt._errors import CompileError
 
 CORE_MACROS = {
@@ -24,14 +24,12 @@ CORE_MACROS = {
 }
 # Results must not depend on the CPU, so nothing is contracted or reassociated. Kernels pun types
 # and let integers wrap. A frame that outgrows its stack must hit the guard page.
-_FLAGS = (
+_FLAGS = shlex.split(
     "-std=gnu++17 -O3 -fPIC -pthread -ffp-contract=off -fno-math-errno -fno-trapping-math "
     "-fno-strict-aliasing -fwrapv -fsigned-char -fstack-clash-protection "
     "-fno-semantic-interposition -fdiagnostics-color=never"
-).split()
+)
 _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
-# Defines that the library's own headers may test, so they come first.
-_LIBRARY_MACRO = re.compile(r"ASCEND|NDEBUG$|_[A-Z_]")
 
 
 @memoize
@@ -53,7 +51,7 @@ def identity() -> str:
 
 
 class HostCompiler:
-    def __init__(self, work: Path, instrumented: bool) -> None:
+    def __init__(self, work: Path, instrumented: bool, *, launches: bool = False) -> None:
         self.work = work
         self.instrumented = instrumented
         self.command = tools.system_compiler()
@@ -65,7 +63,7 @@ class HostCompiler:
         self.flags += (
             ["-ferror-limit=20"] if self.is_clang else ["-fmax-errors=20", "-fno-gnu-unique"]
         )
-        self.headers = ["ascendrt/entry.h", "ascendrt/markers.h"]
+        self.headers = [f"ascendrt/{'launch' if launches else 'entry'}.h", "ascendrt/markers.h"]
         if instrumented:
             self.flags += [
                 "-DASCENDRT_INSTRUMENTED",
@@ -73,11 +71,6 @@ class HostCompiler:
                 *instrument.compile_flags(self.is_clang),
             ]
             self.headers[:0] = instrument.forced_includes()
-        self._count = 0
-
-    def _scratch(self, suffix: str) -> Path:
-        self._count += 1
-        return self.work / f"ascendrt-{self._count}{suffix}"
 
     def _prelude(self, flags: Sequence[str]) -> list[str]:
         """Flags that include our headers first, precompiled where that pays."""
@@ -95,7 +88,7 @@ class HostCompiler:
             cache.publish(header, text.encode(), self.work)
             return plain
         if not compiled.exists():
-            draft = self._scratch(".gch")
+            draft = tools.scratch(self.work, ".gch")
             command = [*self.command, *flags, f"-I{tools.INCLUDE_DIR}", "-w", "-x", "c++-header"]
             tools.run([*command, header, "-o", draft])
             draft.replace(compiled)
@@ -104,26 +97,30 @@ class HostCompiler:
 
     def scan(self, request: Request, flags: Sequence[str], source: Source, preamble: str) -> Unit:
         flags = [*self.flags, *flags]
-        early = [
-            f"-D{name}={value}" for name, value in request.defines if _LIBRARY_MACRO.match(name)
-        ]
-        command = [*self.command, *flags, *early, *self._prelude(flags)]
+        command = [*self.command, *flags, *early_defines(request.defines), *self._prelude(flags)]
         command += [*search_flags(source, request.include_dirs), f"-I{tools.INCLUDE_DIR}"]
-        main = write_main(self._scratch(".cpp"), preamble, source)
+        main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)
         return Unit(command, main, [tools.INCLUDE_DIR])
 
     def compile(self, preprocessed: str, flags: Sequence[str]) -> Path:
-        source = self._scratch(".ii")
+        source = tools.scratch(self.work, ".ii")
         source.write_bytes(preprocessed.encode(BYTES))
         output = source.with_suffix(".o")
-        tools.run([*self.command, *self.flags, *flags, "-w", "-c", source, "-o", output])
+        command = [*self.command, *self.flags, *flags, "-w", "-c", str(source), "-o", str(output)]
+        result = tools.attempt(command)
+        if not result.succeeded:
+            # The NPU's compiler is a clang, which lets a member take the name of its type.
+            errors = [line for line in result.messages.splitlines() if " error: " in line]
+            if not errors or not all("changes meaning of" in line for line in errors):
+                raise tools.ToolError(result.messages)
+            tools.run([*command, "-fpermissive"])
         return output
 
     def link(self, objects: Sequence[Path | str], flags: Sequence[str]) -> Path:
-        output = self._scratch(".out")
+        output = tools.scratch(self.work, ".out")
         library = host.library_path()
         command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
-        command += [f"-l:{library.name}", "-Wl,-z,defs,--allow-shlib-undefined"]
+        command += [f"-l:{library.name}", "-Wl,--allow-shlib-undefined"]
         command += instrument.link_flags(self.is_clang) if self.instrumented else []
         tools.run([*command, "-o", output])
         return output

@@ -38,7 +38,7 @@ def canonical(name: str) -> str:
     )
 
 
-def tested_keys(tokens: Tokens, scope: Scope) -> tuple[int, ...] | None:
+def keys_tested(tokens: Tokens, scope: Scope) -> tuple[int, ...] | None:
     """The tiling keys that `tokens` test for: None if none, empty if they cannot be listed."""
     keys = []
     for index, token in enumerate(tokens):
@@ -102,6 +102,14 @@ class Kernel:
         found = split(head[start + 1 : skip_group(head, start) - 1])
         return [] if [spell(part) for part in found] == ["void"] else found
 
+    @property
+    def plain_parameters(self) -> list[Tokens]:
+        return [undecorate(part)[0] for part in self.parameters]
+
+    def signature_text(self) -> tuple[str, ...]:
+        """The parameters' types as written, which tell overloads apart."""
+        return tuple(canonical(spell(split_declarator(part)[0])) for part in self.plain_parameters)
+
     def scope_for(self, arguments: str) -> Scope:
         """Where its names are looked up, given its template arguments."""
         return self.scope.bind(
@@ -113,8 +121,8 @@ class Kernel:
             return None
         scope = self.scope_for(arguments)
         found = []
-        for index, part in enumerate(self.parameters):
-            written, name, bounds = split_declarator(undecorate(part)[0])
+        for index, part in enumerate(self.plain_parameters):
+            written, name, bounds = split_declarator(part)
             try:
                 type_ = scope.type_of([*written, *bounds])
             except UnknownTypeError:
@@ -124,8 +132,8 @@ class Kernel:
             found.append((to_python(name.text) if name else f"argument{index}", type_))
         return tuple(found)
 
-    def placement(self, core: str, key: int | None = None) -> tuple[str, bool]:
-        """Its core type, and whether it is mixed. `core` holds where it does not say."""
+    def task(self, key: int | None = None) -> str:
+        """The KERNEL_TYPE_... that it states, if any."""
         tokens = self.declaration.tokens
         stated = [spell(inner) for _, inner in calls(tokens, "ascendrt_mark_core")]
         for _, inner in calls(tokens, "ascendrt_mark_task"):
@@ -136,10 +144,14 @@ class Kernel:
                 with suppress(UnknownTypeError):
                     if self.scope.constant(inner[:comma]) == key:
                         stated.insert(0, spell(inner[comma + 1 :]))
-        task = stated[0].replace(" ", "") if stated else ""
-        if "AIV" in task or task.endswith("MIX,0"):
+        return stated[0].replace(" ", "") if stated else ""
+
+    def placement(self, core: str, key: int | None = None) -> tuple[str, bool]:
+        """Its core type, and whether it is mixed. `core` holds where it does not say."""
+        task = self.task(key)
+        if "AIV" in task or "MIX,0" in task:
             core = "vector"
-        elif task.endswith(("AIC_ONLY", "AIC_1_0")):
+        elif task.endswith(("AIC_ONLY", "AIC_1_0", ",0")):
             core = "cube"
         return core, "MIX" in task
 
@@ -149,7 +161,7 @@ class Kernel:
         """`name` is what users call it, without template arguments or key."""
         name = to_python(name + arguments)
         signature = self.signature(arguments)
-        if core == "aicpu" and [spell(part).count("void") for part in self.parameters] == [1]:
+        if core == "aicpu" and self.signature_text() == ("void*",):
             signature = None
         symbol = name if key is None else f"{name}_{key}"
         return KernelInfo(name, symbol, signature, *self.placement(core, key), tiling_key=key)

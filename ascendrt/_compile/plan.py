@@ -14,17 +14,17 @@ from ascendrt._compile.kernels import (
     by_name,
     canonical,
     find_kernels,
-    tested_keys,
+    keys_tested,
 )
 from ascendrt._compile.metadata import KernelInfo
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.tiling import Tiling, read_header
-from ascendrt._compile.tokens import from_python, spell, to_python
-from ascendrt._compile.tools import ToolError
+from ascendrt._compile.tokens import from_python, quote, spell, to_python
+from ascendrt._compile.tools import INCLUDE_DIR, ToolError
 from ascendrt._compile.unit import Unit, define_lines
 
 # Preprocesses a source that follows a preamble.
-Scanner = Callable[[Source, str], Unit]
+Scanner = Callable[[Request, Source, str], Unit]
 
 # The vendor's headers for what the host device lacks. Kernels often include them without need.
 _LIBRARY_HEADER = re.compile(
@@ -78,17 +78,25 @@ class Plan:
         self._units = []
         classes = None
         if request.tiling:
-            self._units.append(
-                scan(request.tiling, self.preamble + '#include "register/tilingdata_base.h"')
-            )
+            macros = quote(str(INCLUDE_DIR / "register/tilingdata_base.h"))
+            self._units.append(scan(request, request.tiling, f"{self.preamble}#include {macros}"))
             structs, classes = read_header(self._units[0])
             self.preamble = structs + self.preamble
-        self.unit = unit = scan(request.source, self.preamble)
+        self.unit = unit = scan(request, request.source, self.preamble)
         self._units.append(unit)
         if advice := diagnostics.missing_dtypes(n for n in unit.undefined if n.startswith("ORIG_")):
             raise ToolError(advice)
         self.tiling = Tiling(unit, classes)
         self.kernels = find_kernels(unit.declarations, unit.scope, request.core)
+
+    @classmethod
+    def of(cls, request: Request, scan: Scanner) -> Plan:
+        """The plan for the core type that all the kernels state, if they do."""
+        plan = cls(request, scan)
+        stated = {kernel.placement(request.core)[0] for kernel in plan.kernels if kernel.body}
+        if len(stated) != 1 or request.core in stated:
+            return plan
+        return cls(replace(request, core=stated.pop()), scan)
 
     def inputs(self) -> dict[str, bool]:
         folders = self.request.search_path()
@@ -103,7 +111,7 @@ class Plan:
     def has_host_code(self) -> bool:
         return any(map(host_code.is_launcher, self.unit.declarations))
 
-    def _keys(self, kernel: Kernel) -> tuple[tuple[int, ...] | None, bool]:
+    def keys(self, kernel: Kernel) -> tuple[tuple[int, ...] | None, bool]:
         """The keys that `kernel` may test for, and whether it does so only in its own body."""
         if KEY_MARK in self.unit.undefined:
             return (), False
@@ -114,7 +122,7 @@ class Plan:
             if id(part) not in others and any(token.text == KEY_MARK for token in part.tokens)
             for token in part.tokens
         ]
-        return tested_keys([*shared, *kernel.body], kernel.scope), not shared
+        return keys_tested([*shared, *kernel.body], kernel.scope), not shared
 
     def contents(self, key_limit: int | None) -> tuple[list[Instance], list[KernelInfo]]:
         """What to build now, and what can be built only for template arguments or a key.
@@ -130,7 +138,7 @@ class Plan:
             return [Instance(named[name], info, bracket + rest)], []
         built, deferred = [], []
         for name, kernel in named.items():
-            keys, is_local = self._keys(kernel)
+            keys, is_local = self.keys(kernel)
             info = kernel.describe(name, core)
             template = kernel.declaration.template
             if keys is None and not template:
@@ -153,6 +161,11 @@ class Plan:
             yield Instance(
                 template, template.describe(name, self.request.core, arguments), arguments
             )
+
+    def is_instantiated(self, instance: Instance) -> bool:
+        """Whether the source itself instantiates it."""
+        written = self._explicit_instances(instance.kernel.name, instance.kernel)
+        return any(other.arguments == instance.arguments for other in written)
 
     def tiling_layout(self, built: list[Instance]) -> Type | None:
         scopes = [(instance.kernel, instance.arguments) for instance in built]

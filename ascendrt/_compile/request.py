@@ -50,6 +50,8 @@ class Request:
     instrumented: bool = False
     # The NPU to build for; None builds for the host device.
     chip: str | None = None
+    # The CANN install whose tools build for it.
+    toolkit: str = ""
     # A variant holds only this kernel, with any template arguments, for `tiling_key`.
     kernel: str | None = None
     tiling_key: int | None = None
@@ -82,7 +84,6 @@ def make_request(
     include_dirs: Iterable[PathLike] = (),
     tiling: PathLike | None = None,
     instrumented: bool = False,
-    chip: str | None = None,
 ) -> Request:
     """Check the arguments of `Device.compile`, and read its files."""
     if core not in CORES:
@@ -98,5 +99,4 @@ def make_request(
         tuple(str(Path(folder).absolute()) for folder in include_dirs),
         None if tiling is None else Source.of(tiling, "tiling"),
         instrumented,
-        chip,
     )

@@ -204,7 +204,8 @@ class Scope:
         if text_at(head, 0) in ("enum", *CLASS_KEYS) and body < len(head):
             tag = self._declare_tag(part)
             base, head = lambda: tag, head[skip_group(head, body) :]
-        for piece in split(head):
+        for declarator in split(head):
+            piece = declarator
             if base is None:
                 written = split_declarator(piece)[0]
                 start = find(written, "*", "&")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ascendrt._compile.datatypes import SCALAR_SIZES, Type, UnknownTypeError
+from ascendrt._compile.datatypes import Type, UnknownTypeError
 from ascendrt._compile.declarations import Declaration, braced, declarations
 from ascendrt._compile.scopes import Scope
 from ascendrt._compile.tokens import (
@@ -23,9 +23,6 @@ from ascendrt._compile.tokens import (
 )
 from ascendrt._compile.unit import Unit
 from ascendrt._errors import CompileError
-
-STRUCT_MARK = "ascendrt_mark_struct"
-_SPELLINGS = {"bool": "bool", "float16": "half", "float32": "float", "float64": "double"}
 
 
 @dataclass(frozen=True)
@@ -68,8 +65,8 @@ def _classes(unit: Unit, qualified: bool) -> TilingClasses:
 def _member(name: str, type_: Type, structs: dict[Type, str]) -> str:
     if type_.kind == "array" and type_.element:
         return _member(f"{name}[{type_.length}]", type_.element, structs)
-    if type_.kind in SCALAR_SIZES:
-        return f"{_SPELLINGS.get(type_.kind, f'{type_.kind}_t')} {name};"
+    if type_.spelling:
+        return f"{type_.spelling} {name};"
     if type_ not in structs:
         raise UnknownTypeError
     return f"alignas(8) {structs[type_]} {name};"
@@ -128,9 +125,17 @@ class Tiling:
         self._classes = header or _classes(unit, qualified=True)
 
     @staticmethod
+    def reads(tokens: Tokens) -> Iterator[Tokens]:
+        """Each GET_TILING_DATA(...). It is no macro of ours, as some kernels define their own."""
+        return (call for call, _ in calls(tokens, "GET_TILING_DATA"))
+
+    @staticmethod
     def _registered(tokens: Tokens) -> Iterator[tuple[str, str]]:
         for _, inner in calls(tokens, "ascendrt_mark_tiling"):
             yield text_at(inner, 0).strip('"'), spell(inner[find(inner, ",") + 1 :])
+
+    def structs(self) -> list[str]:
+        return [*filter(None, [self._classes.default]), *self._classes.by_key.values()]
 
     def struct(self, tokens: Tokens, scope: Scope, key: int | None) -> str | None:
         """The struct for the code `tokens`, whose names are looked up in `scope`."""

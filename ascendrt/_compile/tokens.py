@@ -188,6 +188,9 @@ class Preprocessed:
             self._edits[token.start] = (len(token.text), text.ljust(len(token.text)))
             text = ""
 
+    def undo_edits(self) -> None:
+        self._edits.clear()
+
     def current(self, token: Token) -> str:
         return self._edits.get(token.start, (0, token.text))[1]
 

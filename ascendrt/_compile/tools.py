@@ -53,6 +53,11 @@ def run(command: Sequence[str | Path]) -> Result:
     return result
 
 
+def scratch(work: Path, suffix: str) -> Path:
+    """A new file name in the folder `work`."""
+    return work / f"ascendrt-{len(os.listdir(work))}{suffix}"
+
+
 def identity(command: Sequence[str]) -> object:
     """Changes when the programs named in `command` do. It starts no process."""
     programs = [os.path.realpath(found) for word in command if (found := shutil.which(word))]

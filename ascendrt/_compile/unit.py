@@ -16,6 +16,7 @@ from ascendrt._compile.tokens import BYTES, Preprocessed, from_python, quote
 
 _MISSING = re.compile(r"fatal error: (?:'(.+)' file not found|(.+): No such file or directory)")
 _UNDEFINED = re.compile(r"""["'](\w+)["'] is not defined""")
+_LIBRARY_MACRO = re.compile(r"ASCEND|NDEBUG$|_[A-Z_]")
 # Placeholders lie this deep in their folder, so that "../name.h" stays inside it.
 _DEPTH = 8
 
@@ -26,6 +27,11 @@ def define_lines(defines: Iterable[tuple[str, str]]) -> str:
         f"#undef {name.partition('(')[0]}\n#define {name} {value}\n" for name, value in defines
     ]
     return '#line 1 "<defines>"\n' + from_python("".join(lines))
+
+
+def early_defines(defines: Iterable[tuple[str, str]]) -> list[str]:
+    """Flags for the definitions that the library's headers may test."""
+    return [f"-D{name}={value}" for name, value in defines if _LIBRARY_MACRO.match(name)]
 
 
 def write_main(path: Path, preamble: str, source: Source) -> Path:

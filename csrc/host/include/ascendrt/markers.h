@@ -18,7 +18,8 @@
 #define __global__ ascendrt_mark_kernel
 #define __vector__ ascendrt_mark_core(KERNEL_TYPE_AIV_ONLY)
 #define __cube__ ascendrt_mark_core(KERNEL_TYPE_AIC_ONLY)
-#define __mix__(cube_cores, vector_cores) ascendrt_mark_core(KERNEL_TYPE_MIX, cube_cores)
+#define __mix__(cube_cores, vector_cores) \
+  ascendrt_mark_core(KERNEL_TYPE_MIX, cube_cores, vector_cores)
 #define KERNEL_TASK_TYPE(key, type) ascendrt_mark_task(key, type);
 #define KERNEL_TASK_TYPE_DEFAULT(type) ascendrt_mark_task(default, type);
 
@@ -26,8 +27,6 @@
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
 #define REGISTER_TILING_DEFAULT(...) ascendrt_mark_tiling(default, __VA_ARGS__)
 #define REGISTER_TILING_FOR_TILINGKEY(condition, ...) ascendrt_mark_tiling(condition, __VA_ARGS__)
-#define GET_TILING_DATA(name, address) \
-  GET_TILING_DATA_WITH_STRUCT(ascendrt_mark_struct, name, address)
 
 #ifndef __aicpu__
 #define __aicpu__

@@ -1,6 +1,6 @@
 // How a kernel reads its tiling data. The NPU's compiler takes this file too, because the vendor's
-// operator build generates these macros rather than shipping them. GET_TILING_DATA itself, whose
-// struct ascendrt chooses, is in markers.h.
+// operator build generates these macros rather than shipping them. GET_TILING_DATA itself is
+// written out by ascendrt, which chooses its struct.
 #pragma once
 
 namespace ascendrt::tiling {
