@@ -132,7 +132,7 @@ template <auto kFunction, uint32_t kCore, uint32_t kFlags, typename Result, type
 class Kernel {
  public:
   template <uint32_t kIndex>
-  using Type = typename Nth<kIndex, Parameter...>::Type;
+  using Type = typename Nth<kIndex, Parameter..., void>::Type;
 
   static constexpr auto kLayout = lay_out<kCore, kFlags, Parameter...>();
 
