@@ -17,9 +17,9 @@ from ascendrt import _base
 from ascendrt._binary import Binary
 from ascendrt._compile import build, metadata
 from ascendrt._compile.elf import FormatError
-from ascendrt._compile.kernels import canonical
 from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.request import Defines, PathLike, Request, make_request
+from ascendrt._compile.tokens import canonical
 from ascendrt._errors import AscendError, NotSupportedError
 from ascendrt._signature import FftsType, Parameter, PointerType
 

@@ -7,30 +7,28 @@ descriptions are stored inside the binary (metadata), which is kept in the cache
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-from ascendrt._compile import cache, diagnostics, host_binary, host_compiler, metadata, npu_binary
+from ascendrt._compile import cache, tools
 from ascendrt._compile.request import Request
-from ascendrt._compile.tools import ToolError
 
 
 def build(request: Request) -> tuple[Path, bytes]:
     """The binary's place in the cache, and its content."""
-    toolkit = None if request.chip is None else npu_binary.Toolkit(request.toolkit)
-    on_host = toolkit is None
-    programs = toolkit.identity() if toolkit else host_compiler.identity()
+    toolkit = None if request.chip is None else tools.Toolkit(request.toolkit)
+    programs = toolkit.identity() if toolkit else tools.host_identity()
     key = cache.digest(request, cache.package_digest(), programs)
-    if found := cache.lookup(key):
-        return found
+    return cache.lookup(key) or _build_afresh(request, toolkit, key)
+
+
+def _build_afresh(request: Request, toolkit: tools.Toolkit | None, key: str) -> tuple[Path, bytes]:
+    # Importing these takes longer than all of a cache hit.
+    from ascendrt._compile import diagnostics, host_binary, metadata, npu_binary  # noqa: PLC0415
+
     source = request.source
     # An AI CPU kernel is found by its library's name, so text gets a name of its own.
-    stem = (
-        os.path.splitext(os.path.basename(source.name))[0]
-        if source.folder
-        else f"kernels_{key[:8]}"
-    )
-    name = f"lib{stem}.so" if on_host else f"{stem}.o"
+    stem = Path(source.name).stem if source.folder else f"kernels_{key[:8]}"
+    name = f"{stem}.o" if toolkit else f"lib{stem}.so"
     with cache.workspace() as work:
         cache.start_clock(work)
         try:
@@ -38,7 +36,7 @@ def build(request: Request) -> tuple[Path, bytes]:
                 image, described, inputs = npu_binary.build(request, toolkit, work)
             else:
                 image, described, inputs = host_binary.build(request, name, work)
-        except ToolError as error:
-            raise diagnostics.explain(str(error), source, on_host=on_host) from None
+        except tools.ToolError as error:
+            raise diagnostics.explain(str(error), source, on_host=not toolkit) from None
         image = metadata.attach(image, described)
         return cache.store(key, name, image, inputs, work), image

@@ -31,12 +31,20 @@ _QUALIFIERS = {
 }
 
 
+def is_execution_space(tokens: Tokens, index: int) -> bool:
+    """Whether `[aicore]` or `[host, aicore]`, which __aicore__ is on an NPU, is at `index`."""
+    if text_at(tokens, index) != "[":
+        return False
+    words = "".join(token.text for token in tokens[index : index + 5])
+    return words.startswith(("[aicore]", "[host,aicore]", "[aicore,host]"))
+
+
 def attribute_end(tokens: Tokens, index: int) -> int:
     """The index after the attribute at `index`; `index` itself if none starts there."""
     text, following = text_at(tokens, index), text_at(tokens, index + 1)
     if text in _ATTRIBUTES and following == "(":
         return skip_group(tokens, index + 1)
-    if text == "[" and following in ("[", "aicore", "host"):
+    if text == "[" and (following == "[" or is_execution_space(tokens, index)):
         return skip_group(tokens, index)
     return index
 

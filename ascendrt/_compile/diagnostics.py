@@ -71,6 +71,8 @@ def _advice(messages: str, on_host: bool) -> Iterator[str]:
         undeclared.setdefault(match[2] or match[3], match)
     if advice := missing_dtypes(undeclared):
         yield advice
+    if "explicit specialization in non-namespace scope" in messages:
+        yield "The NPU's compiler and clang++ accept this, and g++ does not: set CXX=clang++."
     for name, match in undeclared.items() if on_host else ():
         if feature := _feature(name):
             yield f"{match['place']}: {name} is unsupported on the host device ({feature})."

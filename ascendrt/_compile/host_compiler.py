@@ -5,9 +5,7 @@ from __future__ import annotations
 import platform
 import shlex
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache as memoize
-from itertools import takewhile
 from pathlib import Path
 
 from ascendrt import host
@@ -33,21 +31,8 @@ _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
 
 
 @memoize
-def _cpu_features() -> list[str]:
-    with suppress(OSError), open("/proc/cpuinfo", encoding=BYTES) as file:
-        first_cpu = takewhile(str.strip, file)
-        return [line for line in first_cpu if line.startswith(("flags", "Features", "CPU part"))]
-    return [platform.node()]
-
-
-@memoize
 def _is_clang(command: tuple[str, ...], identity: str) -> bool:
     return b"clang" in tools.run([*command, "--version"]).output
-
-
-def identity() -> str:
-    """Changes with the compiler and the CPU. It starts no process."""
-    return cache.digest(tools.identity(tools.system_compiler()), _cpu_features())
 
 
 class HostCompiler:
@@ -57,7 +42,7 @@ class HostCompiler:
         self.command = tools.system_compiler()
         if not host.library_path().exists():
             raise CompileError(f"{host.library_path()} is missing; build or reinstall ascendrt")
-        self.is_clang = _is_clang(self.command, identity())
+        self.is_clang = _is_clang(self.command, tools.host_identity())
         self.flags = [*_FLAGS, *_NATIVE.get(platform.machine(), ())]
         # A library with a GNU unique symbol can never be unloaded.
         self.flags += (
@@ -79,7 +64,7 @@ class HostCompiler:
         ]
         if self.is_clang or "-D__CCE_AICORE__=220" not in flags:
             return plain
-        key = cache.digest(identity(), cache.package_digest(), flags, plain)
+        key = cache.digest(tools.host_identity(), cache.package_digest(), flags, plain)
         header = cache.folder("headers") / key / "prelude.h"
         compiled = header.with_suffix(".h.gch")
         if not header.exists():

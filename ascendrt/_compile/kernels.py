@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ascendrt._compile.datatypes import OPAQUE, Type, UnknownTypeError, pointer
-from ascendrt._compile.declarations import Declaration, attribute_end, undecorate
+from ascendrt._compile.declarations import Declaration, is_execution_space, undecorate
 from ascendrt._compile.metadata import KernelInfo
 from ascendrt._compile.scopes import Scope, split_declarator
 from ascendrt._compile.tokens import (
     Token,
     Tokens,
     calls,
+    canonical,
     find,
     lex,
     skip_group,
@@ -27,15 +28,6 @@ from ascendrt._compile.tokens import (
 from ascendrt._errors import CompileError
 
 KERNEL_MARK, KEY_MARK = "ascendrt_mark_kernel", "ascendrt_mark_key"
-
-
-def canonical(name: str) -> str:
-    """`name` with only the spaces that it needs, so that add<1, 2> and add<1,2> are one kernel."""
-    words = lex(name)
-    return "".join(
-        " " * (index > 0 and words[index - 1].is_name and word.is_name) + word.text
-        for index, word in enumerate(words)
-    )
 
 
 def keys_tested(tokens: Tokens, scope: Scope) -> tuple[int, ...] | None:
@@ -214,7 +206,7 @@ def marker_spans(tokens: Tokens) -> Iterator[Tokens]:
     for index, token in enumerate(tokens):
         if token.text == KERNEL_MARK:
             yield [token]
-            if text_at(tokens, index + 1) == "[" != text_at(tokens, index + 2):
-                yield tokens[index + 1 : attribute_end(tokens, index + 1)]
+        elif token.text == "[" and is_execution_space(tokens, index):
+            yield tokens[index : skip_group(tokens, index)]
         elif token.text in ("ascendrt_mark_core", "ascendrt_mark_task", "ascendrt_mark_tiling"):
             yield tokens[index : skip_group(tokens, index + 1)]

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,14 +14,12 @@ from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.plan import Instance, Plan
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.tokens import BYTES, quote, to_python
-from ascendrt._compile.tools import ToolError
+from ascendrt._compile.tools import ToolError, Toolkit
 from ascendrt._compile.unit import Unit, early_defines, search_flags, write_main
-from ascendrt._errors import CompileError, NotSupportedError
+from ascendrt._errors import NotSupportedError
 
 _ARCHITECTURES = {"Ascend910B": "dav-c220", "Ascend910_93": "dav-c220", "Ascend950": "dav-c310"}
 _SUFFIXES = {"vector": ("vec", "_mix_aiv"), "cube": ("cube", "_mix_aic")}
-_PROGRAM_FOLDERS = ("tools/ccec_compiler/bin", "compiler/ccec_compiler/bin", "bin")
-_HEADER_FOLDERS = ("compiler/tikcpp/tikcfw", "tools/tikcpp/tikcfw", "tikcpp/tikcfw")
 _FLAGS = shlex.split(
     "-xcce -O2 -std=gnu++17 --cce-aicore-only -mllvm -cce-aicore-addr-transform "
     "-mllvm -cce-aicore-record-overflow=false -mllvm -cce-aicore-function-stack-size=16000"
@@ -32,26 +28,6 @@ _FLAGS = shlex.split(
 
 def _header(name: str) -> str:
     return f"#include {quote(str(tools.INCLUDE_DIR / 'ascendrt' / name))}\n"
-
-
-class Toolkit:
-    def __init__(self, root: str) -> None:
-        self.root = Path(root)
-        self.compiler, self.linker = self._program("ccec"), self._program("ld.lld")
-        folders = (self.root / folder for folder in _HEADER_FOLDERS)
-        self.headers = next((folder for folder in folders if folder.is_dir()), None)
-
-    def _program(self, name: str) -> str:
-        folders = os.pathsep.join(str(self.root / folder) for folder in _PROGRAM_FOLDERS)
-        if found := shutil.which(name, path=folders) or shutil.which(name):
-            return found
-        raise CompileError(
-            f"{name} is neither in the CANN install at {self.root} nor on PATH. Install the CANN "
-            "toolkit and source its set_env.sh, or give a built kernel to Device.load"
-        )
-
-    def identity(self) -> object:
-        return tools.identity([self.compiler, self.linker]), str(self.headers)
 
 
 class _Builder:

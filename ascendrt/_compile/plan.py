@@ -12,14 +12,13 @@ from ascendrt._compile.kernels import (
     KEY_MARK,
     Kernel,
     by_name,
-    canonical,
     find_kernels,
     keys_tested,
 )
 from ascendrt._compile.metadata import KernelInfo
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.tiling import Tiling, read_header
-from ascendrt._compile.tokens import from_python, quote, spell, to_python
+from ascendrt._compile.tokens import canonical, from_python, quote, spell, to_python
 from ascendrt._compile.tools import INCLUDE_DIR, ToolError
 from ascendrt._compile.unit import Unit, define_lines
 

@@ -50,6 +50,15 @@ def lex(text: str) -> list[Token]:
     return [Token(match.group(), match.start()) for match in _TOKEN.finditer(text)]
 
 
+def canonical(name: str) -> str:
+    """`name` with only the spaces that it needs, so that add<1, 2> and add<1,2> are one kernel."""
+    words = lex(name)
+    return "".join(
+        " " * (index > 0 and words[index - 1].is_name and word.is_name) + word.text
+        for index, word in enumerate(words)
+    )
+
+
 def from_python(text: str) -> str:
     """`text` as it stands in a source that is held one byte to a character."""
     return os.fsencode(text).decode(BYTES)

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import os
+import platform
 import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from ascendrt import host
-from ascendrt._compile.cache import fingerprint
+from ascendrt._compile.cache import digest, fingerprint
 from ascendrt._errors import CompileError
 
 INCLUDE_DIR = host.include_dir()
+_PROGRAM_FOLDERS = ("tools/ccec_compiler/bin", "compiler/ccec_compiler/bin", "bin")
+_HEADER_FOLDERS = ("compiler/tikcpp/tikcfw", "tools/tikcpp/tikcfw", "tikcpp/tikcfw")
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
@@ -77,3 +83,38 @@ def system_compiler() -> tuple[str, ...]:
     if not found:
         raise CompileError(f"kernels for the host device need a C++ compiler; {advice}")
     return tuple(found)
+
+
+@cache
+def _cpu_features() -> list[str]:
+    with suppress(OSError), open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
+        first_cpu = takewhile(str.strip, file)
+        return [line for line in first_cpu if line.startswith(("flags", "Features", "CPU part"))]
+    return [platform.node()]
+
+
+def host_identity() -> str:
+    """Changes with the system's compiler and the CPU."""
+    return digest(identity(system_compiler()), _cpu_features())
+
+
+class Toolkit:
+    """CANN's compiler, linker and kernel headers."""
+
+    def __init__(self, root: str) -> None:
+        self.root = Path(root)
+        self.compiler, self.linker = self._program("ccec"), self._program("ld.lld")
+        folders = (self.root / folder for folder in _HEADER_FOLDERS)
+        self.headers = next((folder for folder in folders if folder.is_dir()), None)
+
+    def _program(self, name: str) -> str:
+        folders = os.pathsep.join(str(self.root / folder) for folder in _PROGRAM_FOLDERS)
+        if found := shutil.which(name, path=folders) or shutil.which(name):
+            return found
+        raise CompileError(
+            f"{name} is neither in the CANN install at {self.root} nor on PATH. Install the CANN "
+            "toolkit and source its set_env.sh, or give a built kernel to Device.load"
+        )
+
+    def identity(self) -> object:
+        return identity([self.compiler, self.linker]), str(self.headers)

@@ -14,7 +14,7 @@ from ascendrt._compile.request import Source
 from ascendrt._compile.scopes import Scope
 from ascendrt._compile.tokens import BYTES, Preprocessed, from_python, quote
 
-_MISSING = re.compile(r"fatal error: (?:'(.+)' file not found|(.+): No such file or directory)")
+_MISSING = re.compile(r".*fatal error: (?:'(.+)' file not found|(.+): No such file or directory)")
 _UNDEFINED = re.compile(r"""["'](\w+)["'] is not defined""")
 _LIBRARY_MACRO = re.compile(r"ASCEND|NDEBUG$|_[A-Z_]")
 # Placeholders lie this deep in their folder, so that "../name.h" stays inside it.
@@ -58,24 +58,26 @@ class Unit:
         self.placeholder_flags = ["-idirafter", str(folder)]
         full = [*command, *self.placeholder_flags, "-Wundef", "-E", str(main)]
         while not (result := tools.attempt(full)).succeeded:
-            self._add_placeholder(folder, result.messages)
+            if not self._add_placeholder(folder, result.messages):
+                errors = tools.attempt([*full, "-w"]).messages
+                raise tools.ToolError("".join([*self.missing.values(), errors]))
         self.text = Preprocessed(result.output.decode(BYTES), [*map(str, library_folders)])
         #: Names that an #if tested although they are not macros.
         self.undefined = set(_UNDEFINED.findall(result.messages))
         self.declarations = list(declarations(self.text.tokens))
         self._library_folders = library_folders
 
-    def _add_placeholder(self, folder: Path, messages: str) -> None:
+    def _add_placeholder(self, folder: Path, messages: str) -> bool:
         match = _MISSING.search(messages)
-        name = match and (match[1] or match[2])
-        if not name or name in self.missing:
-            raise tools.ToolError("".join([*self.missing.values(), messages]))
+        if not match or (name := match[1] or match[2]) in self.missing:
+            return False
         path = Path(os.path.normpath(folder / name))
         if not path.is_relative_to(self._placeholders):
-            raise tools.ToolError(messages)
+            return False
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.touch()
-        self.missing[name] = next(line for line in messages.splitlines() if name in line) + "\n"
+        self.missing[name] = match[0] + "\n"
+        return True
 
     @cached_property
     def scope(self) -> Scope:

@@ -76,7 +76,7 @@ def compile_for_npu(tmp_path, monkeypatch):
 
 
 def test_commands_signatures_and_symbols(compile_for_npu):
-    _, described, (_, compiled, linked) = compile_for_npu(SOURCE, TILING)
+    _, described, (*_, compiled, linked) = compile_for_npu(SOURCE, TILING)
     assert compiled.startswith("ccec -xcce -O2 -std=gnu++17 --cce-aicore-only ")
     for part in ("--cce-aicore-arch=dav-c220-vec ", "tikcfw/interface ", "tikcfw/impl ", " -c "):
         assert part in compiled

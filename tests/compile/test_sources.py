@@ -81,6 +81,7 @@ def test_host_code_and_its_includes_stay_out_of_the_way(device, stream):
 
 def test_unused_helpers_in_headers_may_use_what_is_unsupported(device, stream, tmp_path):
     (tmp_path / "shared.h").write_text("""
+    #define __aicore__ [aicore]
     __aicore__ inline void Unused(__ubuf__ void* to, GM_ADDR from) { copy_gm_to_cbuf(to, from); }
     struct Shape { int size; };
     // The NPU's compiler lets a member take the name of its type.
