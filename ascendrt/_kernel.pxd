@@ -15,6 +15,7 @@ cdef extern from "launch/small_vector.h" nogil:
         void push_back(PyObject* buffer)
         void clear()
         size_t size()
+        PyObject** data()
         PyObject*& operator[](size_t at)
 
 

@@ -72,6 +72,7 @@ cdef extern from "launch/kernel.h" namespace "ascendrt" nogil:
         void reset()
         void start(Arguments& arguments)
         Status finish(Arguments& arguments)
+        Status check_blocks(int64_t blocks)
         Status launch(
             CStream& stream, int64_t blocks, Arguments& arguments, const CLaunchConfig* config
         )

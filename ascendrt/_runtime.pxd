@@ -94,6 +94,7 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
         Status query(cbool* done)
         Status record_use(Resource& resource)
         atomic[uint64_t] kernel_timeout_us
+        atomic[double] wait_limit
 
 
 cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:

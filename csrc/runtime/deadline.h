@@ -20,6 +20,8 @@ class Deadline {
   // A negative time is never, and 0 polls.
   explicit Deadline(double seconds) : seconds_(seconds), end_(seconds > 0 ? now() + seconds : 0) {}
 
+  bool is_never() const { return seconds_ < 0; }
+
   // At most `most`, and 0 once it has passed.
   int32_t remaining_ms(int32_t most) const {
     if (seconds_ < 0) return most;

@@ -89,6 +89,11 @@ void Graph::note_launch(const char* kernel) {
   if (!known && kernels_.size() <= kMostNamedKernels) kernels_.push_back(kernel);
 }
 
+void Graph::on_launch(std::function<Status(Submission&)> use) {
+  const std::lock_guard lock(mutex_);
+  late_uses_.push_back(std::move(use));
+}
+
 Status Graph::close_capture() {
   ASCENDRT_TRY(ensure_usable());
   Ref<Graph> open;
@@ -152,6 +157,7 @@ Status Graph::launch(Stream& stream) {
   ASCENDRT_TRY(submission.begin());
   ASCENDRT_TRY(submission.use(*this));
   for (const Ref<Resource>& resource : resources_) ASCENDRT_TRY(submission.use(*resource));
+  for (const auto& use : late_uses_) ASCENDRT_TRY(use(submission));
   running_on_.store(&stream, std::memory_order_release);
   ASCENDRT_TRY(ASCENDRT_CALL(aclmdlRIExecuteAsync, handle_, submission.handle()));
   submission.note_launch(name);

@@ -30,6 +30,9 @@ class Graph : public Resource {
   void keep(Resource& resource);
   void note_launch(const char* kernel);
 
+  // For captured work that finds its operands only when it runs: each launch calls `use`.
+  void on_launch(std::function<Status(Submission&)> use);
+
   // `enter` makes the runtime capture `stream`, whose submission lock the caller holds.
   Status enlist(Stream& stream, const std::function<Status()>& enter);
 
@@ -52,6 +55,7 @@ class Graph : public Resource {
   std::unordered_set<Resource*> known_;
   std::vector<Ref<Resource>> resources_;
   std::vector<const char*> kernels_;
+  std::vector<std::function<Status(Submission&)>> late_uses_;
 };
 
 size_t graph_count();

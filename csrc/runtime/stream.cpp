@@ -52,7 +52,8 @@ aclError Stream::wait_slice(int32_t ms, uint64_t target, int32_t* stretch) {
   return code;
 }
 
-Status Stream::drain(const Deadline& deadline) {
+Status Stream::drain(const Deadline& given) {
+  const Deadline deadline = given.is_never() ? Deadline(wait_limit.load()) : given;
   ASCENDRT_TRY(ensure_usable());
   Binding binding;
   ASCENDRT_TRY(binding.bind(context_));

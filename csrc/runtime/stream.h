@@ -50,7 +50,7 @@ class Stream : public Timeline {
   Status finish();
 
   // Waits as synchronize() does, but keeps what it finds for the user's next wait.
-  Status drain(const Deadline& deadline = {});
+  Status drain(const Deadline& given = {});
 
   // Drains, unless an earlier wait covered `sequence`. Needs no reference to the stream.
   Status verify(uint64_t sequence, const Deadline& deadline);
@@ -62,6 +62,9 @@ class Stream : public Timeline {
 
   // The execution timeout of launches that name none; 0 leaves it to the runtime.
   std::atomic<uint64_t> kernel_timeout_us{0};
+
+  // The limit, in seconds, of waits for this stream that name none; negative for never.
+  std::atomic<double> wait_limit{-1};
 
  private:
   friend class Graph;

@@ -33,6 +33,7 @@ class StreamRegistry {
       stream->handle_ = handle;
       stream->borrowed_ = borrowed;
       stream->kernel_timeout_us.store(0);
+      stream->wait_limit.store(-1);
       stream->pins_.store(1, std::memory_order_release);
       listed_.emplace(handle, stream);
     } else {

@@ -1,0 +1,309 @@
+"""The operation context, and the operations that run through it."""
+
+cimport cython
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.type cimport PyType_Modified
+from cython.operator cimport dereference
+from libc.stdint cimport int64_t, uint64_t
+from libcpp.memory cimport shared_ptr, unique_ptr
+from libcpp.vector cimport vector
+
+from ascendrt._base cimport (
+    Closable, DeviceBase, as_address, as_device, as_size, as_timeout, check, ensure_open, fail_with,
+    note_caller, pin, share, unpin
+)
+from ascendrt._buffer cimport Buffer, as_host_array, ensure_live, import_tensor, wrap_memory
+from ascendrt._context cimport (
+    BlockMemory, CContext, ContextOptions, COperation, ExecuteType, LaunchMode, PoolUsage,
+    RunnerUsage, argument_buffer_size, kKernelMode, kLaunch, kMostInlineTiling, kNormal,
+    workspace_size
+)
+from ascendrt._core cimport Status, kOk
+from ascendrt._kernel cimport (
+    FFTS_ADDRESS, POINTER, HeldBuffers, Inline, Kernel, Role, as_blocks, as_config, release_buffers
+)
+from ascendrt._launch cimport Arguments, CLaunchConfig
+from ascendrt._runtime cimport Allocation, CStream, Ref, wait_for_uses
+from ascendrt._stream cimport Stream, enter_stream, leave_stream
+
+import copy
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from ascendrt._errors import OutOfMemoryError
+from ascendrt._tiling import PoolStats, Tiling
+
+
+cdef extern from "Python.h":
+    ctypedef void* PyCFunction
+
+    ctypedef struct PyMethodDef:
+        const char* ml_name
+        PyCFunction ml_meth
+        int ml_flags
+        const char* ml_doc
+
+    int METH_FASTCALL
+    int METH_KEYWORDS
+    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
+
+
+include "_op_context.pxi"
+include "_plan.pxi"
+
+
+@cython.final
+cdef class Operation(Closable):
+    """A kernel and its tiling function: `setup` for each set of shapes, then `execute`.
+
+    `tiling(*arguments)` gives a Tiling. The kernel takes the arguments, then the workspace, then
+    the tiling data; its signature may leave out either of the last two.
+    """
+
+    cdef unique_ptr[COperation] native
+    cdef readonly OpContext context
+    cdef readonly Kernel kernel
+    cdef object _tiling
+    cdef Plan _plan
+    cdef Py_ssize_t _stream_index
+
+    def __cinit__(
+        self, OpContext context not None, Kernel kernel not None, tiling, *, stream_index=0,
+        config=None,
+    ):
+        cdef const CLaunchConfig* attributes = as_config(config)
+        if not callable(tiling):
+            raise TypeError(f"tiling must be a function, not {type(tiling).__name__}")
+        if kernel.device is not context.device:
+            raise ValueError(
+                f"the kernel is on device {kernel.device.index}, and the context on device "
+                f"{context.device.index}"
+            )
+        self.context, self.kernel, self._tiling = context, kernel, tiling
+        self.stream_index = stream_index
+        cdef shared_ptr[CContext] shared = context._hold()
+        ensure_open(kernel)
+        ensure_open(kernel._module)
+        self.native.reset(new COperation(shared, kernel.native, attributes))
+
+    def __dealloc__(self):
+        with nogil:
+            self.native.reset()
+
+    cdef void _release(self) noexcept:
+        self._plan = self._tiling = None
+        with nogil:
+            self.native.reset()
+
+    @property
+    def stream_index(self):
+        """Which of the context's streams it runs on."""
+        return self._stream_index
+
+    @stream_index.setter
+    def stream_index(self, value):
+        cdef Py_ssize_t index = as_size(value, "stream_index")
+        ensure_open(self)
+        self.context._stream_at(index)
+        self._stream_index = index
+
+    @property
+    def workspace_size(self):
+        """What the latest setup returned."""
+        return current_plan(self).workspace_size
+
+    @property
+    def prepared(self):
+        """How many prelaunches wait for their launch."""
+        ensure_open(self)
+        return self.native.get().prepared_count()
+
+    def setup(self, *arguments):
+        """Run the tiling function for these tensors, and give the workspace size in bytes."""
+        cdef Arguments packed
+        cdef HeldBuffers held
+        cdef Kernel kernel = self.kernel
+        ensure_open(self)
+        ensure_open(self.context)
+        self._plan = None
+        operands = [as_operand(value, kernel, at) for at, value in enumerate(arguments)]
+        if kernel._parameters is not None and not 0 <= kernel._argument_count - len(operands) <= 2:
+            raise TypeError(f"{kernel!r} does not take the {len(operands)} argument(s) of setup")
+        cdef Plan plan = make_plan(kernel, self.context, operands, self._tiling(*operands))
+        # A trial, so that a wrong type is found now.
+        values = tuple(operands + [None] * plan.takes_workspace + [plan.tiling] * plan.takes_tiling)
+        pin(kernel)
+        try:
+            kernel.native.start(packed)
+            kernel.pack(PySequence_Fast_ITEMS(values), len(values), &packed, &held)
+        finally:
+            release_buffers(&held)
+            unpin(kernel)
+        self._plan = plan
+        return plan.workspace_size
+
+    def __repr__(self):
+        if self._closed:
+            return "<Operation closed>"
+        state = "not set up" if self._plan is None else f"{self._plan.blocks} block(s)"
+        return f"<Operation {self.kernel.name} on stream {self._stream_index}: {state}>"
+
+
+cdef inline Plan current_plan(Operation operation):
+    ensure_open(operation)
+    if operation._plan is None:
+        raise ValueError(f"{operation.kernel.name}: setup has not been called, or has failed")
+    return operation._plan
+
+
+cdef vector[uint64_t] identify(PyObject** values, Py_ssize_t count, object workspace) except *:
+    """What tells the tensors of one call from those of another."""
+    cdef vector[uint64_t] operands
+    for value in [<object>values[at] for at in range(count)] + [workspace]:
+        if type(value) is Buffer:
+            ensure_live(value)
+            operands.push_back(<size_t>(<Buffer>value).data)
+            operands.push_back((<Buffer>value).nbytes)
+        else:
+            operands.push_back(hash(repr(value)) if value is not None else 0)
+    return operands
+
+
+cdef int launch_prepared(
+    Operation operation, object stream, PyObject** values, Py_ssize_t count, object workspace
+) except -1:
+    cdef Status status
+    cdef vector[uint64_t] operands
+    if count != 0 or workspace is not None:
+        operands = identify(values, count, workspace)
+    cdef CStream* target = enter_stream(stream, None)
+    with nogil:
+        status = operation.native.get().launch_prepared(dereference(target), operands)
+    leave_stream(stream)
+    return check(status)
+
+
+cdef inline int check_operands(
+    Kernel kernel, Plan plan, PyObject** values, Py_ssize_t count, object workspace
+) except -1:
+    cdef Py_ssize_t at
+    if count != len(plan.expected):
+        raise ValueError(
+            f"{kernel.name}: execute was given {count} argument(s), unlike setup, which had "
+            f"{len(plan.expected)} (the workspace goes by keyword)"
+        )
+    for at in range(count):
+        if not is_as_expected(<Expected>plan.expected[at], <object>values[at]):
+            refuse_operand(kernel, at, plan.expected[at], <object>values[at])
+    if type(workspace) is Buffer:
+        if (<Buffer>workspace).nbytes < plan.workspace_size:
+            refuse_workspace(kernel, plan, workspace)
+    elif workspace is not None or plan.workspace_size != 0:
+        refuse_workspace(kernel, plan, workspace)
+    return 0
+
+
+# `values` holds the operands, and has room to grow. The operation is pinned.
+cdef int submit(
+    Operation operation, object stream, HeldBuffers* values, object workspace, bint prepare_only
+) except -1:
+    cdef Arguments arguments
+    cdef HeldBuffers held
+    cdef Status status
+    cdef CStream* target
+    cdef vector[uint64_t] operands
+    cdef Kernel kernel = operation.kernel
+    cdef Plan plan = current_plan(operation)
+    cdef COperation* native = operation.native.get()
+    check_operands(kernel, plan, values.data(), values.size(), workspace)
+    if prepare_only:
+        operands = identify(values.data(), values.size(), workspace)
+    tiling = plan.tiling
+    if plan.large_tiling is not None:
+        tiling = operation.context._stage(plan.large_tiling, stream).view(plan.tiling_dtype)
+    if plan.takes_workspace:
+        values.push_back(<PyObject*>workspace)
+    if plan.takes_tiling:
+        values.push_back(<PyObject*>tiling)
+    pin(kernel)
+    try:
+        kernel.native.start(arguments)
+        kernel.pack(values.data(), values.size(), &arguments, &held)
+        check(kernel.native.finish(arguments))
+        target = enter_stream(stream, None)
+        with nogil:
+            if prepare_only:
+                status = native.prepare(dereference(target), plan.blocks, arguments, operands)
+            else:
+                status = native.execute(dereference(target), plan.blocks, arguments)
+        leave_stream(stream)
+        return check(status)
+    finally:
+        release_buffers(&held)
+        unpin(kernel)
+
+
+# Written against the fast calling convention, as Kernel.launch is.
+cdef object execute_method(
+    Operation operation, PyObject** given, Py_ssize_t count, PyObject* names
+):
+    cdef HeldBuffers values
+    cdef Py_ssize_t at
+    cdef ExecuteType execute_type
+    cdef list converted = None  # keeps them alive
+    workspace = None
+    if names != NULL:
+        for name in <tuple>names:
+            if name is not WORKSPACE and name != WORKSPACE:
+                raise TypeError(f"execute() got an unexpected keyword argument {name!r}")
+            workspace = <object>given[count]
+            if type(workspace) is not Buffer:
+                workspace = as_operand(workspace, operation.kernel, -1)
+    for at in range(count):
+        value = <object>given[at]
+        if type(value) is not Buffer:
+            value = as_operand(value, operation.kernel, at)
+            if <PyObject*>value != given[at]:
+                converted = (converted or []) + [value]
+        values.push_back(<PyObject*>value)
+    note_caller()
+    pin(operation)
+    try:
+        stream = operation.context._stream_at(operation._stream_index)
+        execute_type = operation.native.get().context().execute_type()
+        if execute_type == kLaunch:
+            launch_prepared(operation, stream, values.data(), count, workspace)
+        else:
+            submit(operation, stream, &values, workspace, execute_type != kNormal)
+    finally:
+        unpin(operation)
+
+
+cdef str WORKSPACE = "workspace"
+cdef PyMethodDef EXECUTE
+EXECUTE.ml_name = "execute"
+EXECUTE.ml_meth = <PyCFunction><void*>execute_method
+EXECUTE.ml_flags = METH_FASTCALL | METH_KEYWORDS
+EXECUTE.ml_doc = (
+    "execute($self, /, *arguments, workspace=None)\n--\n\n"
+    "Queue the kernel, for tensors with the shapes and types of setup's.\n\n"
+    "Under execute_type 'prelaunch' it only checks and prepares; under 'launch' it submits the\n"
+    "oldest prepared launch, whose arguments may then be left out."
+)
+(<dict>(<PyTypeObject*>Operation).tp_dict)["execute"] = PyDescr_NewMethod(
+    <PyTypeObject*>Operation, &EXECUTE
+)
+PyType_Modified(Operation)
+
+
+def limit_stream(stream, timeout):
+    """Make `timeout` the limit of the stream's kernels and waits, where they name none."""
+    cdef double seconds = as_timeout(timeout)
+    cdef uint64_t microseconds = 0 if seconds < 0 else math.ceil(seconds * 1e6)
+    cdef CStream* target = enter_stream(stream, None)
+    target.kernel_timeout_us.store(microseconds)
+    target.wait_limit.store(seconds)
+    leave_stream(stream)
