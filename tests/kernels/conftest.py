@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from workbench import Workbench
+from support.workbench import Workbench
 
 
 @pytest.fixture(scope="module")

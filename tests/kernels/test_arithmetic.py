@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from workbench import FLOATS, LENGTHS, TYPES, Image, assert_same, is_float, mask_words, seeded, walk
+from support.workbench import (
+    FLOATS,
+    LENGTHS,
+    TYPES,
+    Image,
+    assert_same,
+    is_float,
+    mask_words,
+    seeded,
+    walk,
+)
 
 SIGNED = (*FLOATS, "int16_t", "int32_t")
 SHORTS = ("int16_t", "uint16_t")
@@ -8,11 +18,11 @@ INTEGERS = (*SHORTS, "int32_t", "uint32_t")
 
 
 def larger(a, b):
-    return np.where((a > b) | (a != a), a, b)  # noqa: PLR0124
+    return np.where((a > b) | (a != a), a, b)
 
 
 def smaller(a, b):
-    return np.where((a < b) | (a != a), a, b)  # noqa: PLR0124
+    return np.where((a < b) | (a != a), a, b)
 
 
 def relu(a):
@@ -61,7 +71,9 @@ OPERATIONS = {
     "ShiftRight": ("as", INTEGERS, lambda d, a, b: a >> b, 0),
 }
 CASES = [(name, ctype) for name, row in OPERATIONS.items() for ctype in row[1]]
-MASKED = [(name, ctype) for name in ("Sqrt", "Sub", "Muls", "Axpy", "MulAddDst") for ctype in FLOATS]
+MASKED = [
+    (name, ctype) for name in ("Sqrt", "Sub", "Muls", "Axpy", "MulAddDst") for ctype in FLOATS
+]
 
 
 def call(name, ctype, ending):
@@ -121,7 +133,9 @@ def test_count_form_agrees_with_numpy(bench, name, ctype):
         assert_same(got, image, dtype, ulps=OPERATIONS[name][3])
 
 
-@pytest.mark.parametrize(("name", "low", "high"), [("Exp", -105, 90), ("Exp", -1, 1), ("Ln", 0.5, 2)])
+@pytest.mark.parametrize(
+    ("name", "low", "high"), [("Exp", -105, 90), ("Exp", -1, 1), ("Ln", 0.5, 2)]
+)
 def test_exp_and_ln_hold_their_bound_across_the_range(bench, name, low, high):
     dtype = TYPES["float"]
     image = Image.random(seeded(name))
@@ -139,10 +153,15 @@ def test_mask_repeat_and_stride_form_agrees_with_numpy(bench, name, ctype, mode)
     width = 256 // dtype.itemsize
     for _ in range(8):
         image = operands(rng, name, dtype)
-        repeats, length = rng.integers(0, 7), rng.choice([0, width, width + 9, *rng.integers(1, width, 3)])
+        repeats, length = (
+            rng.integers(0, 7),
+            rng.choice([0, width, width + 9, *rng.integers(1, width, 3)]),
+        )
         blocks = [1, 1, 1] if rng.random() < 0.4 else [rng.integers(1, 4), *rng.integers(0, 4, 2)]
         strides = rng.choice([0, 1, 8, 8, 24], 3)
-        chosen = np.tile(rng.random(width) < 0.6 if mode == "bits" else np.arange(width) < length, (7, 1))
+        chosen = np.tile(
+            rng.random(width) < 0.6 if mode == "bits" else np.arange(width) < length, (7, 1)
+        )
         mask = mask_words(chosen[0]) if mode == "bits" else [length, 0]
         passed = repeats
         if mode == "counter":
@@ -153,7 +172,9 @@ def test_mask_repeat_and_stride_form_agrees_with_numpy(bench, name, ctype, mode)
         places = [walk(dtype, width, repeats, *pair) for pair in zip(blocks, strides, strict=True)]
         for i in range(repeats):
             at = [place[i][chosen[i]] for place in places]
-            image("d", dtype)[at[0]] = model(name, *(image(r, dtype)[j] for r, j in zip("dab", at, strict=True)))
+            image("d", dtype)[at[0]] = model(
+                name, *(image(r, dtype)[j] for r, j in zip("dab", at, strict=True))
+            )
         assert_same(got, image, dtype)
 
 

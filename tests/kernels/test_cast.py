@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from ml_dtypes import finfo
-from workbench import LENGTHS, TYPES, Image, assert_same, is_float, mask_words, seeded, walk
+from support.workbench import LENGTHS, TYPES, Image, assert_same, is_float, mask_words, seeded, walk
 
 MODES = ["NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD"]
 TARGETS = {
@@ -96,7 +96,9 @@ def test_the_wider_type_sets_the_repeat(bench, source, target):
         image = Image.random(rng, a=wide)
         got = bench.run(("masked", source, target), image, *mask_words(chosen), *blocks, 16, 4)
         values = image("a", wide)[walk(wide, width, 3, blocks[1], 4)[:, chosen]]
-        image("d", dtype)[walk(dtype, width, 3, blocks[0], 16)[:, chosen]] = model(values, dtype, "RINT")
+        image("d", dtype)[walk(dtype, width, 3, blocks[0], 16)[:, chosen]] = model(
+            values, dtype, "RINT"
+        )
         assert_same(got, image, dtype)
 
 
@@ -106,7 +108,9 @@ def test_scalar_short_floats_round_as_numpy_does(bench, ctype):
     image = Image.random(seeded(ctype), a=TYPES["float"], b=dtype)
     got, b = bench.run(("scalar", ctype), image), image("b", dtype)
     expected = [image("a", np.float32)[:2048].astype(dtype), b[:2048] * b[1:2049] + dtype.type(1)]
-    np.testing.assert_array_equal(got("d", dtype)[:4096].astype(float), np.hstack(expected).astype(float))
+    np.testing.assert_array_equal(
+        got("d", dtype)[:4096].astype(float), np.hstack(expected).astype(float)
+    )
     np.testing.assert_array_equal(got("c", np.float32)[:2048], b[:2048].astype(np.float32))
 
 

@@ -46,8 +46,12 @@ def test_all_cores_meet_at_a_barrier_and_keep_their_own_unified_buffers(bench):
 @pytest.mark.parametrize(
     ("mistake", "blocks", "message"), [(1, 48, "SyncAll"), (2, 48, "Trap"), (0, 200, "SyncAll")]
 )
-def test_a_barrier_that_cannot_complete_is_an_error_that_names_the_kernel(bench, mistake, blocks, message):
-    with pytest.raises(art.KernelError, match=f":{bench.line_of('barrier')}: .*{message}") as caught:
+def test_a_barrier_that_cannot_complete_is_an_error_that_names_the_kernel(
+    bench, mistake, blocks, message
+):
+    with pytest.raises(
+        art.KernelError, match=f":{bench.line_of('barrier')}: .*{message}"
+    ) as caught:
         bench.run("barrier", None, mistake, blocks=blocks)
     assert "run" in str(caught.value).replace("runtime", "")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from workbench import TYPES, Image, Workbench, assert_same, seeded
+from support.workbench import TYPES, Image, Workbench, assert_same, seeded
 
 PADDED = ("uint8_t", "half", "float", "int64_t")
 ATOMIC = ("half", "bfloat16_t", "float", "int8_t", "int16_t", "int32_t")
@@ -64,14 +64,20 @@ def spread(count, length, gap):
 
 @pytest.mark.parametrize(
     ("key", "to", "source", "plain_to", "plain_from"),
-    [("in", "d", "g", ("b", 0), 6), ("out", "g", "a", ("g", 8198), 0), ("within", "d", "a", ("b", 0), 32)],
+    [
+        ("in", "d", "g", ("b", 0), 6),
+        ("out", "g", "a", ("g", 8198), 0),
+        ("within", "d", "a", ("b", 0), 32),
+    ],
 )
 def test_data_copy_moves_bursts_of_blocks(bench, key, to, source, plain_to, plain_from):
     rng = seeded(key)
     for _ in range(10):
         image, (count, length, src_gap, dst_gap) = Image.random(rng), rng.integers(0, 7, 4)
         got = bench.run(key, image, count, length, src_gap, dst_gap)
-        image(to)[spread(count, 32 * length, 32 * dst_gap)] = image(source)[spread(count, 32 * length, 32 * src_gap)]
+        image(to)[spread(count, 32 * length, 32 * dst_gap)] = image(source)[
+            spread(count, 32 * length, 32 * src_gap)
+        ]
         image(plain_to[0])[plain_to[1] :][:96] = image(source)[plain_from:][:96]
         assert_same(got, image)
 
@@ -84,7 +90,15 @@ def test_data_copy_pad_pads_each_burst_to_whole_blocks(bench, ctype):
         image, length = Image.random(rng), rng.integers(1, 70)
         src_gap, dst_gap = rng.integers(0, 4, 2)
         left, right = rng.integers(0, in_block + 1, 2) * (attempt % 3 != 0)
-        got = bench.run(("pad", ctype), image, length * dtype.itemsize, src_gap * dtype.itemsize, dst_gap, left, right)
+        got = bench.run(
+            ("pad", ctype),
+            image,
+            length * dtype.itemsize,
+            src_gap * dtype.itemsize,
+            dst_gap,
+            left,
+            right,
+        )
         rows = image("g", dtype)[spread(3, length, src_gap)]
         taken = -((left + length + right) // -in_block) * in_block
         padded = np.full((3, taken), 7 if left + right else rows[:, :1], dtype)
@@ -111,7 +125,9 @@ def test_atomic_transfers_agree_with_numpy(bench, ctype, operation):
     dtype = TYPES[ctype]
     image = Image.random(seeded(ctype, operation), a=dtype, g=dtype)
     got, expected = bench.run(("atomic", ctype), image, operation), image("g", dtype)
-    expected[:67] = [np.add, np.maximum, np.minimum][operation](expected[:67], image("a", dtype)[:67])
+    expected[:67] = [np.add, np.maximum, np.minimum][operation](
+        expected[:67], image("a", dtype)[:67]
+    )
     np.testing.assert_array_equal(got("g", dtype).astype(float), expected.astype(float))
 
 
@@ -128,7 +144,19 @@ def test_fresh_unified_buffer_is_not_zero_even_after_a_kernel_zeroed_it(bench):
 
 
 def test_buffers_take_turns_and_leave_a_queue_in_order(bench):
-    assert bench.run("rotation")("g", np.int64)[:11].tolist() == [0, 64, 128, 0, 2, 0, 1, 22, 32, 0, 1]
+    assert bench.run("rotation")("g", np.int64)[:11].tolist() == [
+        0,
+        64,
+        128,
+        0,
+        2,
+        0,
+        1,
+        22,
+        32,
+        0,
+        1,
+    ]
 
 
 def test_buffers_are_placed_at_whole_blocks(bench):

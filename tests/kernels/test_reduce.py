@@ -1,16 +1,24 @@
 import numpy as np
 import pytest
-from workbench import FLOATS, LENGTHS, TYPES, Image, assert_same, mask_words, seeded, walk
+from support.workbench import FLOATS, LENGTHS, TYPES, Image, assert_same, mask_words, seeded, walk
 
 KINDS = ("Sum", "Max", "Min")
 CASES = [(kind, ctype) for kind in KINDS for ctype in FLOATS]
 STATEMENTS = {
     **{
-        ("count", kind, t): f"Reduce{kind}(D<{t}>(), A<{t}>(), B<{t}>(), p[0]{', true' * (kind != 'Sum')})"
+        (
+            "count",
+            kind,
+            t,
+        ): f"Reduce{kind}(D<{t}>(), A<{t}>(), B<{t}>(), p[0]{', true' * (kind != 'Sum')})"
         for kind, t in CASES
     },
     **{
-        ("all", kind, t): f"Reduce{kind}(D<{t}>(), A<{t}>(), B<{t}>(), p, 5, 9{', true' * (kind != 'Sum')})"
+        (
+            "all",
+            kind,
+            t,
+        ): f"Reduce{kind}(D<{t}>(), A<{t}>(), B<{t}>(), p, 5, 9{', true' * (kind != 'Sum')})"
         for kind, t in CASES
     },
     **{("block", k, t): f"BlockReduce{k}(D<{t}>(), A<{t}>(), 5, p, 2, p[2], 9)" for k, t in CASES},
@@ -41,7 +49,11 @@ def values(rng, dtype):
 
 def fold(kind, rows, chosen=True):
     """Each row as a tree of neighbours, in the element type."""
-    combine, identity = {"Sum": (np.add, 0), "Max": (np.maximum, -np.inf), "Min": (np.minimum, np.inf)}[kind]
+    combine, identity = {
+        "Sum": (np.add, 0),
+        "Max": (np.maximum, -np.inf),
+        "Min": (np.minimum, np.inf),
+    }[kind]
     rows = np.where(chosen, rows, rows.dtype.type(identity))
     while rows.shape[-1] > 1:
         rows = combine(rows[..., ::2], rows[..., 1::2])
@@ -94,7 +106,9 @@ def test_a_masked_reduction_of_everything(bench, kind, ctype):
     assert_same(got, image)
 
 
-@pytest.mark.parametrize("key", [key for key in STATEMENTS if key[0] in {"block", "pair"}], ids=" ".join)
+@pytest.mark.parametrize(
+    "key", [key for key in STATEMENTS if key[0] in {"block", "pair"}], ids=" ".join
+)
 def test_groups_outside_the_mask_are_not_written(bench, key):
     rng, dtype = seeded(key), TYPES[key[2]]
     width = 256 // dtype.itemsize

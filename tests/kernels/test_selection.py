@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from workbench import FLOATS, LENGTHS, TYPES, Image, assert_same, mask_words, seeded, walk
+from support.workbench import FLOATS, LENGTHS, TYPES, Image, assert_same, mask_words, seeded, walk
 
 COMPARISONS = [np.less, np.greater, np.equal, np.less_equal, np.greater_equal, np.not_equal]
 MOVED = ("bfloat16_t", "float")
@@ -28,7 +28,11 @@ STATEMENTS = {
         """if (p[0] == 1) Select(D<T>(), C<uint8_t>(), A<T>(), B<T>()(0), SELMODE(p[0]), p[1]);
         else Select(D<T>(), C<uint8_t>(), A<T>(), B<T>(), SELMODE(p[0]), p[1])""",
     ),
-    **for_types("masked select", FLOATS, f"Select(D<T>(), C<uint8_t>(), A<T>(), B<T>(), SELMODE(2), p, 3, {STRIDES})"),
+    **for_types(
+        "masked select",
+        FLOATS,
+        f"Select(D<T>(), C<uint8_t>(), A<T>(), B<T>(), SELMODE(2), p, 3, {STRIDES})",
+    ),
     **for_types(
         "register",
         FLOATS,
@@ -36,7 +40,11 @@ STATEMENTS = {
         Select<T, SELMODE::VSEL_CMPMASK_SPR>(D<T>(), A<T>(), B<T>(), 1, {});
         SetCmpMask(B<T>()); Select(D<T>()[128], C<uint8_t>(), A<T>(), 1, {})""",
     ),
-    **for_types("duplicate", MOVED, "Duplicate(D<T>(), A<T>()(0), p[2]); Duplicate(B<T>(), A<T>()(0), p, 3, 2, 17)"),
+    **for_types(
+        "duplicate",
+        MOVED,
+        "Duplicate(D<T>(), A<T>()(0), p[2]); Duplicate(B<T>(), A<T>()(0), p, 3, 2, 17)",
+    ),
     **for_types("copy", MOVED, "Copy(D<T>(), A<T>(), p, 3, {2, 0, 17, 1})"),
     **for_types("brcb", MOVED, "Brcb(D<T>(), A<T>(), 3, {2, 17})"),
     **for_types(
@@ -83,7 +91,9 @@ def unpacked(data):
     return np.unpackbits(data, bitorder="little").astype(bool)
 
 
-@pytest.mark.parametrize(("ctype", "mode"), [(t, mode) for t in FLOATS for mode in range(6)] + [("int32_t", 2)])
+@pytest.mark.parametrize(
+    ("ctype", "mode"), [(t, mode) for t in FLOATS for mode in range(6)] + [("int32_t", 2)]
+)
 def test_compare_gives_a_bit_for_each_element(bench, ctype, mode):
     _, dtype, width, image, _, a, b = prepared(mode, ctype)
     a[::3], a[1::7] = b[::3], b[0]
@@ -122,7 +132,10 @@ def test_the_comparison_register(bench, ctype):
     _, _, width, image, d, a, b = prepared("register", ctype)
     got, more = bench.run(("register", ctype), image), a[:width] > b[:width]
     image("c", np.uint64)[:2] = mask_words(more)
-    d[:width], d[128 : 128 + width] = np.where(more, a[:width], b[:width]), np.where(more, a[:width], b[0])
+    d[:width], d[128 : 128 + width] = (
+        np.where(more, a[:width], b[:width]),
+        np.where(more, a[:width], b[0]),
+    )
     assert_same(got, image)
 
 
@@ -210,7 +223,10 @@ def test_transpose(bench):
     _, _, _, image, _, a, b = prepared("transpose", "float")
     got, square = bench.run("transpose", image), image("d", np.uint16)[:256].reshape(16, 16)
     square[:] = square.T.copy()
-    b[:144], image("c", np.float32)[:144] = a[:144].reshape(2, 3, 24).swapaxes(1, 2).ravel(), a[:144]
+    b[:144], image("c", np.float32)[:144] = (
+        a[:144].reshape(2, 3, 24).swapaxes(1, 2).ravel(),
+        a[:144],
+    )
     assert_same(got, image)
 
 

@@ -3,22 +3,25 @@
 #pragma once
 
 #include "ascendrt/device/constants.h"
+#include "ascendrt/device/half.h"
 
 namespace ascendrt::device {
 
+// g++ does not pack a class that has constructors, so the short floats go as their bits.
 template <class T>
 struct __attribute__((packed, may_alias)) Unaligned {
-  T value;
+  using Stored = std::conditional_t<kShortFloat<T>, uint16_t, T>;
+  Stored value;
 };
 
 template <class T>
 ASCENDRT_INLINE T peek(const void* address) {
-  return static_cast<const Unaligned<T>*>(address)->value;
+  return bit_cast<T>(static_cast<const Unaligned<T>*>(address)->value);
 }
 
 template <class T>
 ASCENDRT_INLINE void poke(void* address, T value) {
-  static_cast<Unaligned<T>*>(address)->value = value;
+  static_cast<Unaligned<T>*>(address)->value = bit_cast<typename Unaligned<T>::Stored>(value);
 }
 
 template <class T>

@@ -14,7 +14,11 @@ TYPES = {
     "half": np.dtype(np.float16),
     "bfloat16_t": np.dtype(bfloat16),
     "float": np.dtype(np.float32),
-    **{f"{sign}int{bits}_t": np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{
+        f"{sign}int{bits}_t": np.dtype(f"{sign}int{bits}")
+        for sign in ("", "u")
+        for bits in (8, 16, 32, 64)
+    },
 }
 FLOATS = ("half", "float")
 LENGTHS = (0, 1, 7, 8, 9, 63, 64, 65, 127, 129, 1000, 2048)
@@ -61,7 +65,19 @@ def sample(rng, dtype, count):
     patterns = rng.integers(0, 256, count * dtype.itemsize, np.uint8).view(dtype)
     if is_float(dtype):
         info = finfo(dtype)
-        edges = [0, 0.5, 1, 1.5, 2.5, 127.5, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal]
+        edges = [
+            0,
+            0.5,
+            1,
+            1.5,
+            2.5,
+            127.5,
+            np.inf,
+            np.nan,
+            info.max,
+            info.tiny,
+            info.smallest_subnormal,
+        ]
         edges = np.array([sign * float(edge) for edge in edges for sign in (1, -1)])
         ordinary = rng.normal(0, 8, count)
     else:
@@ -128,7 +144,10 @@ class Workbench:
     def __init__(self, device, load_kernels, statements, **options):
         self.device = device
         self.index = {key: i for i, key in enumerate(statements)}
-        cases = [f"CASE({i}) {{ {' '.join(text.split())}; }}" for i, text in enumerate(statements.values())]
+        cases = [
+            f"CASE({i}) {{ {' '.join(text.split())}; }}"
+            for i, text in enumerate(statements.values())
+        ]
         names = ", ".join(f"Case{i}" for i in self.index.values())
         self.module = load_kernels(_HEAD + "\n".join(cases) + _TAIL.format(names=names), **options)
         self.kernel = self.module.kernel("run")
