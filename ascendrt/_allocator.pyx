@@ -1,18 +1,29 @@
-"""The caching allocator."""
+"""The caching allocator, and what is built on it: FFTS windows and the device arena."""
 
 cimport cython
+from cpython.buffer cimport PyObject_CheckBuffer
+from cpython.number cimport PyNumber_Index
 from libc.stdint cimport uint64_t, uintptr_t
 from libcpp.vector cimport vector
 
-from ascendrt._base cimport as_device, as_size, check, ensure_open, pin, unpin
-from ascendrt._buffer cimport allocate
-from ascendrt._core cimport Status, format_bytes
-from ascendrt._runtime cimport CallStack, CDevice, ensure_usable, in_forked_child
+from ascendrt._base cimport as_device, as_size, check, ensure_open, note_caller, pin, unpin
+from ascendrt._buffer cimport Buffer, allocate, ensure_live, wrap_memory
+from ascendrt._core cimport Status, format_bytes, kOk, kOutOfMemory
+from ascendrt._runtime cimport (
+    Allocation, CallStack, CDevice, CStream, Ref, ensure_usable, in_forked_child
+)
+from ascendrt._stream cimport Stream, enter_optional_stream, enter_stream, leave_stream
 
+import gc
+import importlib
 from operator import itemgetter
 
+import numpy as np
+
 from ascendrt._base import device_count
+from ascendrt._errors import OutOfMemoryError
 from ascendrt._memory_stats import MemoryStats
+from ascendrt.host import library_path
 
 
 cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:
@@ -54,6 +65,7 @@ cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:
     cppclass Pool "ascendrt::CachingAllocator":
         @staticmethod
         shared_ptr[CAllocator] create(CDevice& device, const PoolOptions& options)
+        void reclaim()
         Status empty_cache()
         void close()
         size_t limit()
@@ -69,8 +81,21 @@ cdef extern from "memory/pinned_pool.h" namespace "ascendrt" nogil:
 cdef dict default_allocators = {}
 
 
+include "_arena.pxi"
+include "_ffts.pxi"
+
+
 cdef size_t as_limit(object limit) except? 1:
     return kNoLimit if limit is None else <size_t>as_size(limit, "limit")
+
+
+cdef vector[size_t] as_sizes(object sizes) except *:
+    cdef vector[size_t] found
+    if isinstance(sizes, (str, bytes)) or not hasattr(sizes, "__iter__"):
+        raise TypeError(f"sizes must be a sequence of integers, not {type(sizes).__name__}")
+    for size in sizes:
+        found.push_back(as_size(size, "each of sizes"))
+    return found
 
 
 cdef double as_slack(object slack) except -1:
@@ -255,6 +280,11 @@ cdef class CachingAllocator(Closable):
             f"{format_bytes(stats.reserved).decode()} reserved"
             f"{'' if limit is None else ', limit ' + format_bytes(limit).decode()}>"
         )
+
+
+def allocator_library_path():
+    """The library that exports `ascendrtAllocate` and `ascendrtFree`, for other frameworks."""
+    return library_path().with_name("libascendrt_core.so")
 
 
 def default_allocator(device):

@@ -82,6 +82,9 @@ class CachingAllocator {
 
   Status allocate(size_t size, Stream* stream, Allocation** block);
 
+  // Fails as allocate() would if `size` is over the limit or the whole device. Does not block.
+  Status admit(size_t size);
+
   // Asks the runtime which pending blocks are done. Does not wait.
   void reclaim();
 
@@ -142,6 +145,7 @@ class CachingAllocator {
 
   // shortage.cpp
   Status relieve_shortage(const Request& request, Block** block);
+  size_t capacity();
   bool could_ever_fit(size_t span);
   Status report_shortage(const Request& request, Error cause);
 

@@ -30,12 +30,21 @@ size_t host_memory() {
 
 }  // namespace
 
+size_t CachingAllocator::capacity() {
+  return std::min<size_t>(
+      limit(), kind_ == PoolKind::kPinned ? host_memory() : device_.properties().total_memory);
+}
+
+Status CachingAllocator::admit(size_t size) {
+  const Request request{size, span_for(size), nullptr};
+  return size == 0 || request.span <= capacity() ? kOk : report_shortage(request, {});
+}
+
 // Whether there would be room if all pending work were done and nobody else held any memory.
 bool CachingAllocator::could_ever_fit(size_t span) {
-  const size_t capacity =
-      kind_ == PoolKind::kPinned ? host_memory() : device_.properties().total_memory;
+  const size_t most = capacity();
   const std::lock_guard lock(lock_);
-  return counts_.allocated + span <= std::min(capacity, limit_);
+  return counts_.allocated + span <= most;
 }
 
 Status CachingAllocator::relieve_shortage(const Request& request, Block** block) {
@@ -121,13 +130,13 @@ Status CachingAllocator::report_shortage(const Request& request, Error cause) {
   }
 
   const bool by_driver = error.code != 0;
-  const size_t capacity = by_driver ? total : bound;
+  const size_t room = by_driver ? total : bound;
   const char* reason = "the driver refused it";
   if (!by_driver && request.span > bound) {
     reason = "with its 32 bytes of padding, the request is over the allocator's limit";
   } else if (total != 0 && request.span > total) {
     reason = "the request is more than the device has";
-  } else if (capacity != 0 && now.allocated + request.span > capacity) {
+  } else if (room != 0 && now.allocated + request.span > room) {
     reason = "live blocks take up the room: free some";
   } else if (!by_driver || (total != 0 && free < request.span && cached + free >= request.span)) {
     reason = "the free memory is fragmented, in pieces between live blocks";
