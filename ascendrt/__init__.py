@@ -13,7 +13,13 @@ except ModuleNotFoundError as error:
         "the checkout; or `pip install .` there, and start Python from another folder"
     ) from None
 
-from ascendrt._allocator import CachingAllocator
+from ascendrt._allocator import (
+    CachingAllocator,
+    DeviceArena,
+    FftsAllocator,
+    FftsBlock,
+    allocator_library_path,
+)
 from ascendrt._buffer import Buffer, from_dlpack
 from ascendrt._device import Device
 from ascendrt._errors import (
@@ -43,8 +49,11 @@ __all__ = [
     "CheckError",
     "CompileError",
     "Device",
+    "DeviceArena",
     "DeviceTimeoutError",
     "Event",
+    "FftsAllocator",
+    "FftsBlock",
     "Graph",
     "Kernel",
     "KernelError",
@@ -54,6 +63,7 @@ __all__ = [
     "NotSupportedError",
     "OutOfMemoryError",
     "Stream",
+    "allocator_library_path",
     "backend",
     "device_count",
     "from_dlpack",
