@@ -91,13 +91,15 @@ def masked_call(name, ctype):
 STATEMENTS = {
     **{case: call(*case, "p[0]") for case in CASES},
     **{("masked", *case): masked_call(*case) for case in MASKED},
-    "mixed": "Axpy(D<float>(), A<half>(), half(3), 99); MulAddDst(D<float>(), A<half>(), B<half>(), 99)",
+    "mixed": """Axpy(D<float>(), A<half>(), half(3), 99);
+        MulAddDst(D<float>(), A<half>(), B<half>(), 99)""",
     "register": """SetVectorMask<half>(p[1], p[0]);
         Add<half, false>(D<half>(), A<half>(), B<half>(), MASK_PLACEHOLDER, 2, {})""",
     "counter register": """SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(150);
         Adds<float, false>(D<float>(), A<float>(), 1.0f, 1); SetMaskNorm(); ResetMask();
         Adds<float, false>(D<float>()[256], A<float>(), 1.0f, 0, 1, {})""",
-    "count form resets": """SetMaskCount(); SetVectorMask<float>(0, 3); Abs(C<float>(), C<float>(), 0);
+    "count form resets": """SetMaskCount(); SetVectorMask<float>(0, 3);
+        Abs(C<float>(), C<float>(), 0);
         Abs<float, false>(D<float>(), A<float>(), MASK_PLACEHOLDER, 1, {})""",
     "accumulate": "Add(D<float>(), A<float>(), D<float>(), 64, 9, {1, 1, 1, 0, 8, 0})",
     "trailing": "Adds(D<float>()[8], D<float>(), 1.0f, 64, 1, {})",

@@ -36,7 +36,8 @@ STATEMENTS = {
         for (int i = 0; i < 7; ++i) D<half>()(i) = kHalves[i]""",
     "int4": """Cast(C<int4b_t>(), A<half>(), RoundMode::CAST_RINT, 202);
         Cast(D<half>(), C<int4b_t>(), RoundMode::CAST_NONE, 202)""",
-    "dequantize": "SetDeqScale(half(0.125)); Cast(D<half>(), A<int32_t>(), RoundMode::CAST_NONE, 99)",
+    "dequantize": """SetDeqScale(half(0.125));
+        Cast(D<half>(), A<int32_t>(), RoundMode::CAST_NONE, 99)""",
     "in place": "Cast(D<float>(), D<half>(), RoundMode::CAST_NONE, 203)",
     "one value": """D<int32_t>()(0) = ScalarCast<float, int32_t, RoundMode::CAST_FLOOR>(-1.25f);
         D<int32_t>()(1) = ToFloat(ToBfloat16(259.0f))""",

@@ -6,12 +6,15 @@ import pytest
 import ascendrt as art
 
 STATEMENTS = {
-    "queries": """TPipe pipe; int64_t kind = 0; if ASCEND_IS_AIV { kind += 1; } if ASCEND_IS_AIC { kind += 2; }
-        const int64_t first = pipe.AllocEventID<HardEvent::V_S>();
-        const int64_t next = pipe.FetchEventID(HardEvent::V_S); pipe.ReleaseEventID<HardEvent::V_S>(first);
-        const int64_t facts[] = {block_idx, block_num, GetSubBlockIdx(), GetSubBlockNum(), GetTaskRation(),
-        kind, first, next, pipe.FetchEventID(HardEvent::V_S), min(block_idx, 1), (int64_t)sqrt(50.0f),
-        AlignUp(33, 32), ScalarGetSFFValue<1>(40), GetSystemCycle() > 0};
+    "queries": """TPipe pipe; int64_t kind = 0; if ASCEND_IS_AIV { kind += 1;
+        } if ASCEND_IS_AIC { kind += 2;
+        } const int64_t first = pipe.AllocEventID<HardEvent::V_S>();
+        const int64_t next = pipe.FetchEventID(HardEvent::V_S);
+        pipe.ReleaseEventID<HardEvent::V_S>(first);
+        const int64_t facts[] = {block_idx, block_num, GetSubBlockIdx(), GetSubBlockNum(),
+        GetTaskRation(), kind, first, next, pipe.FetchEventID(HardEvent::V_S), min(block_idx,
+        1), (int64_t)sqrt(50.0f), AlignUp(33, 32), ScalarGetSFFValue<1>(40),
+        GetSystemCycle() > 0};
         for (int i = 0; i < 14; ++i) G(int64_t).SetValue(14 * GetBlockIdx() + i, facts[i])""",
     "barrier": """auto g = G(int32_t); const int me = GetBlockIdx(), all = GetBlockNum();
         D<int32_t>()(0) = me; g.SetValue(me, me + 1); if (p[0] == 1 && me == 7) return;
@@ -19,15 +22,16 @@ STATEMENTS = {
         for (int i = 0; i < all; ++i) sum += g.GetValue(i); SyncAll(g[2048], A<int32_t>());
         g.SetValue(me, sum + D<int32_t>()(0))""",
     "some cores": """auto g = G(int32_t); const int me = GetBlockIdx(); if (me >= 3) return;
-        for (int round = 0; round < 3; ++round) { g.SetValue(3 * round + 3 + me, g.GetValue(3 * round + (me + 1) % 3) + me);
-        SyncAll(g[2048], A<int32_t>(), 3); }""",
+        for (int round = 0; round < 3; ++round) { g.SetValue(3 * round + 3 + me,
+        g.GetValue(3 * round + (me + 1) % 3) + me); SyncAll(g[2048], A<int32_t>(), 3); }""",
     "chain": """auto g = G(int32_t); const int me = GetBlockIdx();
         if (me + 1 < GetBlockNum()) IBWait(g[2048], A<int32_t>(), me + 1, 0);
         g.SetValue(me, g.GetValue(me + 1) + 1); IBSet(g[2048], A<int32_t>(), me, 0)""",
     "poll": """auto g = G(int32_t); const int me = GetBlockIdx();
         while (me + 1 < GetBlockNum() && ReadGmByPassDCache(g.GetPhyAddr(me + 1)) == 0) {}
         WriteGmByPassDCache(g.GetPhyAddr(me), g.GetValue(me + 1) + 1)""",
-    "print": r"""printf("plain\n"); PRINTF("%d %u %x|%5.2f|%-3s|%c 100%%\n", -(1ll << 40), -1, 255, half(1.5), "a", 'z');
+    "print": r"""printf("plain\n");
+        PRINTF("%d %u %x|%5.2f|%-3s|%c 100%%\n", -(1ll << 40), -1, 255, half(1.5), "a", 'z');
         CreateVecIndex(D<half>(), half(0.5), 4); const uint32_t shape[] = {2, 2};
         DumpTensor(D<half>(), 7, 4, ShapeInfo(2, shape)); DumpTensor(G(int8_t), 8, 2)""",
 }

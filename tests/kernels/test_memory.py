@@ -20,7 +20,8 @@ STATEMENTS = {
         for t in PADDED
     },
     "pad out": "DataCopyPad(G(half)[1], A<half>(), DataCopyExtParams(3, p[0], p[1], p[2], 0))",
-    "pad register": """SetPadValue(half(2)); DataCopyPad(D<half>(), G(half), {1, 6, 0, 0}, {false, 1, 1, 0});
+    "pad register": """SetPadValue(half(2));
+        DataCopyPad(D<half>(), G(half), {1, 6, 0, 0}, {false, 1, 1, 0});
         DataCopyPad(G(half)[16], D<half>(), {1, 10, 0, 0})""",
     **{
         ("atomic", t): f"""if (p[0] == 0) SetAtomicAdd<{t}>(); if (p[0] == 1) SetAtomicMax<{t}>();
@@ -28,33 +29,41 @@ STATEMENTS = {
             DataCopyPad(G({t})[64], A<{t}>()[64], DataCopyParams(1, 3 * sizeof({t}), 0, 0))"""
         for t in ATOMIC
     },
-    "contended": "SetAtomicAdd<int32_t>(); for (int i = 0; i < 500; ++i) DataCopy(G(int32_t), A<int32_t>(), 8)",
-    "fresh": """LocalTensor<float> fresh(TPosition::VECCALC, 100000, 64); DataCopy(G(float), fresh, 64);
-        Duplicate(fresh, 0.0f, 64)""",
+    "contended": """SetAtomicAdd<int32_t>();
+        for (int i = 0; i < 500; ++i) DataCopy(G(int32_t), A<int32_t>(), 8)""",
+    "fresh": """LocalTensor<float> fresh(TPosition::VECCALC, 100000, 64);
+        DataCopy(G(float), fresh, 64); Duplicate(fresh, 0.0f, 64)""",
     "rotation": f"""{QUEUE} {NOTE} const uint64_t base = D<float>().GetPhyAddr();
-        for (int i = 0; i < 4; ++i) {{ auto t = queue.AllocTensor<float>(); note(t.GetPhyAddr() - base);
-        queue.FreeTensor(t); }}
-        auto one = queue.AllocTensor<float>(), two = queue.AllocTensor<float>(); one.SetUserTag(11);
-        two.SetUserTag(22); queue.EnQue(two); queue.EnQue(one); note(queue.GetTensorCountInQue());
-        note(queue.VacantInQue()); note(queue.HasIdleBuffer()); note(queue.DeQue<half>().GetUserTag());
-        note(queue.DeQue<half>().GetSize()); note(queue.HasTensorInQue()); note(GetTPipePtr() == &pipe)""",
+        for (int i = 0; i < 4; ++i) {{ auto t = queue.AllocTensor<float>();
+        note(t.GetPhyAddr() - base); queue.FreeTensor(t);
+        }} auto one = queue.AllocTensor<float>(), two = queue.AllocTensor<float>();
+        one.SetUserTag(11); two.SetUserTag(22); queue.EnQue(two); queue.EnQue(one);
+        note(queue.GetTensorCountInQue()); note(queue.VacantInQue());
+        note(queue.HasIdleBuffer()); note(queue.DeQue<half>().GetUserTag());
+        note(queue.DeQue<half>().GetSize()); note(queue.HasTensorInQue());
+        note(GetTPipePtr() == &pipe)""",
     "places": f"""int n = 0; {NOTE} const uint64_t base = D<float>().GetPhyAddr(); TPipe pipe;
         TBuf<> one, two; TBufPool<TPosition::VECCALC> pool, over; pipe.InitBuffer(one, 100);
-        pipe.InitBufPool(pool, 256); pipe.InitBufPool(over, 128, pool); over.InitBuffer(two, 64);
-        note(two.Get<float>().GetPhyAddr() - base); note(one.Get<half>().GetSize());
-        auto part = one.GetWithOffset<float>(10, 64); note(part[2].GetPhyAddr() - base);
-        note(part[2].ReinterpretCast<half>().GetSize()); pipe.Reset(); pipe.InitBuffer(two, 192 * 1024);
-        note(two.Get<float>().GetPhyAddr() - base); LocalMemAllocator<> allocator; allocator.Alloc<half, 3>();
-        note(allocator.Alloc<TPosition::VECIN, float>(9).GetPhyAddr() - base); note(allocator.GetCurAddr());
-        note(GetUserWorkspace(memory) - memory)""",
-    "pointer": "auto* raw = (__ubuf__ float*)D<float>().GetPhyAddr(); raw[30000] = 5; raw[0] = D<float>()(30000)",
-    "bound": """TPipe pipe; TQueBind<TPosition::VECIN, TPosition::VECOUT, 0> queue; LocalTensor<float> t;
-        pipe.InitBuffer(queue, 1, 32); queue.AllocTensor(t); DataCopy(t, G(float), 8); queue.EnQue(t);
-        queue.DeQue(t); DataCopy(G(float)[8], t, 8); queue.FreeTensor(t); InitOutput(G(float)[16], 3, 2.0f)""",
-    "list": f"""int n = 100; {NOTE} ListTensorDesc list(G(uint8_t).GetPhyAddr(0)); TensorDesc<float> second;
-        uint64_t shape[2]; second.SetShapeAddr(shape); list.GetDesc(second, 1); note(list.GetSize());
-        note((int64_t)list.GetDataPtr<float>(0)); note((int64_t)second.GetDataPtr()); note(second.GetDim());
-        note(second.GetShape(1)); note(second.GetDataObj().GetSize())""",
+        pipe.InitBufPool(pool, 256); pipe.InitBufPool(over, 128, pool);
+        over.InitBuffer(two, 64); note(two.Get<float>().GetPhyAddr() - base);
+        note(one.Get<half>().GetSize()); auto part = one.GetWithOffset<float>(10, 64);
+        note(part[2].GetPhyAddr() - base); note(part[2].ReinterpretCast<half>().GetSize());
+        pipe.Reset(); pipe.InitBuffer(two, 192 * 1024);
+        note(two.Get<float>().GetPhyAddr() - base); LocalMemAllocator<> allocator;
+        allocator.Alloc<half, 3>();
+        note(allocator.Alloc<TPosition::VECIN, float>(9).GetPhyAddr() - base);
+        note(allocator.GetCurAddr()); note(GetUserWorkspace(memory) - memory)""",
+    "pointer": """auto* raw = (__ubuf__ float*)D<float>().GetPhyAddr(); raw[30000] = 5;
+        raw[0] = D<float>()(30000)""",
+    "bound": """TPipe pipe; TQueBind<TPosition::VECIN, TPosition::VECOUT, 0> queue;
+        LocalTensor<float> t; pipe.InitBuffer(queue, 1, 32); queue.AllocTensor(t);
+        DataCopy(t, G(float), 8); queue.EnQue(t); queue.DeQue(t); DataCopy(G(float)[8], t, 8);
+        queue.FreeTensor(t); InitOutput(G(float)[16], 3, 2.0f)""",
+    "list": f"""int n = 100; {NOTE} ListTensorDesc list(G(uint8_t).GetPhyAddr(0));
+        TensorDesc<float> second; uint64_t shape[2]; second.SetShapeAddr(shape);
+        list.GetDesc(second, 1); note(list.GetSize()); note((int64_t)list.GetDataPtr<float>(0));
+        note((int64_t)second.GetDataPtr()); note(second.GetDim()); note(second.GetShape(1));
+        note(second.GetDataObj().GetSize())""",
 }
 
 

@@ -35,7 +35,8 @@ STATEMENTS = {
         ReduceRepeat<ReduceType::SUM, float, float>(D<float>()[256], A<float>(), 50, 3, 2, 1, 8)""",
     "counter": """SetMaskCount(); SetVectorMask<float>(0, 150);
         WholeReduceSum<float, false>(D<float>(), A<float>(), MASK_PLACEHOLDER, 1, 1, 1, 8)""",
-    "accumulator": "ReduceSum(A<float>(), A<float>(), A<float>(), 150); D<float>()(0) = GetAccVal<float>()",
+    "accumulator": """ReduceSum(A<float>(), A<float>(), A<float>(), 150);
+        D<float>()(0) = GetAccVal<float>()""",
 }
 
 

@@ -6,7 +6,8 @@ import pytest
 
 import ascendrt as art
 
-QUEUE = "TPipe pipe; TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 2, 64); auto t = q.AllocTensor<float>();"
+QUEUE = """TPipe pipe; TQue<TPosition::VECIN, 1> q; pipe.InitBuffer(q, 2, 64);
+    auto t = q.AllocTensor<float>();"""
 END = "D<float>()[48 * 1024 - 8]"
 
 # what the error says: a statement that breaks the rule
@@ -21,7 +22,8 @@ BROKEN = [
     ),
     (
         "of its pool's",
-        "TPipe pipe; TBufPool<TPosition::VECCALC> o; TBuf<> b; pipe.InitBufPool(o, 1024); o.InitBuffer(b, 1025)",
+        """TPipe pipe; TBufPool<TPosition::VECCALC> o; TBuf<> b; pipe.InitBufPool(o, 1024);
+            o.InitBuffer(b, 1025)""",
     ),
     ("only 64", "TPipe pipe; TQue<TPosition::VECIN, 2> q; pipe.InitBuffer(q, 65, 32)"),
     (

@@ -50,7 +50,8 @@ STATEMENTS = {
     **for_types(
         "gather",
         MOVED,
-        "Gather(D<T>(), A<T>(), B<uint32_t>(), 32, p[2]); Gather(C<T>(), A<T>(), B<uint32_t>(), 0, p, 2, 9)",
+        """Gather(D<T>(), A<T>(), B<uint32_t>(), 32, p[2]);
+            Gather(C<T>(), A<T>(), B<uint32_t>(), 0, p, 2, 9)""",
     ),
     **for_types(
         "gather mask",
@@ -71,8 +72,10 @@ STATEMENTS = {
     "counted copy": "SetMaskCount(); Copy(D<float>(), A<float>(), 100, 2, {1, 2, 20, 1})",
     "gather blocks": "Gatherb(D<uint16_t>(), A<uint16_t>(), B<uint32_t>(), 2, {1, 8})",
     "transpose": """Transpose(D<half>(), D<half>());
-        Transpose(B<float>(), A<float>(), C<uint8_t>(), {2, 3, 4, 6, TransposeType::TRANSPOSE_NCHW2NHWC});
-        Transpose(C<float>(), B<float>(), D<uint8_t>(), {2, 3, 4, 6, TransposeType::TRANSPOSE_NHWC2NCHW})""",
+        Transpose(B<float>(), A<float>(), C<uint8_t>(), {2, 3, 4, 6,
+        TransposeType::TRANSPOSE_NCHW2NHWC});
+        Transpose(C<float>(), B<float>(), D<uint8_t>(), {2, 3, 4, 6,
+        TransposeType::TRANSPOSE_NHWC2NCHW})""",
 }
 
 

@@ -112,7 +112,7 @@ class Image:
 
 
 def assert_same(got, expected, dtype=None, *, ulps=0):
-    """Bit for bit; but floats in d may be any NaN for a NaN, and `ulps` steps from what is expected."""
+    """Bit for bit; but floats in d may be any NaN for a NaN, and `ulps` steps off."""
     if dtype is not None and is_float(dtype):
         mine, theirs = got("d", dtype), expected("d", dtype)
         steps = [np.asarray(side.view(f"i{dtype.itemsize}"), np.int64) for side in (mine, theirs)]
@@ -139,7 +139,7 @@ def mask_words(chosen):
 
 
 class Workbench:
-    """In a statement, D<T>(), A<T>(), B<T>(), C<T>() and G(T) are the regions, and p the numbers."""
+    """In a statement, D<T>(), A<T>(), B<T>(), C<T>() and G(T) are regions, and p the numbers."""
 
     def __init__(self, device, load_kernels, statements, **options):
         self.device = device
