@@ -77,6 +77,10 @@ def generate(kernels: Sequence[tuple[Sequence[str], str, KernelInfo]], instrumen
     return "\n" + "\n".join(lines) + "\n"
 
 
+def is_named_in(messages: str) -> bool:
+    return "<entry points>" in messages or "<kernel " in messages
+
+
 def _scalar_kind(code: int) -> str:
     return _KINDS[code & 0xFF].format(8 * (code >> 8))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ascendrt._compile import diagnostics, entry_code, host_code
 from ascendrt._compile.declarations import Declaration
 from ascendrt._compile.host_compiler import CORE_MACROS, HostCompiler
-from ascendrt._compile.kernels import KEY_MARK, Kernel, marker_spans
+from ascendrt._compile.kernels import KEY_MARK, Kernel, is_marked, marker_spans
 from ascendrt._compile.metadata import Metadata
 from ascendrt._compile.plan import Instance, Plan
 from ascendrt._compile.request import Request
@@ -73,14 +73,17 @@ def _copy_for_keys(plan: Plan, kernel: Kernel, keys: Sequence[int]) -> None:
 
 
 def _unneeded(plan: Plan, built: Sequence[Instance]) -> list[Declaration]:
-    kernels = [instance.kernel for instance in built] if plan.request.kernel else plan.kernels
-    roots = [kernel.declaration for kernel in kernels]
+    roots = [instance.kernel.declaration for instance in built]
+    if plan.request.kernel is None:
+        roots += filter(is_marked, plan.unit.declarations)
     # Template arguments and the chosen tiling struct are named only by what we add.
     added = [*(instance.arguments for instance in built), *plan.tiling.structs()]
     return host_code.unneeded(plan.unit.declarations, roots, " ".join(added))
 
 
-def _translate(plan: Plan, built: Sequence[Instance], dropped: Sequence[Declaration]) -> str:
+def _compile_without(
+    compiler: HostCompiler, plan: Plan, built: Sequence[Instance], dropped: Sequence[Declaration]
+) -> Path:
     request = plan.request
     is_variant = request.kernel is not None
     make_compilable(plan, dropped, built[0].arguments if is_variant else "")
@@ -93,25 +96,31 @@ def _translate(plan: Plan, built: Sequence[Instance], dropped: Sequence[Declarat
     for kernel in () if is_variant else plan.kernels:
         keys = [instance.info.tiling_key for instance in built if instance.kernel is kernel]
         _copy_for_keys(plan, kernel, [key for key in keys if key is not None])
-    return plan.unit.text.render() + entry_code.generate(entries, request.instrumented)
+    code, flags = plan.unit.text.render(), _flags(request)
+    try:
+        return compiler.compile(code + entry_code.generate(entries, request.instrumented), flags)
+    except ToolError as error:
+        # An error in the user's code spills into ours, so it is reported from theirs alone.
+        if entry_code.is_named_in(str(error)):
+            compiler.compile(code, [*flags, "-fsyntax-only"])
+        raise
 
 
 def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> Path:
     """Compile what the kernels need. A file of nothing but device code is compiled whole."""
-    flags = _flags(plan.request)
     unneeded = _unneeded(plan, built)
     is_variant = plan.request.kernel is not None
     if plan.lacks_includes() and not is_variant and not host_code.could_use_includes(unneeded):
         raise ToolError("")
     if not (is_variant or plan.unit.missing or plan.has_host_code()):
         try:
-            return compiler.compile(_translate(plan, built, ()), flags)
+            return _compile_without(compiler, plan, built, ())
         except ToolError as error:
             # Shared headers often hold helpers, unused here, for what the host device lacks.
             unneeded = [p for p in unneeded if p.tokens[0].file != plan.request.source.name]
             if not (unneeded and diagnostics.starts_with_unknown_name(str(error))):
                 raise
-    return compiler.compile(_translate(plan, built, unneeded), flags)
+    return _compile_without(compiler, plan, built, unneeded)
 
 
 def _flags(request: Request) -> list[str]:
@@ -127,6 +136,7 @@ def build(request: Request, name: str, work: Path) -> tuple[bytes, Metadata, dic
         compiled = _compile(compiler, plan, built)
     except ToolError as error:
         raise ToolError(plan.missing_includes() + str(error)) from None
+    plan.require_kernels()
     link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic,-z,defs"]
     image = compiler.link([compiled], link_flags).read_bytes()
     kernels = (*deferred, *entry_code.confirm(image, [instance.info for instance in built]))

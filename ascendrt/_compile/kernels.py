@@ -151,7 +151,7 @@ class Kernel:
         self, name: str, core: str, arguments: str = "", key: int | None = None
     ) -> KernelInfo:
         """`name` is what users call it, without template arguments or key."""
-        name = to_python(name + arguments)
+        name += to_python(arguments)
         signature = self.signature(arguments)
         if core == "aicpu" and self.signature_text() == ("void*",):
             signature = None
@@ -159,8 +159,8 @@ class Kernel:
         return KernelInfo(name, symbol, signature, *self.placement(core, key), tiling_key=key)
 
 
-def _is_marked(part: Declaration) -> bool:
-    return any(token.text == KERNEL_MARK for token in part.signature)
+def is_marked(part: Declaration) -> bool:
+    return any(token.text == KERNEL_MARK for token in part.tokens[: part.body])
 
 
 def find_kernels(parts: list[Declaration], root: Scope, core: str) -> list[Kernel]:
@@ -171,13 +171,13 @@ def find_kernels(parts: list[Declaration], root: Scope, core: str) -> list[Kerne
     marked = {
         function.path
         for function in functions
-        if _is_marked(function.declaration)
+        if is_marked(function.declaration)
         or (core == "aicpu" and function.declaration.is_extern_c and _is_exported(function))
     }
     return [
         function
         for function in functions
-        if function.path in marked and (_is_marked(function.declaration) or core == "aicpu")
+        if function.path in marked and (is_marked(function.declaration) or core == "aicpu")
     ]
 
 
@@ -191,10 +191,10 @@ def by_name(kernels: list[Kernel]) -> dict[str, Kernel]:
     named: dict[str, Kernel] = {}
     for kernel in defined:
         is_shared = any(k.name == kernel.name and k.path != kernel.path for k in defined)
-        name = "::".join(kernel.path) if is_shared else kernel.name
+        name = to_python("::".join(kernel.path) if is_shared else kernel.name)
         if name in named:
             raise CompileError(
-                f"{kernel.name_token.place}: error: kernel {to_python(name)} is also defined at "
+                f"{kernel.name_token.place}: error: kernel {name} is also defined at "
                 f"{named[name].name_token.place}; kernels are found by name, so each needs its own"
             )
         named[name] = kernel

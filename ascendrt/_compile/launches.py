@@ -17,6 +17,7 @@ from ascendrt._compile.tokens import (
     spell,
     split,
     text_at,
+    to_python,
 )
 from ascendrt._compile.tools import ToolError
 
@@ -122,7 +123,7 @@ def add_host_side(text: Preprocessed, kernel: Kernel, core: str, instrumented: b
     ]
     types = ", ".join(f"decltype({name}){dots}" for name, dots in parameters)
     address = f"static_cast<void (*)({types})>(&::{'::'.join(kernel.path)}{arguments})"
-    info = kernel.describe(kernel.name, core)
+    info = kernel.describe(to_python(kernel.name), core)
     which = f"{entry_code.kernel_class(address, info, instrumented)}, {str(info.mixed).lower()}"
     values = ", ".join([quote(info.name), *(name + dots for name, dots in parameters)])
     submit = f"return {_LAUNCH}::submit<{which}>({values});"

@@ -152,6 +152,7 @@ def build(
         image = builder.link(plan, built, ending)
     except ToolError as error:
         raise ToolError(plan.missing_includes() + str(error)) from None
+    plan.require_kernels()
     kernels: list[KernelInfo] = []
     for instance in built:
         symbols = _symbols(image, instance)

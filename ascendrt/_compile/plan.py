@@ -130,11 +130,12 @@ class Plan:
         """
         named, core = by_name(self.kernels), self.request.core
         if self.request.kernel is not None:
-            name, bracket, rest = from_python(self.request.kernel).partition("<")
+            name, bracket, rest = self.request.kernel.partition("<")
+            arguments = from_python(bracket + rest)
             if name not in named:
-                raise ToolError(f"with these settings it has no kernel {to_python(name)}")
-            info = named[name].describe(name, core, bracket + rest, self.request.tiling_key)
-            return [Instance(named[name], info, bracket + rest)], []
+                raise ToolError(f"with these settings it has no kernel {name}")
+            info = named[name].describe(name, core, arguments, self.request.tiling_key)
+            return [Instance(named[name], info, arguments)], []
         built, deferred = [], []
         for name, kernel in named.items():
             keys, is_local = self.keys(kernel)
@@ -149,10 +150,13 @@ class Plan:
                 built += self._explicit_instances(name, kernel)
             elif not template and is_local and (key_limit is None or len(keys) <= key_limit):
                 built += [Instance(kernel, kernel.describe(name, core, key=key)) for key in keys]
-        if not named:
-            wanted = 'extern "C" function' if core == "aicpu" else "__global__ function"
-            raise ToolError(f"{self.missing_includes()}it defines no kernel (no {wanted})")
         return built, deferred
+
+    def require_kernels(self) -> None:
+        """For after compiling, since a syntax error can hide a kernel."""
+        if not by_name(self.kernels):
+            wanted = 'extern "C"' if self.request.core == "aicpu" else "__global__"
+            raise ToolError(f"{self.missing_includes()}it defines no kernel (no {wanted} function)")
 
     def _explicit_instances(self, name: str, template: Kernel) -> Iterator[Instance]:
         written = (k.arguments for k in self.kernels if k.is_instance and k.path == template.path)

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
+_UNIVERSAL = re.compile(r"\\U(000[0-9a-f]{5})")
 _PACK = re.compile(r"#\s*pragma\s+pack\s*\((.*)\)")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
@@ -65,7 +66,8 @@ def from_python(text: str) -> str:
 
 
 def to_python(text: str) -> str:
-    return os.fsdecode(text.encode(BYTES))
+    """The reverse. g++ spells names outside ASCII as \\UXXXXXXXX."""
+    return _UNIVERSAL.sub(lambda match: chr(int(match[1], 16)), os.fsdecode(text.encode(BYTES)))
 
 
 def quote(text: str) -> str:

@@ -107,6 +107,8 @@ SETTLED = {
     "Wider<float>::type x": "f8",
     "decltype(1U) x": "u4",
     "Wider<half>::type* x": art.PTR[np.float16],
+    "const volatile Wider<int>::type* x": art.PTR[np.int32],
+    "struct Incomplete* x": art.PTR,
     "Bits x": "V16",
     "InPadding x": "V16",
 }

@@ -103,6 +103,8 @@ def test_a_stated_core_type_sets_the_macros(device, stream):
         (kernel_with("*out = 1 +;"), r"<source>:3:.*\n +3 \| \*out = 1 \+;"),
         ('#include "mistyped.h"\n' + kernel_with(""), "<source>:1:.*mistyped.h"),
         ("#error not for this chip", "<source>:1:.*not for this chip"),
+        (kernel_with("if (out) {"), r"(?s)\A(?!.*entry points).*<source>:2:"),
+        ("struct A {}\n__global__ void k() {}", "<source>:1:.*expected ';'"),
         ("void plain() {}", "defines no kernel"),
         ("kernels/add.cpp", "pass a file as a pathlib.Path"),
         (kernel_with("void absent(); absent();"), "undefined.*absent"),

@@ -51,30 +51,25 @@ T load(const void* from) {
 // The order is shared with the reader, ascendrt/_compile/entry_code.py.
 enum Kind : uint32_t { kOther, kBool, kSigned, kUnsigned, kFloat, kBfloat, kPointer };
 
-template <typename T>
-constexpr auto integer_kind(int) -> decltype(static_cast<T>(0) % 1, Kind{}) {
-  return static_cast<T>(-1) < static_cast<T>(0) ? kSigned : kUnsigned;
-}
-template <typename T>
-constexpr Kind integer_kind(...) {
-  return kOther;
-}
-
-template <Kind kValue, uint32_t kBytes>
+// kCode is a scalar's kind, with its size from bit 8 on.
+template <Kind kKind, uint32_t kBytes>
 struct Described {
-  static constexpr uint32_t kCode = kValue | kBytes << 8U;
+  static constexpr uint32_t kCode = kKind | kBytes << 8U;
   static constexpr uint32_t kElementCode = kOther;
 };
 
-// kCode is a scalar's kind, with its size from bit 8 on.
+template <typename T, typename = decltype(static_cast<T>(0) % 1)>
+Described<(static_cast<T>(-1) < static_cast<T>(0) ? kSigned : kUnsigned), sizeof(T)> as_integer(
+    int);
+template <typename T>
+Described<kOther, 0> as_integer(long);
+
 template <typename T, bool kIsClass = __is_class(T) || __is_union(T), bool kIsEnum = __is_enum(T)>
-struct Description : Described<integer_kind<T>(0), sizeof(T)> {};
+struct Description : decltype(as_integer<T>(0)) {};
 template <typename T>
 struct Description<T, true, false> : Described<kOther, 0> {};
 template <typename T>
 struct Description<T, false, true> : Description<__underlying_type(T)> {};
-template <>
-struct Description<void> : Described<kOther, 0> {};
 template <>
 struct Description<bool> : Described<kBool, 1> {};
 template <>
@@ -89,15 +84,24 @@ struct Description<bfloat16_t> : Described<kBfloat, 2> {};
 #endif
 
 template <typename T>
-T* unqualified(const volatile T*);
-template <typename T>
 struct Pointed;
 template <typename T>
 struct Pointed<T*> {
   using Type = T;
 };
+template <typename T>
+struct Pointed<const T*> : Pointed<T*> {};
+template <typename T>
+struct Pointed<volatile T*> : Pointed<T*> {};
+template <typename T>
+struct Pointed<const volatile T*> : Pointed<T*> {};
 template <typename Pointer>
-using Pointee = typename Pointed<decltype(unqualified(Pointer{}))>::Type;
+using Pointee = typename Pointed<Pointer>::Type;
+
+template <typename T>
+inline constexpr bool kIsReference = false;
+template <typename T>
+inline constexpr bool kIsReference<T&> = true;
 
 template <typename T>
 struct Description<T*, false, false> : Described<kPointer, sizeof(T*)> {
@@ -130,6 +134,8 @@ inline constexpr bool kIsOneAddress<const void*> = true;
 
 template <auto kFunction, uint32_t kCore, uint32_t kFlags, typename Result, typename... Parameter>
 class Kernel {
+  static_assert(!(kIsReference<Parameter> || ...), "a kernel's parameter cannot be a reference");
+
  public:
   template <uint32_t kIndex>
   using Type = typename Nth<kIndex, Parameter..., void>::Type;
