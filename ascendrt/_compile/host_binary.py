@@ -75,6 +75,8 @@ def _copy_for_keys(plan: Plan, kernel: Kernel, keys: Sequence[int]) -> None:
 def _unneeded(plan: Plan, built: Sequence[Instance]) -> list[Declaration]:
     roots = [instance.kernel.declaration for instance in built]
     if plan.request.kernel is None:
+        roots += [kernel.declaration for kernel in plan.kernels]
+        # One that a syntax error hides must stay, so that the error is reported.
         roots += filter(is_marked, plan.unit.declarations)
     # Template arguments and the chosen tiling struct are named only by what we add.
     added = [*(instance.arguments for instance in built), *plan.tiling.structs()]

@@ -168,17 +168,14 @@ def find_kernels(parts: list[Declaration], root: Scope, core: str) -> list[Kerne
     functions = [
         Kernel(part, root.namespace(part.namespace)) for part in parts if part.parameter_list
     ]
-    marked = {
-        function.path
+    # A definition is a kernel if an earlier declaration of the same function says so.
+    stated = {
+        (function.path, function.signature_text())
         for function in functions
         if is_marked(function.declaration)
         or (core == "aicpu" and function.declaration.is_extern_c and _is_exported(function))
     }
-    return [
-        function
-        for function in functions
-        if function.path in marked and (is_marked(function.declaration) or core == "aicpu")
-    ]
+    return [kernel for kernel in functions if (kernel.path, kernel.signature_text()) in stated]
 
 
 def _is_exported(function: Kernel) -> bool:

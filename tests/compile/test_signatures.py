@@ -166,7 +166,8 @@ namespace b { __global__ [aicore] void same(__gm__ int32_t* out) { *out = 2; } }
 namespace { __attribute__((noinline))
 __global__ __aicore__ void unnamed(__gm__ int32_t* out, int, float) { *out = 3; } }
 extern "C" {
-__global__ __aicore__ void nothing(void) {}
+__global__ __aicore__ void nothing();
+void nothing(void) {}
 __global__ __aicore__ void echo(__gm__ double* out, bool a, uint8_t b, uint16_t c,
                                 Pair d, half e, int64_t f) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIV_1_0);
