@@ -103,6 +103,7 @@ STATEMENTS = {
         Abs<float, false>(D<float>(), A<float>(), MASK_PLACEHOLDER, 1, {})""",
     "accumulate": "Add(D<float>(), A<float>(), D<float>(), 64, 9, {1, 1, 1, 0, 8, 0})",
     "trailing": "Adds(D<float>()[8], D<float>(), 1.0f, 64, 1, {})",
+    "rounding shift": "ShiftRight(D<int16_t>(), A<int16_t>(), p[0], 128, 2, {}, true)",
     "wide And": "And(D<int32_t>(), A<int32_t>(), B<int32_t>(), 20)",
     "operators": """auto d = D<float>(); d = A<float>() * B<float>(); d = d - A<float>();
         auto bits = C<uint8_t>(); bits = A<float>() < B<float>()""",
@@ -232,6 +233,14 @@ def test_a_repeat_reads_before_it_writes(bench, floats):
     image, d, _, _ = floats
     got = bench.run("trailing", image)
     d[8:72] = d[:64] + 1
+    assert_same(got, image)
+
+
+@pytest.mark.parametrize("bits", [0, 1, 5, 16])
+def test_a_right_shift_may_round(bench, floats, bits):
+    image = floats[0]
+    got = bench.run("rounding shift", image, bits)
+    image("d", np.int16)[:256] = np.floor(image("a", np.int16)[:256] / 2.0**bits + 0.5)
     assert_same(got, image)
 
 

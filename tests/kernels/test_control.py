@@ -1,5 +1,7 @@
 """Blocks, barriers, flags and printing."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -80,3 +82,8 @@ def test_printf_and_dump_tensor(bench, capfd):
         "DumpTensor: desc=8, block=0, data_type=int8_t, position=GM, dump_size=2",
         "[0, 0]",
     ]
+
+
+def test_the_headers_share_a_file_with_host_code(load_kernels):
+    with load_kernels(Path(__file__).with_name("beside_host_code.cpp")) as module:
+        assert list(module.kernels) == ["names"]

@@ -134,6 +134,21 @@ ASCENDRT_SCALAR(LeakyRelu, a < 0.0F ? a * b : a, half, float)
 ASCENDRT_SCALAR(ShiftLeft, shifted_left(a, b), int16_t, uint16_t, int32_t, uint32_t)
 ASCENDRT_SCALAR(ShiftRight, shifted_right(a, b), int16_t, uint16_t, int32_t, uint32_t)
 
+// Rounding adds the last bit that is shifted out, to signed elements only.
+ASCENDRT_LANE_OPERATION(RoundingShiftRight, true,
+                        b[0] == 0 ? a : shifted_right(a, b) + (shifted_right(a, b - 1) & 1))
+
+template <class T, bool kSetMask = true>
+ASCENDRT_INLINE void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                                Given<T> scalar, Mask mask, uint8_t repeats,
+                                const UnaryRepeatParams& params, bool round, Site site = {}) {
+  if (!round || std::is_unsigned_v<T>) {
+    return ShiftRight<T, kSetMask>(dst, src, scalar, mask, repeats, params, site);
+  }
+  run_unary(kMap<RoundingShiftRightLanes, T>, dst, src, bits_of(scalar), mask, kSetMask, repeats,
+            params, site);
+}
+
 // The two that add to the destination may add products of halves to floats.
 ASCENDRT_LANE_OPERATION(Axpy, true, (a * b + d))
 ASCENDRT_LANE_OPERATION(MulAddDst, false, (a * b + d))
@@ -181,6 +196,7 @@ ASCENDRT_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<S>& 
 namespace AscendC {
 using ascendrt::device::Axpy;
 using ascendrt::device::MulAddDst;
+using ascendrt::device::ShiftRight;
 }  // namespace AscendC
 
 #undef ASCENDRT_EXPORT

@@ -105,5 +105,3 @@ ASCENDRT_UNSEEN void InitSocState() {
 }
 
 }  // namespace AscendC
-
-[[noreturn]] ASCENDRT_INLINE void trap(ascendrt::device::Site site = {}) { AscendC::Trap(site); }

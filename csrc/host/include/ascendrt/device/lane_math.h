@@ -13,13 +13,18 @@ constexpr float kLn2High = 0.693359375F;
 constexpr float kLn2Low = -2.12194440e-4F;
 
 template <class V>
+ASCENDRT_INLINE auto is_nan(V a) {
+  return a != a;  // NOLINT(misc-redundant-expression)
+}
+
+template <class V>
 ASCENDRT_INLINE V larger(V a, V b) {
-  return ((a > b) | (a != a)) ? a : b;
+  return ((a > b) | is_nan(a)) ? a : b;
 }
 
 template <class V>
 ASCENDRT_INLINE V smaller(V a, V b) {
-  return ((a < b) | (a != a)) ? a : b;
+  return ((a < b) | is_nan(a)) ? a : b;
 }
 
 template <class V>

@@ -44,10 +44,6 @@ ASCENDRT_OUTLINED void carve_buffers(Region& region, Slot* slots, uint32_t slot_
 template <uint32_t kSlots>
 class Pool {
  public:
-  Pool() = default;
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
-
   template <class Queue>
   ASCENDRT_INLINE bool InitBuffer(Queue& queue, uint8_t count, uint32_t bytes, Site site = {}) {
     carve_buffers(region_, slots_, kSlots, queue.buffers_, count, bytes, Slot::kFree, site);

@@ -74,7 +74,7 @@ template <class T>
 ASCENDRT_INLINE Ints to_integer(Floats whole) {
   const Ints too_high = whole >= static_cast<float>(kHighest<T>);
   const Floats held = larger(whole, splat<float>(kLowest<T>));
-  const Ints result = convert<int32_t>((too_high | (whole != whole)) ? Floats{} : held);
+  const Ints result = convert<int32_t>((too_high | is_nan(whole)) ? Floats{} : held);
   return too_high ? splat<int32_t>(kHighest<T>) : result;
 }
 
