@@ -207,7 +207,7 @@ class Binding:
         names = [name if value is None else f"{name}={value}" for name, _, value in self.inputs]
         cast = "<size_t>" if c_type == "void*" else ""
         call = f"c_result = {cast}call_{self.name}({', '.join(v for _, v in self.arguments)})"
-        signature = f"{self.name}({', '.join(['$module', '/', *names])})\\n--\\n\\n"
+        signature = f"{self.name}({', '.join(names)})\\n--\\n\\n"
         body = [f'"""{signature}{self.row["doc"]}"""']
         body += [f"cdef {'size_t' if cast else c_type} c_result", *self.numbers, "m.load()"]
         body += self.before

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from interface import Row, integer_type, rows
+from interface import Row, bare, integer_type, named, rows
 
 # What programs include besides acl/acl.h, which declares everything.
 OTHER_HEADERS = (
@@ -47,6 +47,28 @@ def _header() -> str:
     return "\n".join([*lines, "#ifdef __cplusplus", "}", "#endif", ""])
 
 
+def _overload(row: Row) -> str:
+    """A function under another name, with `fixed` arguments left out and `void **` made `T **`."""
+    fixed = row.get("fixed", {})
+    parameters, arguments = [], []
+    for parameter in named("functions")[row["calls"]]["params"]:
+        name = parameter["name"]
+        typed = bare(parameter["type"]) == "void**"
+        arguments.append(f"(void **){name}" if typed else fixed.get(name, name))
+        if name not in fixed:
+            default = " = nullptr" if parameter.get("optional") else ""
+            parameters.append(f"T **{name}" if typed else _declare(parameter) + default)
+    declared = ", ".join(parameters)
+    head = "template <typename T>" if "T **" in declared else "inline"
+    body = f"return {row['calls']}({', '.join(arguments)});"
+    return f"{head} aclError {row['name']}({declared}) {{ {body} }}"
+
+
+def _overloads() -> str:
+    lines = ["#pragma once", '#include "acl/acl.h"', "#ifdef __cplusplus"]
+    return "\n".join([*lines, *map(_overload, rows("overloads")), "#endif", ""])
+
+
 def _x_macro(name: str, entries: Iterable[str]) -> str:
     lines = [f"#define {name}(X)", *(f"  X({entry})" for entry in entries)]
     return "#pragma once\n" + " \\\n".join(lines) + "\n"
@@ -78,6 +100,7 @@ def _layouts() -> str:
 def files() -> dict[str, str]:
     return {
         "package/include/acl/acl.h": _header(),
+        "package/include/acl/acl_rt_api.h": _overloads(),
         **{f"package/include/{name}": '#include "acl/acl.h"\n' for name in OTHER_HEADERS},
         "abi/functions.h": _x_macro("ASCENDRT_FUNCTIONS", map(_function_entry, rows("functions"))),
         "abi/codes.h": _x_macro("ASCENDRT_CODES", _code_entries()),

@@ -78,13 +78,8 @@ class Cann(NamedTuple):
 
     @property
     def env(self):
-        """The variables that make a child process find this install, and import `support`."""
-        paths = [str(TESTS), *filter(None, [os.environ.get("PYTHONPATH")])]
-        return {
-            "ASCEND_HOME_PATH": str(self.root),
-            "ASCENDRT_BACKEND": "auto",
-            "PYTHONPATH": os.pathsep.join(paths),
-        }
+        """The variables that make a child process find this install."""
+        return {"ASCEND_HOME_PATH": str(self.root), "ASCENDRT_BACKEND": "auto"}
 
 
 def install(folder, *, without=(), missing_dependency=False, devlib=False):
