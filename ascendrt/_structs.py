@@ -133,7 +133,7 @@ class Nested(Codec[_Struct, _Struct]):
         return bytes(value._bytes)
 
 
-class Array(Block, Sequence[_Read]):
+class Array(Block, Sequence[_Read]):  # noqa: PLW1641 (mutable)
     """A C array: its length is fixed, and its items can be assigned."""
 
     __slots__ = ("_item", "_name")
@@ -313,7 +313,7 @@ class ArrayPointer(_Pointer, Generic[_Struct]):
         self._point(struct, target, self._kind._size, False)
 
 
-class Struct(Block):
+class Struct(Block):  # noqa: PLW1641 (mutable)
     """The base of the generated structs. Fields that are not given are zero."""
 
     __slots__ = ("__weakref__",)

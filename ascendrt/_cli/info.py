@@ -9,7 +9,7 @@ import platform
 import re
 import shlex
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TypedDict, TypeVar
 
@@ -146,7 +146,7 @@ def _describe(device: _Device) -> str:
 
 def _print(report: _Report) -> None:
     backends = {"host": "host (the CPU stands in for an NPU)", "cann": "cann", None: "none"}
-    sections = {
+    sections: dict[str, Sequence[str | None]] = {
         "ascendrt": [f"{report['version']}, Python {report['python']}"],
         "backend": [backends[report["backend"]]],
         "library": [report["library"]],

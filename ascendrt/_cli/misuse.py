@@ -20,7 +20,6 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
 
 SET_UPS = {
     "-": "",
@@ -71,13 +70,14 @@ class Interpreter:
         if name == "cfg":
             words = [word for node in nodes for word in (*ast.literal_eval(node), 0, 0, 0)]
             return self._numbers(8, self._numbers(4, *words), len(nodes))
-        helpers: dict[str, Callable[..., int]] = {
-            "heap": lambda size: self._bytes(bytes(size)),
-            "u32": lambda *words: self._numbers(4, *words),
-            "BUSY": lambda s: self._runtime("aclrtLaunchHostFunc", s, self._host_function(0.3), 0),
-        }
         arguments = [self._value(node) for node in nodes]
-        return helpers[name](*arguments) if name in helpers else self._runtime(name, *arguments)
+        if name == "heap":
+            return self._bytes(bytes(arguments[0]))
+        if name == "u32":
+            return self._numbers(4, *arguments)
+        if name == "BUSY":
+            return self._runtime("aclrtLaunchHostFunc", arguments[0], self._host_function(0.3), 0)
+        return self._runtime(name, *arguments)
 
     def _value(self, node: ast.expr) -> int:
         match node:

@@ -32,7 +32,9 @@ class Rule(NamedTuple):
 
 def rules() -> list[Rule]:
     with (_FOLDER / "misuse.tsv").open(encoding="utf-8", newline="") as table:
-        return [Rule(**row) for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)]
+        return [
+            Rule(**row) for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
+        ]
 
 
 def outcomes(

@@ -131,7 +131,7 @@ class Binding:
         self.numbers.append(f"cdef size_t c_{name} = 0")
         self.arguments.append(("size_t", f"c_{name}"))
         if parameter["role"] == "payload":
-            self._take(parameter, "Payload")
+            self._take(parameter, "Payload | None" if parameter.get("optional") else "Payload")
             return
         self._take(parameter, f"{c_type}[Payload] | int")
         data = parameter["data"]

@@ -9,7 +9,7 @@ LEGACY_NAMES = {
     "RtTaskCfgInfoT": "rtTaskCfgInfo_t",
     "RtStreamT": "rtStream_t",
 }
-PREAMBLE = '''"""Generated from the interface table: the types and constants of ascendrt.{module}."""
+PREAMBLE = '''"""Generated from the interface table: the types of ascendrt.{module}."""
 
 from __future__ import annotations
 

@@ -4,7 +4,6 @@ import pytest
 from support.process import run_python
 
 
-
 @pytest.fixture
 def bare_machine(tmp_path):
     """Variables that hide whichever CANN this run itself was pointed at."""

@@ -49,7 +49,9 @@ int main() {
 
 def ascendrt(*words, **options):
     command = [*COMMAND, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, timeout=120, **options)
+    return subprocess.run(
+        command, capture_output=True, text=True, check=False, timeout=120, **options
+    )
 
 
 def build(folder, source, language, *flags):
@@ -87,7 +89,8 @@ def test_all_names_lead_to_one_device_from_a_folder_with_spaces(tmp_path, monkey
         acl.aclrtSetDevice(1)
         for name in sys.argv[1:]:
             index = ctypes.c_int()
-            assert (ctypes.CDLL(f"lib{name}.so").aclrtGetDevice(ctypes.byref(index)), index.value) == (0, 1)
+            assert ctypes.CDLL(f"lib{name}.so").aclrtGetDevice(ctypes.byref(index)) == 0
+            assert index.value == 1
         print(backend())
     """
     done = run_python(code, *run.CANN_NAMES, env=run.program_environment(child_environment()))

@@ -31,7 +31,9 @@ def disguised(word, rng):
     return "".join([*before, *letters, *after])
 
 
-def test_settings_take_any_case_and_stray_spaces_and_nothing_else(run_python, bare_machine, tmp_path):
+def test_settings_take_any_case_and_stray_spaces_and_nothing_else(
+    run_python, bare_machine, tmp_path
+):
     rng = random.Random(2024)
     good = {"ASCENDRT_BACKEND": BACKEND_WORDS, **dict.fromkeys(SWITCHES, SWITCH_WORDS)}
     cases = []

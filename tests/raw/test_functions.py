@@ -98,7 +98,9 @@ def test_patching_never_changes_bytes_objects(raw_stream):
     with raw_launches.launcher(raw_stream, 0) as launcher:
         block = bytes(words(launcher.counter, 0, 6))
         place = [acl.aclrtPlaceHolderInfo(8, 16)]
-        acl.aclrtLaunchKernelWithHostArgs(launcher.function, 1, raw_stream, None, block, 24, place, 1)
+        acl.aclrtLaunchKernelWithHostArgs(
+            launcher.function, 1, raw_stream, None, block, 24, place, 1
+        )
         arguments = rt.rtArgsEx_t(block, [rt.rtHostInputInfo_t(8, 16)])
         rt.rtKernelLaunchWithHandleV2(launcher.keyed, 1, 1, arguments, None, raw_stream)
         assert (launcher.total(), block[8:16]) == (12, bytes(8))

@@ -27,7 +27,9 @@ def copy_from_a_dropped_array(array, memory, stream):
 
 
 @pytest.mark.parametrize("default", [False, True])
-@pytest.mark.parametrize("wait", [acl.aclrtSynchronizeStream, lambda _: acl.aclrtSynchronizeDevice()])
+@pytest.mark.parametrize(
+    "wait", [acl.aclrtSynchronizeStream, lambda _: acl.aclrtSynchronizeDevice()]
+)
 def test_a_queued_copy_keeps_its_source(raw_stream, memory, pinned_word, wait, default):
     stream = None if default else raw_stream
     with held(stream):

@@ -47,7 +47,9 @@ def test_the_current_layouts_are_bound():
     kinds = (rt.rtHostInputInfo_t, rt.rtArgsEx_t, rt.RtTaskCfgInfoT, rt.RtAicpuArgsExT)
     assert [memoryview(kind()).nbytes for kind in kinds] == [8, 40, 16, 48]
     assert (rt.RtTaskCfgInfoT, rt.RtAicpuArgsExT) == (rt.rtTaskCfgInfo_t, rt.rtAicpuArgsEx_t)
-    assert repr(rt.rtHostInputInfo_t(70000, 8)) == "rtHostInputInfo_t(addrOffset=70000, dataOffset=8)"
+    assert (
+        repr(rt.rtHostInputInfo_t(70000, 8)) == "rtHostInputInfo_t(addrOffset=70000, dataOffset=8)"
+    )
 
 
 @pytest.mark.parametrize(

@@ -163,7 +163,9 @@ def errors(stream):
 
 @case
 def stream_settings(stream):
-    other = acl.aclrtCreateStreamWithConfig(0, acl.ACL_STREAM_FAST_LAUNCH | acl.ACL_STREAM_FAST_SYNC)
+    other = acl.aclrtCreateStreamWithConfig(
+        0, acl.ACL_STREAM_FAST_LAUNCH | acl.ACL_STREAM_FAST_SYNC
+    )
     assert acl.aclrtStreamGetId(other) != acl.aclrtStreamGetId(stream)
     tag = acl.ACL_STREAM_ATTR_USER_CUSTOM_TAG
     acl.aclrtSetStreamAttribute(other, tag, acl.aclrtStreamAttrValue(userCustomTag=77))
@@ -265,7 +267,9 @@ def allocation(stream):
         acl.aclrtFree(address)
     assert acl.aclrtGetMemInfo(acl.ACL_HBM_MEM) == (free, total)
     for address in (acl.aclrtMallocHost(64), acl.aclrtMallocHostWithCfg(64, cfg)):
-        assert acl.aclrtPointerGetAttributes(address).location.type is acl.ACL_MEM_LOCATION_TYPE_HOST
+        assert (
+            acl.aclrtPointerGetAttributes(address).location.type is acl.ACL_MEM_LOCATION_TYPE_HOST
+        )
         acl.aclrtFreeHost(address)
         assert code_of(acl.aclrtFreeHost, address) == acl.ACL_ERROR_RT_PARAM_INVALID
 
@@ -324,7 +328,9 @@ def virtual_memory(stream):
     acl.aclrtUnmapMem(base + size)
     acl.aclrtFreePhysical(physical)
     acl.aclrtReleaseMemAddress(base)
-    assert code_of(acl.aclrtFreePhysical, physical) != 0 != code_of(acl.aclrtReleaseMemAddress, base)
+    assert (
+        code_of(acl.aclrtFreePhysical, physical) != 0 != code_of(acl.aclrtReleaseMemAddress, base)
+    )
 
 
 @case
