@@ -88,8 +88,8 @@ def test_trace(device, compare, report, name):
     default, mallocs, _ = baseline["replay"](events, baseline["SegmentPool"])
     expandable, _, pages = baseline["replay"](events, baseline["ExpandablePool"])
     report(
-        f"reserves {outcome.ratio:.3f}x the live peak in {outcome.stats.driver_calls} driver calls, "
-        f"with {outcome.stats.remaps} remaps ({outcome.late_remaps} in the last third); "
+        f"reserves {outcome.ratio:.3f}x the live peak in {outcome.stats.driver_calls} driver "
+        f"calls, with {outcome.stats.remaps} remaps ({outcome.late_remaps} in the last third); "
         f"the model {default / live:.3f}x in {mallocs}, "
         f"or expandable {expandable / live:.3f}x in {2 * pages}"
     )

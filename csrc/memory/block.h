@@ -51,7 +51,7 @@ struct Segment {
 };
 
 // A piece of a segment. The pieces cover it, and are linked in the order of their addresses.
-class Block final : public Allocation {
+class alignas(64) Block final : public Allocation {
  public:
   enum State : uint8_t {
     kLive,
@@ -62,19 +62,23 @@ class Block final : public Allocation {
     kClaimed,  // set aside for a moment, and in no index
   };
 
-  // A place in a lane's queue.
-  struct Watch {
-    Lane* lane = nullptr;
-    size_t position = 0;
-  };
-
   char* end() const { return data + span; }
   bool is_whole_segment() const { return before == nullptr && after == nullptr; }
 
-  // The hole that can grow without end.
+  // The hole that can grow without end, perhaps through one more of another kind.
   bool is_frontier() const {
-    return after != nullptr && after->state == kUnmapped && after->after == nullptr;
+    const Block* next = after;
+    if (next != nullptr && (next->state == kIdle || next->state == kPending)) next = next->after;
+    return next != nullptr && next->state == kUnmapped && next->after == nullptr;
   }
+
+  void prefetch() const {
+    __builtin_prefetch(&data);
+    __builtin_prefetch(&span);
+    __builtin_prefetch(&mark);
+  }
+
+  // One cache line has all that a neighbour or an index looks at.
 
   size_t span = 0;
   Block* before = nullptr;
@@ -84,13 +88,14 @@ class Block final : public Allocation {
   uint32_t visit = 0;  // the latest search that looked at it
   Block* older = nullptr;
   Block* newer = nullptr;
+  CachingAllocator* owner = nullptr;
 
   Mark mark;
   const Timeline* stream = nullptr;  // for which it was allocated
-  CachingAllocator* owner = nullptr;
   const CallStack* stack = nullptr;
   Segment* segment = nullptr;
-  std::array<Watch, 2> watches;
+  std::array<Lane*, 2> lanes{};         // that watch it
+  std::array<uint32_t, 2> positions{};  // in their queues
 
  private:
   void dispose() override;

@@ -14,9 +14,6 @@
 namespace ascendrt {
 namespace {
 
-// Bounds the cost of a miss. The streams take turns.
-constexpr size_t kPollsPerMiss = 16;
-
 struct Registry {
   std::mutex mutex;  // a leaf
   std::vector<std::weak_ptr<CachingAllocator>> device_pools;
@@ -149,16 +146,11 @@ Status CachingAllocator::allocate(size_t size, Stream* stream, Allocation** bloc
   if (size > kLargestRequest) {
     return fail(kOverflowError, std::to_string(size) + " bytes overflow when they are padded");
   }
-  const Request request{size, span_for(size), stream};
+  Request request{size, span_for(size), stream, {}};
   Block* found = nullptr;
-  if (stream != nullptr) ASCENDRT_TRY(attempt(request, Effort::kCached, &found));
-  if (found == nullptr) {
-    collect_if_crowded();
-    for (const Mark& mark : awaited(kPollsPerMiss)) mark.poll();
-    Status status = attempt(request, Effort::kUsual, &found);
-    if (status == kOutOfMemory) status = relieve_shortage(request, &found);
-    ASCENDRT_TRY(status);
-  }
+  Status status = grow(request, &found);
+  if (status == kOutOfMemory) status = relieve_shortage(request, &found);
+  ASCENDRT_TRY(status);
   announce(*found);
   *block = found;
   return kOk;

@@ -112,10 +112,12 @@ class CachingAllocator {
     size_t size;
     size_t span;
     Stream* stream;
+    Mark worth_awaiting;  // the answer of a patient attempt that gave no block
   };
 
   enum class Effort {
-    kCached,  // no driver call
+    kCached,   // no driver call
+    kPatient,  // as kUsual, unless a wait for the request's stream might spare it new pages
     kUsual,
     kFrugal,  // takes as little as it can from the driver
     kExact,   // a segment of just that size
@@ -132,11 +134,12 @@ class CachingAllocator {
   std::vector<Mark> awaited(size_t most_streams = SIZE_MAX);
   std::vector<std::shared_ptr<CachingAllocator>> neighbours() const;
 
-  // growth.cpp. Those after the first two need `driver_mutex_`.
-  Status attempt(const Request& request, Effort effort, Block** block);
+  // growth.cpp. Those after the first three need `driver_mutex_`.
+  Status grow(Request& request, Block** block);
+  Status attempt(Request& request, Effort effort, Block** block);
   Status release(Release what, size_t keep = 0);
   Block* take_cached(const Request& request, Effort effort);
-  Status grow_by_pages(const Request& request, Effort effort, Block** block);
+  Status grow_by_pages(Request& request, Effort effort, Block** block);
   Status add_range(size_t span);
   Status fill_place(const Place& place, const std::vector<Block*>& donors, size_t fresh);
   Status grow_by_segment(const Request& request, Effort effort, Block** block);
@@ -144,7 +147,7 @@ class CachingAllocator {
   Status release_segments(size_t keep);
 
   // shortage.cpp
-  Status relieve_shortage(const Request& request, Block** block);
+  Status relieve_shortage(Request& request, Block** block);
   size_t capacity();
   bool could_ever_fit(size_t span);
   Status report_shortage(const Request& request, Error cause);

@@ -22,6 +22,12 @@ constexpr size_t kPeakPerSurplus = 10;
 // Before taking this much, ask whether it is there: a doomed request should not drain the device.
 constexpr size_t kLargeGrowth = 128 * kMiB;
 
+// Bounds the cost of a miss. The streams take turns.
+constexpr size_t kPollsPerMiss = 16;
+
+// How long an allocation waits for its own stream rather than pass the slack.
+constexpr double kPatienceSeconds = 0.2;
+
 constexpr size_t kSmallRange = 1024 * kMiB;
 constexpr size_t kSegmentUnit = 2 * kMiB;
 constexpr size_t kSharedSegment = 16 * kMiB;
@@ -33,8 +39,22 @@ Status no_room() { return fail(kOutOfMemory, {}); }
 
 }  // namespace
 
-// Only Effort::kCached can succeed without a block.
-Status CachingAllocator::attempt(const Request& request, Effort effort, Block** block) {
+Status CachingAllocator::grow(Request& request, Block** block) {
+  if (request.stream != nullptr) ASCENDRT_TRY(attempt(request, Effort::kCached, block));
+  if (*block != nullptr) return kOk;
+  collect_if_crowded();
+  for (const Mark& mark : awaited(kPollsPerMiss)) mark.poll();
+  ASCENDRT_TRY(attempt(request, Effort::kPatient, block));
+  if (*block != nullptr) return kOk;
+  const check::Polling polling;  // the user did not ask for this wait, and cannot rely on it
+  // Only an interrupt matters: without the wait, the allocation just takes new pages.
+  if (request.worth_awaiting.wait(Deadline(kPatienceSeconds)) == kForeignError)
+    return kForeignError;
+  return attempt(request, Effort::kUsual, block);
+}
+
+// Only Effort::kCached and Effort::kPatient can succeed without a block.
+Status CachingAllocator::attempt(Request& request, Effort effort, Block** block) {
   const std::lock_guard growing(driver_mutex_);
   *block = caching_ ? take_cached(request, effort) : nullptr;
   if (*block != nullptr || effort == Effort::kCached) return kOk;
@@ -44,11 +64,12 @@ Status CachingAllocator::attempt(const Request& request, Effort effort, Block** 
   if (!caching_) effort = Effort::kExact;
   if (effort != Effort::kExact && backing_.page_size() != 0) {
     if (!could_ever_fit(request.span)) return no_room();
+    request.worth_awaiting = {};
     const Status status = grow_by_pages(request, effort, block);
     if (status == kNotSupported) {
       backing_.stop_mapping();
       ASCENDRT_TRY(backing_.free_spares());
-    } else if (status != kOk || *block != nullptr) {
+    } else if (status != kOk || *block != nullptr || request.worth_awaiting.timeline != nullptr) {
       return status;
     }
   }
@@ -75,8 +96,8 @@ Block* CachingAllocator::take_cached(const Request& request, Effort effort) {
   return nullptr;
 }
 
-// Gives no block, and no error, when address space has run out.
-Status CachingAllocator::grow_by_pages(const Request& request, Effort effort, Block** block) {
+// Gives no block, and no error, when address space has run out or a wait is worth it.
+Status CachingAllocator::grow_by_pages(Request& request, Effort effort, Block** block) {
   const size_t page = backing_.page_size();
   const bool frugal = effort == Effort::kFrugal;
   Place place;
@@ -97,8 +118,11 @@ Status CachingAllocator::grow_by_pages(const Request& request, Effort effort, Bl
   if (fresh > room && kind_ == PoolKind::kDevice) {
     const size_t surplus = round_down(high_water_ / kPeakPerSurplus, page);
     fresh = excess(fresh, heap_.claim_pages(fresh + surplus, &donors));
+    if (fresh > room && effort == Effort::kPatient)
+      request.worth_awaiting = heap_.pending_pages(request.stream);
   }
-  const bool allowed = fresh <= excess(limit_, backing_.reserved());
+  const bool postponed = request.worth_awaiting.timeline != nullptr;
+  const bool allowed = !postponed && fresh <= excess(limit_, backing_.reserved());
   lock.unlock();
 
   const Status status = allowed ? fill_place(place, donors, fresh) : no_room();
@@ -107,7 +131,7 @@ Status CachingAllocator::grow_by_pages(const Request& request, Effort effort, Bl
   for (Block* donor : donors) heap_.put_back(donor);
   if (status != kOk) {
     for (Block* piece : place.pieces) heap_.put_back(piece);
-    return status;
+    return postponed ? kOk : status;
   }
   if (!donors.empty()) ++counts_.remaps;
   *block = hand_out(heap_.join(place, request.span), request.size, request.stream);
@@ -146,7 +170,7 @@ Status CachingAllocator::grow_by_segment(const Request& request, Effort effort, 
   segment->zone = zone_for(request.span);
   size_t bytes = request.span + Backing::kAlignmentLoss;
   if (effort != Effort::kExact) bytes = round_up(bytes, kSegmentUnit);
-  if (effort == Effort::kUsual && segment->zone == kLarge && 2 * bytes <= kSharedSegment) {
+  if (effort <= Effort::kUsual && segment->zone == kLarge && 2 * bytes <= kSharedSegment) {
     bytes = kSharedSegment;
   }
   // An exact segment is used, and counted, only as far as the block reaches.

@@ -117,7 +117,7 @@ void Heap::put_back(Block* block) {
 }
 
 Block* Heap::add_segment(std::unique_ptr<Segment> segment) {
-  Block* block = new_block();
+  Block* block = records_.take();
   block->data = segment->base;
   block->span = segment->size;
   block->before = block->after = nullptr;
@@ -131,7 +131,7 @@ Block* Heap::add_segment(std::unique_ptr<Segment> segment) {
 
 void Heap::remove_segment(Block* whole) {
   segments_.erase(whole->segment);
-  whole->after = std::exchange(spare_records_, whole);
+  records_.put(whole);
 }
 
 void Heap::file_free(Block* block) {
@@ -171,9 +171,9 @@ void Heap::claim(Block* block) {
     unmapped_[block->zone].erase(block);
     return;
   }
-  if (state == Block::kPending) block->watches[0].lane->reusable[block->zone].erase(block);
-  for (const Block::Watch& watch : block->watches) {
-    if (watch.lane != nullptr) watch.lane->forget(block);
+  if (state == Block::kPending) block->lanes[0]->reusable[block->zone].erase(block);
+  for (Lane* lane : block->lanes) {
+    if (lane != nullptr) lane->forget(block);
   }
   pending_ -= block->span;
 }
@@ -190,7 +190,7 @@ Block* Heap::claim_part(Block* block, char* from, char* to) {
 }
 
 Block* Heap::split(Block* block, size_t span) {
-  Block* rest = new_block();
+  Block* rest = records_.take();
   rest->data = block->data + span;
   rest->span = std::exchange(block->span, span) - span;
   rest->before = block;
@@ -210,17 +210,7 @@ void Heap::absorb_next(Block* block) {
   block->span += next->span;
   block->after = next->after;
   if (block->after != nullptr) block->after->before = block;
-  next->after = std::exchange(spare_records_, next);
-}
-
-Block* Heap::new_block() {
-  if (spare_records_ == nullptr) {
-    records_.push_back(std::make_unique<decltype(records_)::value_type::element_type>());
-    for (Block& block : *records_.back()) block.after = std::exchange(spare_records_, &block);
-  }
-  Block* block = std::exchange(spare_records_, spare_records_->after);
-  block->state = Block::kClaimed;
-  return block;
+  records_.put(next);
 }
 
 Lane* Heap::lane_of(const Timeline* stream) {

@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "memory/block_store.h"
 #include "memory/lane.h"
 
 namespace ascendrt {
@@ -43,6 +44,10 @@ class Heap {
   // Merging waits for the next call, as a repeat of the request would only undo it. A large block
   // waits only if best fit would choose it again: any other choice costs memory.
   void give_back(Block* block) {
+    if (block != taken_) {
+      if (block->before != nullptr) block->before->prefetch();
+      if (block->after != nullptr) block->after->prefetch();
+    }
     if (recent_ != nullptr) file_recent();
     block->mark = {};
     if (!block->uses.idle() && !hold_for_work(block)) return;
@@ -58,7 +63,9 @@ class Heap {
   // The latest mark of each of at most `most_lanes` streams, going round them.
   void add_awaited(std::vector<Mark>* marks, size_t most_lanes = SIZE_MAX);
 
-  bool has_pending(const Timeline* stream) { return lane_of(stream) != nullptr; }
+  // What to wait for so that the pages that are pending on `stream` alone could be remapped. Done
+  // if there are none, or if the stream has not yet got as far as the previous answer.
+  Mark pending_pages(const Timeline* stream);
 
   // Claims the place, of free and unmapped memory, where `span` bytes need the fewest new pages;
   // false if none can do with `most_missing` bytes of them.
@@ -116,7 +123,6 @@ class Heap {
   // `block` keeps its first `span` bytes. The rest, with the same mark, is claimed.
   Block* split(Block* block, size_t span);
   void absorb_next(Block* block);
-  Block* new_block();
 
   Lane* lane_of(const Timeline* stream);  // null if nothing waits for it
   Lane& watch(Block* block, const Mark& mark);
@@ -136,8 +142,7 @@ class Heap {
   size_t await_turn_ = 0;
 
   std::unordered_map<const Segment*, std::unique_ptr<Segment>> segments_;
-  std::vector<std::unique_ptr<std::array<Block, 64>>> records_;
-  Block* spare_records_ = nullptr;  // linked through `after`
+  BlockStore records_;
   uint32_t searches_ = 0;
 };
 

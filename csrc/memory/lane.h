@@ -13,7 +13,7 @@ class Lane {
  public:
   explicit Lane(Timeline* timeline) : timeline_(timeline) {}
 
-  // Uses one of the block's two watches.
+  // At most two lanes watch a block.
   void watch(Block* block, uint64_t sequence);
   void forget(Block* block);
 
@@ -31,6 +31,7 @@ class Lane {
   // The blocks that wait for no other stream, and that this one may therefore have at once.
   std::array<FreeIndex, kZoneCount> reusable;
   bool listed = false;
+  uint64_t last_awaited = 0;  // by a remap
 
  private:
   struct Entry {
@@ -38,7 +39,7 @@ class Lane {
     Block* block;
   };
 
-  Block::Watch& watch_of(Block* block) { return block->watches[block->watches[0].lane != this]; }
+  size_t index_in(const Block* block) const { return block->lanes[0] == this ? 0 : 1; }
   void place(Entry entry, size_t position);
 
   Timeline* timeline_;

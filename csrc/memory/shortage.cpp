@@ -36,7 +36,7 @@ size_t CachingAllocator::capacity() {
 }
 
 Status CachingAllocator::admit(size_t size) {
-  const Request request{size, span_for(size), nullptr};
+  const Request request{size, span_for(size), nullptr, {}};
   return size == 0 || request.span <= capacity() ? kOk : report_shortage(request, {});
 }
 
@@ -47,7 +47,7 @@ bool CachingAllocator::could_ever_fit(size_t span) {
   return counts_.allocated + span <= most;
 }
 
-Status CachingAllocator::relieve_shortage(const Request& request, Block** block) {
+Status CachingAllocator::relieve_shortage(Request& request, Block** block) {
   {
     const std::lock_guard lock(lock_);
     ++counts_.shortages;
