@@ -1,3 +1,4 @@
+# cython: autotestdict=False
 """What the loader found, and the questions that the raw layer asks the runtime for itself."""
 
 from libc.stdint cimport int32_t, uint32_t

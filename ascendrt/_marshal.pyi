@@ -1,6 +1,9 @@
+import sys
 from typing import Protocol, final, type_check_only
 
 from typing_extensions import disjoint_base
+
+__all__ = ["Block", "Link"]
 
 @type_check_only
 class _Place(Protocol):
@@ -13,7 +16,11 @@ class Block:
     @property
     def _bytes(self) -> memoryview: ...
     def _bind(self, view: memoryview) -> None: ...
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
+    else:
+        @type_check_only
+        def __buffer__(self, flags: int, /) -> memoryview: ...
 
 @final
 class Link:

@@ -18,6 +18,8 @@ import os
 
 from ascendrt import _driver, _keepalive
 
+__all__ = ["Block", "Link"]
+
 
 cdef extern from "acl/acl.h":
     const int ACL_ERROR_INVALID_PARAM

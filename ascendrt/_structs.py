@@ -39,6 +39,15 @@ Memory: TypeAlias = Address | _Exporter | _NumPyObject
 Items: TypeAlias = Sequence[_Struct] | _Struct | int
 
 
+class Handle(int):
+    """A handle's NewType at run time: a class, as stubtest asks, that gives its argument back."""
+
+    __supertype__ = int
+
+    def __new__(cls, value: int, /) -> Self:
+        return cast("Self", value)
+
+
 class Codec(Generic[_Read, _Written]):
     """How values of one C type lie in `size` bytes."""
 

@@ -28,7 +28,8 @@ def _typedef(row: Row) -> str:
     if row["kind"] == "callback":
         return f"{name}: _typing.TypeAlias = _abc.Callable[[_structs.Payload], object]"
     if is_handle(name):
-        return f'{name} = _typing.NewType("{name}", int)'
+        checked = f'if _typing.TYPE_CHECKING:\n    {name} = _typing.NewType("{name}", int)'
+        return f"{checked}\nelse:\n    class {name}(_structs.Handle): pass"
     return f"{name}: _typing.TypeAlias = int"
 
 
