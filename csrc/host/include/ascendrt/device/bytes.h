@@ -38,7 +38,7 @@ ASCENDRT_UNSEEN void poke_unseen(void* address, T value) {
 ASCENDRT_INLINE void compiler_fence() { __asm__ volatile("" ::: "memory"); }
 
 ASCENDRT_INLINE void move_block(uint8_t* to, const uint8_t* from) {
-  using Block = uint8_t __attribute__((vector_size(kBlockBytes), may_alias, aligned(1)));
+  using Block __attribute__((vector_size(kBlockBytes), may_alias, aligned(1))) = uint8_t;
   *reinterpret_cast<Block*>(to) = *reinterpret_cast<const Block*>(from);
 }
 
