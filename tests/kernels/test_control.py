@@ -29,13 +29,18 @@ STATEMENTS = {
     "chain": """auto g = G(int32_t); const int me = GetBlockIdx();
         if (me + 1 < GetBlockNum()) IBWait(g[2048], A<int32_t>(), me + 1, 0);
         g.SetValue(me, g.GetValue(me + 1) + 1); IBSet(g[2048], A<int32_t>(), me, 0)""",
+    "turns": """auto g = G(int32_t); InitDetermineComputeWorkspace(g[2048], A<int32_t>());
+        for (int i = 0; i < 2; ++i) { WaitPreBlock(g[2048], A<int32_t>());
+        g.SetValue(i, 10 * g.GetValue(i) + GetBlockIdx()); NotifyNextBlock(g[2048], A<int32_t>()); }
+        """,
     "poll": """auto g = G(int32_t); const int me = GetBlockIdx();
         while (me + 1 < GetBlockNum() && ReadGmByPassDCache(g.GetPhyAddr(me + 1)) == 0) {}
         WriteGmByPassDCache(g.GetPhyAddr(me), g.GetValue(me + 1) + 1)""",
     "print": r"""printf("plain\n");
         PRINTF("%d %u %x|%5.2f|%-3s|%c 100%%\n", -(1ll << 40), -1, 255, half(1.5), "a", 'z');
         CreateVecIndex(D<half>(), half(0.5), 4); const uint32_t shape[] = {2, 2};
-        DumpTensor(D<half>(), 7, 4, ShapeInfo(2, shape)); DumpTensor(G(int8_t), 8, 2)""",
+        DumpTensor(D<half>(), 7, 4, ShapeInfo(2, shape)); DumpTensor(G(int8_t), 8, 2);
+        asc_dump((__ubuf__ half*)D<half>().GetPhyAddr(1), 9, 1)""",
 }
 
 
@@ -66,6 +71,10 @@ def test_a_barrier_among_the_first_cores(bench):
     assert bench.run("some cores", blocks=8)("g", np.int32)[9:12].tolist() == [3, 3, 3]
 
 
+def test_blocks_take_turns_in_order(bench):
+    assert bench.run("turns", blocks=9)("g", np.int32)[:2].tolist() == [12345678] * 2
+
+
 @pytest.mark.parametrize("key", ["chain", "poll"])
 def test_a_block_may_wait_for_one_that_has_not_started(bench, key):
     assert bench.run(key, blocks=12)("g", np.int32)[:12].tolist() == list(range(12, 0, -1))
@@ -81,6 +90,8 @@ def test_printf_and_dump_tensor(bench, capfd):
         " 2.5, 3.5]",
         "DumpTensor: desc=8, block=0, data_type=int8_t, position=GM, dump_size=2",
         "[0, 0]",
+        "DumpTensor: desc=9, block=0, data_type=half, position=UB, dump_size=1",
+        "[1.5]",
     ]
 
 

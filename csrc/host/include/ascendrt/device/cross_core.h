@@ -69,6 +69,30 @@ ASCENDRT_INLINE void IBWait(const GlobalTensor<int32_t>& workspace,
   flip_flag(workspace.address_, block, event, 0, site);
 }
 
+// These three make the blocks take turns, in order. Each counts its turns in the workspace.
+ASCENDRT_OUTLINED void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& workspace,
+                                                     const LocalTensor<int32_t>& /*scratch*/,
+                                                     ascendrt::device::Site site = {}) {
+  __atomic_store_n(flag_of(workspace.address_, block_idx, site), 0, __ATOMIC_RELAXED);
+  SyncAll(site);
+}
+
+ASCENDRT_OUTLINED void WaitPreBlock(const GlobalTensor<int32_t>& workspace,
+                                    const LocalTensor<int32_t>& /*scratch*/,
+                                    ascendrt::device::Site site = {}) {
+  if (block_idx == 0) return;
+  const int32_t turns =
+      __atomic_load_n(flag_of(workspace.address_, block_idx, site), __ATOMIC_RELAXED);
+  const int32_t* before = flag_of(workspace.address_, block_idx - 1, site);
+  while (__atomic_load_n(before, __ATOMIC_ACQUIRE) <= turns) ascendrtKernelYield();
+}
+
+ASCENDRT_OUTLINED void NotifyNextBlock(const GlobalTensor<int32_t>& workspace,
+                                       const LocalTensor<int32_t>& /*scratch*/,
+                                       ascendrt::device::Site site = {}) {
+  __atomic_add_fetch(flag_of(workspace.address_, block_idx, site), 1, __ATOMIC_RELEASE);
+}
+
 template <MemDsbT kMemory>
 ASCENDRT_OUTLINED void DataSyncBarrier() {
   __sync_synchronize();

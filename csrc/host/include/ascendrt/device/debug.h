@@ -83,7 +83,22 @@ void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t first, uint3
   DumpTensor(tensor[first], label, count, {}, site);
 }
 
+// From a pointer into either memory.
+template <class T>
+ASCENDRT_OUTLINED void asc_dump(const T* elements, uint32_t label, uint32_t count, Site site = {}) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(elements);
+  const uint64_t offset = reinterpret_cast<uint64_t>(bytes) -
+                          reinterpret_cast<uint64_t>(ascendrt_block->unified_buffer);
+  if (offset < ascendrt_block->unified_bytes) {
+    return dump<T>(reach({"asc_dump", site}, offset, count * sizeof(T)), "UB", label, count, {});
+  }
+  report(bytes, count * sizeof(T), ASCENDRT_ACCESS_READ, site);
+  dump<T>(bytes, "GM", label, count, {});
+}
+
 }  // namespace ascendrt::device
+
+using ascendrt::device::asc_dump;
 
 namespace AscendC {
 using ascendrt::device::DumpAccChkPoint;
