@@ -223,12 +223,18 @@ cdef class Link:
         return 0
 
 
+cdef bint is_untyped(object value) noexcept:
+    """An address, or bytes that the caller has laid out."""
+    if value is None or type(value) is int:
+        return True
+    return PyObject_CheckBuffer(value) and not isinstance(value, Block)
+
+
 cdef object one_struct(object value, const char* name, size_t* pointer, object kind):
     if not isinstance(value, <type>kind):
-        if value is not None and type(value) is not int:
+        if not is_untyped(value):
             raise wrong_type(value, name, kind.__name__)
-        pointer[0] = address(value, name)
-        return None
+        return memory(value, name, pointer, READ, 0 if value is None else kind._size)
     cdef Block block = <Block>value
     pointer[0] = <size_t>block.start
     # The dictionary is replaced, never changed, so this keeps what the call was given.
@@ -240,8 +246,8 @@ cdef object one_struct(object value, const char* name, size_t* pointer, object k
 
 
 cdef object structs(object value, const char* name, size_t* pointer, object kind, uint64_t count):
-    if value is None or type(value) is int:
-        return memory(value, name, pointer, READ, 0)
+    if is_untyped(value):
+        return memory(value, name, pointer, READ, extent(count, count, kind._size))
     items = kind._array(value, name.decode())
     if <uint64_t>len(items) < count:
         raise ValueError(f"{name.decode()} has {len(items)} items, but the call needs {count}")

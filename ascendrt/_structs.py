@@ -39,13 +39,16 @@ Memory: TypeAlias = Address | _Exporter | _NumPyObject
 Items: TypeAlias = Sequence[_Struct] | _Struct | int
 
 
-class Handle(int):
+class Handle:
     """A handle's NewType at run time: a class, as stubtest asks, that gives its argument back."""
 
     __supertype__ = int
 
-    def __new__(cls, value: int, /) -> Self:
-        return cast("Self", value)
+    def __new__(cls, item: int) -> Self:
+        return cast("Self", item)
+
+    def __init__(self, item: int) -> None:
+        """Has the signature of a NewType. It never runs, since there are no instances."""
 
 
 class Codec(Generic[_Read, _Written]):

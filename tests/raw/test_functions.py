@@ -159,6 +159,8 @@ def short_args(**fields):
         (lambda d: acl.aclrtBinaryGetFunction(0, "a\0b"), ValueError, "kernelName has a null"),
         (lambda d: acl.aclrtBinaryLoadFromFile(3), TypeError, "binPath must be text"),
         (lambda d: acl.aclrtMallocWithCfg(8, 0, rt.rtSmData_t()), TypeError, "aclrtMallocConfig"),
+        (lambda d: acl.aclrtMallocWithCfg(8, 0, bytes(15)), ValueError, "cfg has 15 bytes"),
+        (lambda d: acl.aclrtMemSetAccess(d, 8, bytes(47), 2), ValueError, "call needs 48"),
         (lambda d: acl.aclrtMemSetAccess(d, 8, [], 1), ValueError, "desc has 0 items"),
         (lambda d: acl.aclrtMemSetAccess(d, 8, [1], 1), TypeError, r"desc\[0\] must be"),
         (lambda d: acl.aclrtLaunchHostFunc(None, "f"), TypeError, "fn must be callable"),
