@@ -48,6 +48,7 @@ __all__ = [
     "CachingAllocator",
     "CheckError",
     "CompileError",
+    "DevContext",
     "Device",
     "DeviceArena",
     "DeviceTimeoutError",
@@ -61,8 +62,11 @@ __all__ = [
     "MemoryStats",
     "Module",
     "NotSupportedError",
+    "OpContext",
+    "Operation",
     "OutOfMemoryError",
     "Stream",
+    "Tiling",
     "allocator_library_path",
     "backend",
     "device_count",
@@ -74,7 +78,11 @@ __all__ = [
 # These load on first use, which keeps the import quick.
 _SUBMODULES = ("acl", "host", "rt", "testing", "tune")
 _HOMES = {
+    "DevContext": "_dev_context",
     "Module": "_module",
+    "OpContext": "_operation",
+    "Operation": "_operation",
+    "Tiling": "_tiling",
     "trace": "_trace",
 }
 
@@ -83,7 +91,10 @@ if TYPE_CHECKING:
     from ascendrt import host as host
     from ascendrt import rt as rt
     from ascendrt import testing as testing
+    from ascendrt._dev_context import DevContext
     from ascendrt._module import Module
+    from ascendrt._operation import OpContext, Operation
+    from ascendrt._tiling import Tiling
     from ascendrt._trace import trace
 else:
 

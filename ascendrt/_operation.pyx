@@ -20,6 +20,7 @@ from ascendrt._context cimport (
     workspace_size
 )
 from ascendrt._core cimport Status, kOk
+from ascendrt._dtypes cimport as_dtype, as_shape, count_bytes
 from ascendrt._kernel cimport (
     FFTS_ADDRESS, POINTER, HeldBuffers, Inline, Kernel, Role, as_blocks, as_config, release_buffers
 )
@@ -307,3 +308,9 @@ def limit_stream(stream, timeout):
     target.kernel_timeout_us.store(microseconds)
     target.wait_limit.store(seconds)
     leave_stream(stream)
+
+
+def layout_of(shape, dtype):
+    """The shape, dtype and size in bytes of the buffer that `Device.empty` would make."""
+    shape, dtype = as_shape(shape), as_dtype(dtype)
+    return shape, dtype, count_bytes(shape, dtype)
