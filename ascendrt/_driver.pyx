@@ -1,4 +1,3 @@
-# cython: autotestdict=False
 """What the loader found, and the questions that the raw layer asks the runtime for itself."""
 
 from libc.stdint cimport int32_t, uint32_t

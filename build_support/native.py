@@ -124,9 +124,10 @@ class Build:
         translated = self.directory / "cython" / f"{source.stem}.cpp"
         command = _words("CYTHON") or [sys.executable, "-m", "cython"]
         command += ["-3", "--cplus", "--fast-fail", "-I.", f"-I{self.generated / 'cython'}"]
-        command += ["-Xauto_pickle=False,binding=True,embedsignature=False"]
+        command += ["-Xauto_pickle=False,binding=True,autotestdict=False"]
         command += ["--module-name", f"ascendrt.{source.stem}", str(source), "-o", str(translated)]
-        inputs = [*map(Path, create_dependency_tree().all_dependencies(str(source)))]
+        tree = create_dependency_tree()  # type: ignore[no-untyped-call]
+        inputs = [*map(Path, tree.all_dependencies(str(source)))]
         flags = ["-O2" if source.stem in HOT_MODULES else "-O1", "-DNDEBUG", "-fvisibility=hidden"]
         flags += ["-fno-strict-aliasing", "-fwrapv", "-DCYTHON_CLINE_IN_TRACEBACK=0"]
         flags += ["-isystem", sysconfig.get_paths()["include"]]
