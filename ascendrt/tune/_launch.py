@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, SupportsIndex, TypeGuard, final
+from typing import TYPE_CHECKING, Literal, SupportsIndex, cast, final
 
 import numpy as np
 
@@ -86,9 +86,7 @@ class Launch:
         if config is not None and not isinstance(config, LaunchConfig):
             raise TypeError(f"config must be a LaunchConfig, not {type(config).__name__}")
         self.blocks = operator.index(blocks)
-        self.args: tuple[Operand | _Argument, ...] = tuple(
-            Operand("input", arg.shape, arg.dtype, arg) if _is_array(arg) else arg for arg in args
-        )
+        self.args: tuple[Operand | _Argument, ...] = tuple(map(_as_input, args))
         self.defines = dict(defines or {})
         self.kernel, self.tiling_key, self.config = kernel, tiling_key, config
         self.expected = expected
@@ -103,9 +101,12 @@ class Launch:
         return f"Launch({', '.join(parts)})"
 
 
-def _is_array(argument: object) -> TypeGuard[NDArray[np.generic]]:
-    # A struct with no axes is passed by value.
-    return isinstance(argument, np.ndarray) and not (argument.ndim == 0 and argument.dtype.names)
+def _as_input(argument: NDArray[np.generic] | Operand | _Argument) -> Operand | _Argument:
+    if not isinstance(argument, np.ndarray):
+        return argument
+    if argument.ndim == 0 and argument.dtype.names:
+        return cast(np.void, argument[()])  # a struct, passed by value
+    return Operand("input", argument.shape, argument.dtype, argument)
 
 
 def _outline(argument: object) -> str:
@@ -116,7 +117,7 @@ def _outline(argument: object) -> str:
         return f"Buffer({argument.shape}, {argument.dtype})"
     if isinstance(argument, ctypes.Structure | ctypes.Union):
         return bytes(argument).hex()
-    if argument is None or isinstance(argument, int | float | np.generic | np.ndarray):
+    if argument is None or isinstance(argument, int | float | np.generic):
         return str(argument)
     if isinstance(argument, ctypes._SimpleCData) and not isinstance(argument, ctypes.c_void_p):
         return str(argument.value)

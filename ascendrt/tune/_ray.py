@@ -29,6 +29,9 @@ class Worker:
         visible = os.environ.get("ASCEND_RT_VISIBLE_DEVICES")
         index = visible.split(",").index(npu) if visible else int(npu)
         self._job, self._bench = job, Bench(job, art.Device(index), int(npu))
+        return self.site()
+
+    def site(self) -> Site:
         return self._bench.site
 
     def measure(self, case: Case) -> Row:
@@ -59,7 +62,7 @@ class RayWorkers:
     def __init__(self, job: Job, most: int) -> None:
         if not ray.is_initialized():
             raise art.AscendError("ray=True needs a cluster: call ray.init() first")
-        self._count = min(most, int(ray.cluster_resources().get("NPU", 0)))  # type: ignore[no-untyped-call]
+        self._count = min(most, int(ray.cluster_resources().get("NPU", 0)))
         if not self._count:
             raise art.AscendError(
                 "the Ray cluster has no NPU resource; start its nodes with "
@@ -106,7 +109,7 @@ class RayWorkers:
         actor = self._busy[ready]
         try:
             reply: Site | Row = ray.get(ready)
-        except ray.exceptions.RayActorError as error:
+        except (ray.exceptions.RayActorError, ray.exceptions.OutOfMemoryError) as error:
             del self._busy[ready]
             return self._replace(actor, error)
         del self._busy[ready]
@@ -121,9 +124,12 @@ class RayWorkers:
     def _replace(self, actor: _Actor, error: Exception) -> Row | None:
         ray.kill(actor.handle)  # one that is only out of reach still holds its NPU
         self._add_actor()
+        # Its node may be gone: ask after the idle ones, lest a case be blamed for their deaths.
+        self._busy |= {idle.handle.site.remote(): idle for idle in self._idle}
+        self._idle.clear()
         case = actor.case
         if case is None or actor.site is None:
-            self._failed_starts += 1
+            self._failed_starts += actor.site is None
             if self._failed_starts >= _MOST_DEATHS * self._count:
                 raise art.AscendError(f"Ray's workers die as they start: {error}") from error
             return None

@@ -36,7 +36,7 @@ def _cells(line: bytes, errors: str = "strict") -> list[str]:
 
 
 def _is_cut_short(line: bytes, columns: Sequence[str]) -> bool:
-    if line.endswith((b"\n", b"\r")) or not line[:1].isdigit():
+    if line.endswith((b"\n", b"\r")) or not line.partition(b",")[0].isdigit():
         return False
     cells = _cells(line, "replace")  # the cut may be inside a character
     *before, checksum = cells
