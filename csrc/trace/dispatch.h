@@ -1,12 +1,44 @@
 // Tracing inside the dispatch: tables of wrappers over the library's own entries.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+
 #include "driver/api.h"
 
 namespace ascendrt::trace {
 
 // For the loader, once: the table to publish in active_api. While nothing is traced it differs
-// from `library` only in the cold calls that give kernels their names.
+// from `library` only in the calls that make and destroy handles which a trace has to know.
 const Api* attach(const Api& library);
+
+// Publishes the table that suits enabled(). Needs the table mutex.
+void select_table();
+
+// For the preload library, once: wrappers over `next`, which lives for ever.
+Api interpose(const Api& next);
+
+// A function's number in a record is its place in the table, from 1.
+#define ASCENDRT_FUNCTION_NUMBER(name) \
+  static_cast<uint8_t>(offsetof(::ascendrt::Api, name) / sizeof(void*) + 1)
+
+// Empty for 0, or any other number that is not a function's.
+const char* function_name(uint8_t number);
+
+// While one exists, this thread's calls pass through the wrappers unseen. Every wrapper holds
+// one, so a call counts once however many layers of the runtime it goes through.
+class Untraced {
+ public:
+  explicit Untraced(bool on = true);
+  Untraced(const Untraced&) = delete;
+  Untraced& operator=(const Untraced&) = delete;
+  ~Untraced() { *flag_ = was_on_; }
+
+  bool is_nested() const { return was_on_; }
+
+ private:
+  bool* flag_;
+  bool was_on_;
+};
 
 }  // namespace ascendrt::trace

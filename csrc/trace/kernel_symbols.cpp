@@ -1,0 +1,88 @@
+#include "trace/kernel_symbols.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstring>
+#include <string_view>
+
+namespace ascendrt::trace {
+namespace {
+
+using std::string_view;
+
+string_view part(string_view bytes, uint64_t offset, uint64_t size) {
+  return offset <= bytes.size() ? bytes.substr(offset, size) : string_view();
+}
+
+// Element `index` of an array that need not be aligned; all zero where it lies outside.
+template <typename Item>
+Item item(string_view array, uint64_t index) {
+  Item value{};
+  const string_view bytes = part(array, index * sizeof(Item), sizeof(Item));
+  if (bytes.size() == sizeof(Item)) std::memcpy(&value, bytes.data(), sizeof(Item));
+  return value;
+}
+
+// The two halves of a mixed kernel are one kernel.
+string_view without_core(string_view name) {
+  const size_t at = name.rfind("_mix_ai");
+  return at != string_view::npos && name.size() - at == 8 ? name.substr(0, at) : name;
+}
+
+void add_kernels(string_view symbols, string_view names, bool global, KeyedKernels& kernels) {
+  for (size_t index = 0; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
+    const auto symbol = item<Elf64_Sym>(symbols, index);
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
+    if ((ELF64_ST_BIND(symbol.st_info) != STB_LOCAL) != global) continue;
+    string_view name = part(names, symbol.st_name, names.size());
+    name = without_core(name.substr(0, name.find('\0')));
+    const size_t digits = name.rfind('_') + 1;
+    // Names that begin with an underscore are the compiler's.
+    if (digits == 0 || name[0] == '_') continue;
+    uint64_t key = 0;
+    const char* const end = name.data() + name.size();
+    const auto [stop, error] = std::from_chars(name.data() + digits, end, key);
+    if (error == std::errc() && stop == end) kernels.try_emplace(key, name);
+  }
+}
+
+}  // namespace
+
+KeyedKernels keyed_kernels(const void* image, size_t size) {
+  KeyedKernels kernels;
+  const string_view bytes(static_cast<const char*>(image), image != nullptr ? size : 0);
+  const auto header = item<Elf64_Ehdr>(bytes, 0);
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return kernels;
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return kernels;
+  const string_view sections = part(bytes, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+  for (const bool global : {true, false}) {
+    for (size_t index = 0; index < header.e_shnum; ++index) {
+      const auto table = item<Elf64_Shdr>(sections, index);
+      if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
+      const auto names = item<Elf64_Shdr>(sections, table.sh_link);
+      add_kernels(part(bytes, table.sh_offset, table.sh_size),
+                  part(bytes, names.sh_offset, names.sh_size), global, kernels);
+    }
+  }
+  return kernels;
+}
+
+KeyedKernels keyed_kernels_in_file(const char* path) {
+  const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return {};
+  struct stat status{};
+  const size_t size = fstat(file, &status) == 0 ? status.st_size : 0;
+  void* image = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+  close(file);
+  if (image == MAP_FAILED) return {};
+  KeyedKernels kernels = keyed_kernels(image, size);
+  munmap(image, size);
+  return kernels;
+}
+
+}  // namespace ascendrt::trace

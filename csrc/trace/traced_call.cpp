@@ -1,0 +1,166 @@
+#include "trace/traced_call.h"
+
+#include "runtime/checking.h"
+#include "trace/dispatch.h"
+#include "trace/handles.h"
+#include "trace/native_stack.h"
+#include "trace/wait_scope.h"
+
+namespace ascendrt::trace {
+
+struct SlicedWait {
+  SlicedWait* outer = nullptr;  // a signal handler can wait between two slices
+  Entry entry;
+  uint8_t function = 0;
+  uint64_t stream = 0;
+};
+
+std::atomic<int> open_captures{0};
+
+namespace {
+
+thread_local SlicedWait* sliced_wait = nullptr;
+
+const char* copy_name(aclrtMemcpyKind kind) {
+  switch (kind) {
+    case ACL_MEMCPY_HOST_TO_HOST:
+      return "host to host";
+    case ACL_MEMCPY_HOST_TO_DEVICE:
+    case ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE:
+      return "host to device";
+    case ACL_MEMCPY_DEVICE_TO_HOST:
+      return "device to host";
+    case ACL_MEMCPY_DEVICE_TO_DEVICE:
+      return "device to device";
+    default:
+      return "copy";
+  }
+}
+
+}  // namespace
+
+SlicedWait* begin_sliced_wait() {
+  auto* const wait = new SlicedWait;
+  wait->outer = std::exchange(sliced_wait, wait);
+  return wait;
+}
+
+void end_sliced_wait(SlicedWait* wait) {
+  sliced_wait = wait->outer;
+  delete wait;
+}
+
+TracedCall& TracedCall::copy(const void* target, const void* source, uint64_t size,
+                             aclrtMemcpyKind kind) {
+  call_.source = reinterpret_cast<uintptr_t>(source);
+  return work(Kind::kCopy, copy_name(kind), size).at(target);
+}
+
+TracedCall& TracedCall::replay(aclmdlRI graph) {
+  result_.graph = graph_number(graph);
+  return work(Kind::kReplay, "graph");
+}
+
+TracedCall& TracedCall::memory(Kind kind, uint64_t size, bool pinned) {
+  if (pinned) call_.flags |= kPinnedMemory;
+  if (check::is_polling()) call_.flags |= kLibraryMemory;
+  return work(kind, nullptr, size);
+}
+
+TracedCall& TracedCall::allocate(void* const* address, uint64_t size, bool pinned, int32_t device) {
+  allocated_ = address;
+  if (device >= 0 && !pinned) result_.device = static_cast<int16_t>(device);
+  return memory(Kind::kAlloc, size, pinned);
+}
+
+TracedCall& TracedCall::free(const void* address, bool pinned) {
+  return memory(Kind::kFree, kUnknownSize, pinned).at(address);
+}
+
+inline bool TracedCall::is_queued() const {
+  return (call_.flags & kHasStream) != 0 && call_.kind != Kind::kWait;
+}
+
+// Asking an unbound thread for its device would leave an error behind for the program to find.
+inline bool TracedCall::implies_context() const {
+  if (call_.kind == Kind::kAlloc) {
+    return (call_.flags & kPinnedMemory) == 0 && result_.device == kUnknownDevice &&
+           (result_.code == 0 || result_.code == ACL_ERROR_RT_MEMORY_ALLOCATION);
+  }
+  if (result_.code != 0 || call_.kind == Kind::kFree) return false;
+  if (call_.kind == Kind::kWait) return call_.address == 0 && call_.stream == 0;
+  return call_.size != 0;
+}
+
+void TracedCall::prepare_queueing() {
+  const Api& runtime = *route_.runtime;
+  aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  aclmdlRI graph = nullptr;
+  // The default stream cannot capture. The query fails on a bad stream, as the call will.
+  const aclError code =
+      stream_ != nullptr ? runtime.aclmdlRICaptureGetInfo(stream_, &status, &graph) : 0;
+  if (status != ACL_MODEL_RI_CAPTURE_STATUS_NONE) {
+    if (call_.kind != Kind::kReplay) result_.graph = graph_number(graph);
+  } else if ((code == 0 || code == kMissingSymbol) && call_.kind != Kind::kStreamWait &&
+             wants_device_times.load(std::memory_order_relaxed)) {
+    stopwatch_.start(runtime, stream_);
+  }
+}
+
+void TracedCall::begin() {
+  if (const int depth = wanted_stack_depth.load(std::memory_order_relaxed)) {
+    const bool has_caller = (call_.flags & kLibraryMemory) == 0;
+    if (has_caller) stack_ = route_.preloaded ? native_call_stack(depth) : current_call_stack();
+  }
+  // An allocation is logged after the call and a free before it, so that the log has the uses of
+  // one address in their true order.
+  if (call_.kind == Kind::kAlloc) {
+    call_.start = now();
+    return;
+  }
+  if (call_.kind == Kind::kWait && sliced_wait != nullptr) {
+    SlicedWait& wait = *sliced_wait;
+    if (!wait.entry.is_begun()) {
+      wait.function = call_.function;
+      wait.stream = call_.stream;
+      entry_ = &wait.entry;
+    } else if (wait.function == call_.function && wait.stream == call_.stream) {
+      entry_ = &wait.entry;
+      return;
+    }
+  }
+  {
+    const Untraced for_hooks(false);
+    entry_->begin(call_, name_, stack_);
+  }
+  if (is_queued() && (open_captures.load(std::memory_order_relaxed) > 0 ||
+                      wants_device_times.load(std::memory_order_relaxed))) {
+    prepare_queueing();
+  }
+}
+
+void TracedCall::end(aclError code) {
+  const Api& runtime = *route_.runtime;
+  const int64_t time = now();
+  result_.code = code;
+  if (int32_t device = 0; implies_context() && runtime.aclrtGetDevice(&device) == 0) {
+    result_.device = static_cast<int16_t>(device);
+  }
+  if (call_.kind == Kind::kAlloc) {
+    if (code == 0) at(*allocated_);
+    entry_->begin(call_, name_, stack_);
+  }
+  entry_->end(result_, time);
+  aclrtEvent end_event = nullptr;
+  if (stopwatch_.is_started() && code == 0) end_event = stopwatch_.record_end(runtime, stream_);
+  if (call_.kind == Kind::kLaunch) {
+    const Untraced for_hooks(false);
+    entry_->run_after_hooks(call_, name_, stack_, result_);
+  }
+  if (stopwatch_.is_started()) stopwatch_.hand_over(runtime, stream_, end_event, own_entry_);
+  if (call_.kind == Kind::kWait && code == 0 && wants_device_times.load()) {
+    collect_device_times(runtime);
+  }
+}
+
+}  // namespace ascendrt::trace

@@ -1,0 +1,83 @@
+// One runtime call on its way through a wrapper.
+#pragma once
+
+#include "driver/api.h"
+#include "trace/device_times.h"
+#include "trace/recorder.h"
+
+namespace ascendrt::trace {
+
+// Where a wrapper sends its call.
+struct Route {
+  const Api* runtime = nullptr;
+  bool preloaded = false;  // the caller is native code, not the embedder
+};
+
+// Graph captures that were seen to begin and not yet to end.
+extern std::atomic<int> open_captures;
+
+// A wrapper describes the call with the setters, and makes it between begin() and end().
+class TracedCall {
+ public:
+  TracedCall(const Route& route, uint8_t function) : route_(route) { call_.function = function; }
+
+  TracedCall& launch(const char* kernel, uint32_t blocks, uint64_t size, aclrtStream stream) {
+    call_.blocks = blocks;
+    return work(Kind::kLaunch, kernel, size).on(stream);
+  }
+
+  TracedCall& copy(const void* target, const void* source, uint64_t size, aclrtMemcpyKind kind);
+
+  TracedCall& fill(const void* target, uint64_t size) {
+    return work(Kind::kFill, "fill", size).at(target);
+  }
+
+  TracedCall& replay(aclmdlRI graph);
+  TracedCall& wait(const char* object) { return work(Kind::kWait, object); }
+  TracedCall& stream_wait(const char* object) { return work(Kind::kStreamWait, object); }
+
+  // `address` is read once the call has succeeded. `device` is negative for the current one.
+  TracedCall& allocate(void* const* address, uint64_t size, bool pinned, int32_t device = -1);
+  TracedCall& free(const void* address, bool pinned);
+
+  TracedCall& on(aclrtStream stream) {
+    call_.flags |= kHasStream;
+    call_.stream = reinterpret_cast<uintptr_t>(stream);
+    stream_ = stream;
+    return *this;
+  }
+
+  TracedCall& at(const void* address) {
+    call_.address = reinterpret_cast<uintptr_t>(address);
+    return *this;
+  }
+
+  void begin();
+  void end(aclError code);
+
+ private:
+  TracedCall& work(Kind kind, const char* name, uint64_t size = kUnknownSize) {
+    call_.kind = kind;
+    call_.size = size;
+    name_ = name;
+    return *this;
+  }
+
+  TracedCall& memory(Kind kind, uint64_t size, bool pinned);
+  bool is_queued() const;
+  bool implies_context() const;
+  void prepare_queueing();
+
+  const Route& route_;
+  Call call_;
+  const char* name_ = nullptr;
+  const CallStack* stack_ = nullptr;
+  aclrtStream stream_ = nullptr;
+  void* const* allocated_ = nullptr;
+  Result result_;
+  Stopwatch stopwatch_;
+  Entry own_entry_;
+  Entry* entry_ = &own_entry_;  // or that of the wait which this call is a slice of
+};
+
+}  // namespace ascendrt::trace
