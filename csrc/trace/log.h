@@ -10,7 +10,7 @@
 
 namespace ascendrt::trace {
 
-// ascendrt/_trace/events.py names these, in this order.
+// ascendrt/_recorder.pyx names these, in this order.
 enum class Kind : uint8_t {
   kLaunch,
   kReplay,
