@@ -231,6 +231,7 @@ aclError recording(Arguments... arguments) {
   if (beneath.is_nested() || !enabled()) return forward(arguments...);
   TracedCall call(kRoute, kNumber);
   kDescribe(call, arguments...);
+  if (!call.is_wanted()) return forward(arguments...);
   call.begin();
   const aclError code = forward(arguments...);
   call.end(code);

@@ -1,6 +1,5 @@
 #include "trace/traced_call.h"
 
-#include "runtime/checking.h"
 #include "trace/dispatch.h"
 #include "trace/handles.h"
 #include "trace/native_stack.h"

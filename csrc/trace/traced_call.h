@@ -2,6 +2,7 @@
 #pragma once
 
 #include "driver/api.h"
+#include "runtime/checking.h"
 #include "trace/device_times.h"
 #include "trace/recorder.h"
 
@@ -51,6 +52,9 @@ class TracedCall {
     call_.address = reinterpret_cast<uintptr_t>(address);
     return *this;
   }
+
+  // A copy that the library makes for itself, as to open a gate, is none of the program's.
+  bool is_wanted() const { return call_.kind != Kind::kCopy || !check::is_polling(); }
 
   void begin();
   void end(aclError code);

@@ -1,0 +1,34 @@
+"""What tracing adds to a launch. The target is at most 1.5x."""
+
+import pytest
+
+import ascendrt as art
+
+SOURCE = r"""
+#include "kernel_operator.h"
+extern "C" __global__ __aicore__ void nothing(__gm__ uint32_t* unused) {}
+"""
+LAUNCHES = 20_000
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"stacks": 8}, {"device_times": True}, {"after_launch": id}],
+    ids=["plain", "stacks", "device times", "hook"],
+)
+def test_traced_launch(compare, device, stream, options):
+    launch = device.compile(SOURCE).kernel("nothing").launch
+    buffer = device.alloc(4)
+
+    def untraced():
+        for _ in range(LAUNCHES):
+            launch(stream, 1, buffer)
+        stream.synchronize()
+
+    def traced():
+        with art.trace(**options) as trace:
+            untraced()
+        return trace
+
+    assert sum(event.name == "nothing" for event in traced().events) == LAUNCHES
+    compare(traced, {"an untraced launch": untraced}, operations=LAUNCHES)
