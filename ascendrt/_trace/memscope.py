@@ -8,10 +8,20 @@ from typing import NamedTuple, TextIO
 
 from ascendrt._trace.events import Recording, TraceEvent
 
-COLUMNS = (
-    "ID,Event,Event Type,Name,Timestamp(ns),Process Id,Thread Id,Device Id,Ptr,Attr,"
-    "Call Stack(Python),Call Stack(C)"
-).split(",")
+COLUMNS = [
+    "ID",
+    "Event",
+    "Event Type",
+    "Name",
+    "Timestamp(ns)",
+    "Process Id",
+    "Thread Id",
+    "Device Id",
+    "Ptr",
+    "Attr",
+    "Call Stack(Python)",
+    "Call Stack(C)",
+]
 _MISSING = "N/A"
 
 
@@ -39,7 +49,9 @@ def _rows(recording: Recording) -> Iterator[_Row]:
                 allocations[key] = number
             extra: dict[str, object] = {"allocation_id": allocations.get(key), "owner": event.name}
             subtype = "PTA" if event.name == "pool" else "HOST" if event.pinned else "HAL"
-            yield _Row(time_ns, "MALLOC" if event.kind == "alloc" else "FREE", subtype, event, extra)
+            yield _Row(
+                time_ns, "MALLOC" if event.kind == "alloc" else "FREE", subtype, event, extra
+            )
         elif event.kind == "launch":
             yield _Row(time_ns, "KERNEL_LAUNCH", "KERNEL_LAUNCH", event, {"taskId": number})
             if event.device_start_ns is not None and event.device_end_ns is not None:
@@ -53,7 +65,9 @@ def _rows(recording: Recording) -> Iterator[_Row]:
         elif event.kind in ("mark", "step"):
             yield _Row(time_ns, "MSTX", "Mark", event, {})
         else:  # msMemScope has no word for these
-            yield _Row(time_ns, "RUNTIME", event.kind.upper(), event, {"duration": event.duration_ns})
+            yield _Row(
+                time_ns, "RUNTIME", event.kind.upper(), event, {"duration": event.duration_ns}
+            )
 
 
 def _attributes(row: _Row) -> str:

@@ -35,9 +35,13 @@ def _style(part: Slice) -> str:
         return "failed"
     if part.number is None or part.event.captured:
         return "call"
-    return {"replay": "launch", "fill": "copy", "stream_wait": "wait", "alloc": "call", "free": "call"}.get(
-        part.event.kind, part.event.kind
-    )
+    return {
+        "replay": "launch",
+        "fill": "copy",
+        "stream_wait": "wait",
+        "alloc": "call",
+        "free": "call",
+    }.get(part.event.kind, part.event.kind)
 
 
 def _details(part: Slice) -> str:
@@ -183,7 +187,9 @@ def _cards(recording: Recording, memory: Memory, peak_bytes: int) -> str:
             f"leaked, in {counted(len(leaks), 'block')}" if leaks else "leaked",
         ),
     )
-    return "".join(f'<div class="card{mood}"><b>{big}</b>{small}</div>' for mood, big, small in cards)
+    return "".join(
+        f'<div class="card{mood}"><b>{big}</b>{small}</div>' for mood, big, small in cards
+    )
 
 
 def write(recording: Recording, file: TextIO) -> None:

@@ -13,11 +13,10 @@ _MOST_LINES = 10
 
 
 def format_bytes(count: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):  # noqa: B007 (the last one tried is used)
-        if count < 1024 or unit == "GiB":
-            break
-        count /= 1024
-    return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+    for unit, scale in (("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)):
+        if count >= scale:
+            return f"{count / scale:.1f} {unit}"
+    return f"{count:.0f} B"
 
 
 def format_time(ns: float) -> str:
@@ -76,7 +75,9 @@ def sites(blocks: Iterable[Block]) -> list[Site]:
     """Largest first. Where no stack was recorded, the size is the best hint at the site."""
     groups = defaultdict(list)
     for block in blocks:
-        groups[block.device, block.pooled, block.stack or (block.ranges, block.nbytes)].append(block)
+        groups[block.device, block.pooled, block.stack or (block.ranges, block.nbytes)].append(
+            block
+        )
     return sorted(map(Site, groups.values()), key=lambda site: -site.nbytes)
 
 

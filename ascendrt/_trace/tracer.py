@@ -9,18 +9,15 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ascendrt import _recorder
 from ascendrt._base import backend
+from ascendrt._device import Device
 from ascendrt._trace import chrome, memscope, report
 from ascendrt._trace.events import Kind, Recording, TraceEvent
 from ascendrt._trace.memory import Block, Memory, Peak
 from ascendrt._trace.reading import DEFAULT_CAPACITY, Source
 from ascendrt._trace.summary import counted, describe
-
-if TYPE_CHECKING:
-    from ascendrt._device import Device
 
 Hook = Callable[[TraceEvent], object]
 
@@ -28,7 +25,7 @@ _WRITERS = {".csv": memscope.write, ".html": report.write, ".htm": report.write}
 
 
 class _HookErrors:
-    """A hook runs inside a runtime call, which cannot raise: the first error is kept for close()."""
+    """A hook runs inside a runtime call, which cannot raise: its error is kept for close()."""
 
     def __init__(self) -> None:
         self.first: BaseException | None = None
@@ -52,7 +49,7 @@ class _HookErrors:
 
     def __del__(self) -> None:
         if self.first is not None:
-            message = f"a launch hook of a trace that was never closed raised {self.first!r}"
+            message = f"a launch hook raised, and no close() was left to raise it: {self.first!r}"
             warnings.warn(message, RuntimeWarning, stacklevel=1)
 
 
@@ -86,20 +83,21 @@ class Trace:
 
     def close(self) -> None:
         """Stop recording, and raise the first exception that a launch hook raised."""
-        recorder = self._content
-        if isinstance(recorder, _Recorder) and recorder.duration_ns is None:
+        if recorder := self._running():
             recorder.duration_ns = recorder.source.log.elapsed_ns()
             recorder.session.stop()
             recorder.errors.raise_first()
 
     def __enter__(self) -> Trace:
+        if not self._running():
+            raise ValueError("the Trace is closed")
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
     def __repr__(self) -> str:
-        if isinstance(self._content, _Recorder) and self._content.duration_ns is None:
+        if self._running():
             return "<Trace, recording>"
         return f"<Trace of {counted(len(self.events), 'event')}, {self.dropped:,} dropped>"
 
@@ -155,7 +153,7 @@ class Trace:
             return self._memory().peak(lambda block: (block.device is None) == pinned)
         if pinned:
             raise ValueError("pinned memory belongs to no device: give device or pinned, not both")
-        index = operator.index(getattr(device, "index", device))  # type: ignore[arg-type]
+        index = device.index if isinstance(device, Device) else operator.index(device)
         return self._memory().peak(lambda block: block.device == index)
 
     def summary(self) -> str:
@@ -163,20 +161,24 @@ class Trace:
         return describe(self._recording())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a report for `.html`, msMemScope's columns for `.csv`, or else Chrome trace JSON."""
+        """Write a report for `.html`, msMemScope's columns for `.csv`, or else Chrome JSON."""
         target = Path(path)
         recording = self._recording()
         with target.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             _WRITERS.get(target.suffix.lower(), chrome.write)(recording, file)
+
+    def _running(self) -> _Recorder | None:
+        content = self._content
+        return content if isinstance(content, _Recorder) and content.duration_ns is None else None
 
     def _annotate(self, kind: Kind, name: str) -> _recorder.Range:
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, not {type(name).__name__}")
         if "\0" in name:
             raise ValueError("name must not contain a NUL character")
-        if not isinstance(self._content, _Recorder):
+        if not (recorder := self._running()):
             raise ValueError("the Trace is closed")
-        return self._content.session.annotate(kind, name.encode("utf-8", "backslashreplace"))
+        return recorder.session.annotate(kind, name.encode("utf-8", "backslashreplace"))
 
     def _recording(self) -> Recording:
         content = self._content

@@ -198,7 +198,8 @@ void abandon_device_times(const Api& runtime, aclrtContext context, int32_t devi
   auto& all = clocks().by_context;
   for (auto at = all.begin(); at != all.end();) {
     auto& [owner, clock] = *at;
-    const bool doomed = context != nullptr ? owner == context : device < 0 || clock.device == device;
+    const bool doomed =
+        context != nullptr ? owner == context : device < 0 || clock.device == device;
     if (doomed && owner == current) {
       collect(clock);
       destroy_events(clock);

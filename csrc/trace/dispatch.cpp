@@ -156,9 +156,13 @@ void aclrtMemsetAsync(TracedCall& call, void* target, size_t, int32_t, size_t si
   call.fill(target, size).on(stream);
 }
 
-void aclrtSynchronizeStream(TracedCall& call, Stream stream, ...) { call.wait("stream").on(stream); }
+void aclrtSynchronizeStream(TracedCall& call, Stream stream, ...) {
+  call.wait("stream").on(stream);
+}
 
-void aclrtSynchronizeEvent(TracedCall& call, aclrtEvent event, ...) { call.wait("event").at(event); }
+void aclrtSynchronizeEvent(TracedCall& call, aclrtEvent event, ...) {
+  call.wait("event").at(event);
+}
 
 void aclrtSynchronizeDevice(TracedCall& call, ...) { call.wait("device"); }
 

@@ -125,7 +125,9 @@ def test_csv_has_memscopes_columns_and_no_formula(trace, tmp_path):
     kinds = Counter((row["Event"], row["Event Type"]) for row in rows)
     assert (kinds["MALLOC", "PTA"], kinds["FREE", "PTA"]) == (5, 1)
     assert (kinds["KERNEL_LAUNCH", "KERNEL_LAUNCH"], kinds["MSTX", "Mark"]) == (6, 5)
-    timed = sum(event.kind == "launch" and event.device_end_ns is not None for event in trace.events)
+    timed = sum(
+        event.kind == "launch" and event.device_end_ns is not None for event in trace.events
+    )
     assert kinds["KERNEL_LAUNCH", "KERNEL_START"] == kinds["KERNEL_LAUNCH", "KERNEL_END"] == timed
     names = [row["Name"] for row in rows if row["Event Type"] == "Range_end"]
     assert names == [NAMES[0], *("'" + name for name in NAMES[1:4]), NAMES[4]]

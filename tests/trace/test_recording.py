@@ -209,15 +209,14 @@ def test_captured_launches_and_replays(stream, bump, counter, device_times):
 
 def test_device_times_say_when_work_ran(device, stream, module):
     spin = module.kernel("spin")
-    with device.create_stream() as idle, art.trace(device_times=True) as trace:
-        with gate(stream):
-            for rounds in (0, 20_000_000, 0):
-                spin.launch(stream, 1, rounds)
-            for _ in range(20):  # these tie the device's clock to the host's
-                spin.launch(idle, 2, 0)
-                idle.synchronize()
-            time.sleep(0.15)
-            trace.mark("opening")
+    with device.create_stream() as idle, art.trace(device_times=True) as trace, gate(stream):
+        for rounds in (0, 20_000_000, 0):
+            spin.launch(stream, 1, rounds)
+        for _ in range(20):  # these tie the device's clock to the host's
+            spin.launch(idle, 2, 0)
+            idle.synchronize()
+        time.sleep(0.15)
+        trace.mark("opening")
     launches = of_kind(trace, "launch")
     held, (opening,) = launches[:3], of_kind(trace, "mark")
     assert all(each.time_ns <= each.device_start_ns <= each.device_end_ns for each in launches)
