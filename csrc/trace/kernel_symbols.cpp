@@ -24,7 +24,7 @@ template <typename Item>
 Item item(string_view array, uint64_t index) {
   Item value{};
   const string_view bytes = part(array, index * sizeof(Item), sizeof(Item));
-  if (bytes.size() == sizeof(Item)) std::memcpy(&value, bytes.data(), sizeof(Item));
+  if (bytes.size() == sizeof(Item)) bytes.copy(reinterpret_cast<char*>(&value), sizeof(Item));
   return value;
 }
 
