@@ -67,6 +67,8 @@ __all__ = [
     "OutOfMemoryError",
     "Stream",
     "Tiling",
+    "Trace",
+    "TraceEvent",
     "allocator_library_path",
     "backend",
     "device_count",
@@ -83,6 +85,8 @@ _HOMES = {
     "OpContext": "_operation",
     "Operation": "_operation",
     "Tiling": "_tiling",
+    "Trace": "_trace",
+    "TraceEvent": "_trace",
     "trace": "_trace",
 }
 
@@ -95,7 +99,7 @@ if TYPE_CHECKING:
     from ascendrt._module import Module
     from ascendrt._operation import OpContext, Operation
     from ascendrt._tiling import Tiling
-    from ascendrt._trace import trace
+    from ascendrt._trace import Trace, TraceEvent, trace
 else:
 
     def __getattr__(name: str) -> object:

@@ -32,16 +32,15 @@ Status fetch_report() {
   return fail(std::move(error));
 }
 
-Polling::Polling() : outermost_(enabled() && !polling) {
-  if (!outermost_) return;
-  polling = true;
-  api().ascendrtCheckPolling(1);
+bool is_polling() { return polling; }
+
+Polling::Polling() : outermost_(!std::exchange(polling, true)), told_(outermost_ && enabled()) {
+  if (told_) api().ascendrtCheckPolling(1);
 }
 
 Polling::~Polling() {
-  if (!outermost_) return;
-  polling = false;
-  api().ascendrtCheckPolling(0);
+  if (outermost_) polling = false;
+  if (told_) api().ascendrtCheckPolling(0);
 }
 
 }  // namespace ascendrt::check

@@ -43,6 +43,10 @@ class Polling {
 
  private:
   bool outermost_;
+  bool told_;
 };
+
+// Whether this thread is inside a Polling scope, with the checker on or off.
+bool is_polling();
 
 }  // namespace ascendrt::check

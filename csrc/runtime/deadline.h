@@ -10,6 +10,7 @@
 
 #include "driver/status.h"
 #include "runtime/process.h"
+#include "trace/wait_scope.h"
 
 namespace ascendrt {
 
@@ -54,6 +55,7 @@ constexpr int32_t kSliceMs = 100;
 // no timeout of 0, so `wait(0)` has to poll; so does a CANN that lacks the timed call.
 template <typename Wait>
 Status wait_in_slices(const char* call, int32_t timeout_code, const Deadline& deadline, Wait wait) {
+  const trace::WaitScope one_wait;
   for (;;) {
     const int32_t ms = deadline.remaining_ms(kSliceMs);
     int32_t code = wait(ms);
