@@ -20,12 +20,12 @@ CORE_MACROS = {
     "cube": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_CUBE__"),
     "aicpu": (),
 }
-# Results must not depend on the CPU, so nothing is contracted or reassociated. Kernels pun types
-# and let integers wrap. A frame that outgrows its stack must hit the guard page.
+# Results must not depend on the CPU, so nothing is contracted or reassociated. Kernels pun types,
+# narrow in braces and let integers wrap. A frame that outgrows its stack must hit the guard page.
 _FLAGS = shlex.split(
     "-std=gnu++17 -O3 -fPIC -pthread -ffp-contract=off -fno-math-errno -fno-trapping-math "
     "-fno-strict-aliasing -fwrapv -fsigned-char -fstack-clash-protection "
-    "-fno-semantic-interposition -fdiagnostics-color=never"
+    "-fno-semantic-interposition -Wno-narrowing -fdiagnostics-color=never"
 )
 _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
 

@@ -96,7 +96,7 @@ class Kernel:
 
     @property
     def plain_parameters(self) -> list[Tokens]:
-        return [undecorate(part)[0] for part in self.parameters]
+        return [undecorate(part)[0] or part for part in self.parameters]
 
     def signature_text(self) -> tuple[str, ...]:
         """The parameters' types as written, which tell overloads apart."""

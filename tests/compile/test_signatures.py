@@ -260,6 +260,12 @@ def test_definitions_that_lead_back_to_themselves_are_unknown():
     assert [type_.kind for _, type_ in parse(source)[2][0].signature()] == ["opaque"] * 4
 
 
+def test_a_parameter_of_nothing_but_qualifiers_is_left_to_the_compiler():
+    text, _, (kernel,) = parse("__global__ void k(const, int) {}")
+    launches.add_host_side(text, kernel, "vector", False)
+    assert "const ascendrt_parameter0, int ascendrt_parameter1" in text.render()
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_mangled_declarations_never_crash_the_parser(seed):
     chance = random.Random(seed)
