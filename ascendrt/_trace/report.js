@@ -53,7 +53,7 @@ function lastBefore(triples, time) {
 }
 
 function showTime(ns, precision = ns / 100) {
-  const [unit, scale] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3]].find(([, size]) => ns >= size) ?? ["ns", 1];
+  const [unit, scale] = [["s", 1e9], ["ms", 1e6], ["us", 1e3]].find(([, size]) => ns >= size) ?? ["ns", 1];
   const digits = scale === 1 ? 0 : Math.ceil(-Math.log10(precision / scale) - 1e-9);
   return `${(ns / scale).toFixed(Math.min(Math.max(digits, 0), 9))} ${unit}`;
 }
@@ -124,7 +124,7 @@ function drawMemory(pen, levels, highest) {
       reserved = Math.max(reserved, current[1]);
     }
     for (const [bytes, colour] of [[reserved, colours.reserved], [used, colours.used]]) {
-      const height = bytes && Math.max(1, (bytes / highest) * (CHART - 12));
+      const height = bytes && Math.min(CHART - 1, Math.max(1, (bytes / highest) * (CHART - 12)));
       pen.fillStyle = colour;
       pen.fillRect(x, CHART - 1 - height, 1, height);
     }
@@ -165,7 +165,7 @@ function drawRow({ canvas, name, height, paint }) {
   pen.fillText(fitted(pen, name, gutter - 8), 0, height === CHART ? CHART / 2 : LANE / 2 + 2);
   paint(pen);
   const steps = data.steps.filter((time) => time >= view.from && time <= view.to);
-  if (steps.length > (width - gutter) / 12) return;
+  if (paint === drawAxis || steps.length > (width - gutter) / 12) return;
   pen.strokeStyle = colours.faint;
   pen.setLineDash([2, 3]);
   for (const time of steps) {
@@ -239,7 +239,8 @@ function addRows() {
     addRow(canvasIn("tracks"), track.name, height, paint, (x, y) => describeSlice(track, x, y));
   }
   for (const place of data.memory) {
-    const highest = place.levels.reduce((most, value, at) => (at % STRIDE ? Math.max(most, value) : most), 1);
+    const most = (column) => place.levels.reduce((top, value, at) => (at % STRIDE === column && value > top ? value : top), 1);
+    const highest = Math.min(most(2), 4 * most(1)); // a pool's pages must not flatten a few small blocks
     const paint = (pen) => drawMemory(pen, place.levels, highest);
     addRow(canvasIn("memory"), place.name, CHART, paint, (x) => describeLevel(place, x));
   }
