@@ -17,7 +17,7 @@ constexpr size_t workspace_size(size_t scratch, size_t intermediates) {
 }
 
 // Larger tiling is staged, which leaves room for the other arguments.
-constexpr size_t kMostInlineTiling = kMostArgumentBytes - (64 << 10);
+constexpr size_t kMostInlineTiling = kMostArgumentBytes - size_t{64} * 1024;
 
 // Tells one call's operands from another's.
 using Operands = std::vector<uint64_t>;

@@ -92,37 +92,43 @@ std::vector<Mark> TilingPool::awaited() const {
 
 // Polls rather than waits for a stream: that would wait for later work too, and for one stream
 // while another has long been done with its blocks.
+Status TilingPool::learn_progress(std::unique_lock<std::mutex>& lock, bool must_wait) {
+  const std::vector<Mark> marks = must_wait ? returned_.front()->uses.marks() : awaited();
+  const bool all_leased = leased_.size() == capacity_;
+  lock.unlock();
+  if (all_leased) poll_and_collect();  // a graph that was closed while busy may hold some
+  for (const Mark& mark : marks) {
+    if (must_wait) ASCENDRT_TRY(Stream::of(mark).verify(mark.sequence, {}));
+    mark.poll();
+  }
+  lock.lock();
+  return kOk;
+}
+
 Status TilingPool::acquire(Block** block) {
   // The checker is not told of foreign blocks, so it accepts only a real wait between two leases.
   const bool polls_count = !(source_.foreign && check::enabled());
-  Deadline patience(kPatienceSeconds);
   std::unique_lock lock(mutex_);
-  for (std::chrono::microseconds pause{0};;
-       pause = std::clamp(2 * pause, kShortestPause, kLongestPause)) {
+  *block = take(polls_count);
+  Deadline patience(kPatienceSeconds);
+  std::chrono::microseconds pause = kShortestPause;
+  while (*block == nullptr) {
+    const bool must_wait = !polls_count && !returned_.empty() && is_full();
+    ASCENDRT_TRY(learn_progress(lock, must_wait));
     if (closed_) return fail(kValueError, "the OpContext is closed");
-    if ((*block = take(polls_count)) != nullptr) break;
-    const bool polled = pause.count() != 0;
-    if (polled && leased_.size() + returned_.size() < capacity_) {
-      *block = new Block(shared_from_this());
-      break;
+    *block = take(polls_count || must_wait);
+    if (*block == nullptr && !is_full()) *block = new Block(shared_from_this());
+    if (*block != nullptr) break;
+    const Prospect hope = prospect();
+    if (hope == Prospect::kWork) patience = Deadline(kPatienceSeconds);
+    if (hope == Prospect::kNone || patience.remaining_ms(1) == 0) return exhausted();
+    changed_.wait_for(lock, pause);
+    pause = std::min(2 * pause, kLongestPause);
+    if (pause == kLongestPause) {
+      lock.unlock();
+      ASCENDRT_TRY(check_interrupt());
+      lock.lock();
     }
-    if (polled) {
-      const Prospect hope = prospect();
-      if (hope == Prospect::kWork) patience = Deadline(kPatienceSeconds);
-      if (hope == Prospect::kNone || patience.remaining_ms(1) == 0) return exhausted();
-      changed_.wait_for(lock, pause);
-    }
-    const bool waits = polled && !polls_count && !returned_.empty();
-    const std::vector<Mark> marks = waits ? returned_.front()->uses.marks() : awaited();
-    lock.unlock();
-    for (const Mark& mark : marks) {
-      if (waits) ASCENDRT_TRY(Stream::of(mark).verify(mark.sequence, {}));
-      mark.poll();
-    }
-    if (pause == kLongestPause) ASCENDRT_TRY(check_interrupt());
-    lock.lock();
-    // After a wait, a capturing stream's marks are done but not verified.
-    if (waits && (*block = take(/*polls_count=*/true)) != nullptr) break;
   }
   (*block)->holder = std::this_thread::get_id();
   (*block)->handed_over = false;

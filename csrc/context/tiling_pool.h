@@ -55,9 +55,12 @@ class TilingPool : public std::enable_shared_from_this<TilingPool> {
 
   // These need `mutex_`.
   Block* take(bool polls_count);
+  bool is_full() const { return leased_.size() + returned_.size() == capacity_; }
   Prospect prospect() const;
   std::vector<Mark> awaited() const;
 
+  // Unlocks meanwhile, and stays unlocked on failure.
+  Status learn_progress(std::unique_lock<std::mutex>& lock, bool must_wait);
   Status acquire(Block** block);
   Status exhausted() const;
   bool take_back(Block* block);
