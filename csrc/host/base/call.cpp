@@ -1,0 +1,132 @@
+#include "host/base/call.h"
+
+#include <cstdarg>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <utility>
+
+#include "host/device/context.h"
+
+namespace ascendrt::host {
+namespace {
+
+constexpr size_t kMaxErrorText = size_t{64} << 10;
+
+struct Failure {
+  int code;
+  std::string text;
+};
+
+struct Errors {
+  std::string text;      // oldest first
+  std::string reported;  // what aclGetRecentErrMsg last returned
+  int last = ACL_SUCCESS;
+};
+
+bool forked = false;
+
+std::string format_list(const char* pattern, va_list values) {
+  va_list again;
+  va_copy(again, values);
+  const int length = vsnprintf(nullptr, 0, pattern, again);
+  va_end(again);
+  std::string text(length < 0 ? 0 : length, '\0');
+  vsnprintf(text.data(), text.size() + 1, pattern, values);
+  return text;
+}
+
+bool raised_by_rt_layer(int code) { return code / 1000 % 100 == 7; }
+
+[[gnu::cold]] int report(const char* call, int code, const char* text) {
+  try {
+    Errors& errors = per_thread<Errors>();
+    if (raised_by_rt_layer(code)) errors.last = code;
+    if (errors.text.size() > kMaxErrorText) {
+      errors.text.erase(0, errors.text.find('\n', errors.text.size() - kMaxErrorText / 2) + 1);
+    }
+    errors.text += format("%s: %s\n", call, text);
+  } catch (const std::bad_alloc&) {
+    return code;
+  }
+  return code;
+}
+
+int last_error(const char* call, aclrtLastErrLevel level, bool clear) {
+  int last = ACL_SUCCESS;
+  const auto read = [&] {
+    if (level != ACL_RT_THREAD_LEVEL) fail(kAclInvalid, "level %u is not the thread level", level);
+    Errors& errors = per_thread<Errors>();
+    last = clear ? std::exchange(errors.last, ACL_SUCCESS) : errors.last;
+  };
+  const int code = api(call, read, InChild::kWorks);
+  return code != ACL_SUCCESS ? code : last;
+}
+
+}  // namespace
+
+std::string format(const char* pattern, ...) {
+  va_list values;
+  va_start(values, pattern);
+  std::string text = format_list(pattern, values);
+  va_end(values);
+  return text;
+}
+
+void fail(int code, const char* pattern, ...) {
+  va_list values;
+  va_start(values, pattern);
+  std::string text = format_list(pattern, values);
+  va_end(values);
+  throw Failure{code, std::move(text)};
+}
+
+void fail_handle(const void* handle, const char* name, int null_code) {
+  if (handle == nullptr) fail(null_code, "the %s is null", name);
+  fail(ACL_ERROR_RT_INVALID_HANDLE, "the %s %p was destroyed, or never was one", name, handle);
+}
+
+int run_entry_point(const char* name, InChild in_child, void (*body)(void*), void* closure) {
+  if (forked && in_child == InChild::kRefused) {
+    return report(name, ACL_ERROR_RT_DRV_INTERNAL_ERROR,
+                  "this process was forked after a device was opened; start it by spawn instead");
+  }
+  try {
+    void* address;
+    if (run_guarded(body, closure, &address)) return ACL_SUCCESS;
+    fail(kInvalid, "an argument leads to memory that cannot be accessed, at %p", address);
+  } catch (const Failure& failure) {
+    return report(name, failure.code, failure.text.c_str());
+  } catch (const std::bad_alloc&) {
+    return report(name, kOutOfMemory, "the host is out of memory");
+  } catch (const std::exception& error) {
+    return report(name, ACL_ERROR_RT_INTERNAL_ERROR, error.what());
+  }
+}
+
+void refuse_forked_children() {
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+}
+
+}  // namespace ascendrt::host
+
+using namespace ascendrt::host;
+
+const char* aclGetRecentErrMsg() {
+  const char* text = nullptr;
+  const auto take = [&] {
+    Errors& errors = per_thread<Errors>();
+    // The real runtime asks the device for its messages first, and reports that it could not.
+    if (bound_context() == nullptr) errors.text += "aclGetRecentErrMsg: no context is current\n";
+    errors.reported = std::exchange(errors.text, {});
+    if (!errors.reported.empty()) text = errors.reported.c_str();
+  };
+  api(__func__, take, InChild::kWorks);
+  return text;
+}
+
+aclError aclrtGetLastError(aclrtLastErrLevel level) { return last_error(__func__, level, true); }
+
+aclError aclrtPeekAtLastError(aclrtLastErrLevel level) {
+  return last_error(__func__, level, false);
+}

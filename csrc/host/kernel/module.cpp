@@ -1,0 +1,403 @@
+#include "host/kernel/module.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cinttypes>
+#include <cstring>
+#include <map>
+#include <optional>
+
+#include "host/check/observer.h"
+#include "host/kernel/elf.h"
+#include "host/queue/stream.h"
+
+namespace ascendrt::host {
+
+HandleTable<Function, HandleType::kFunction> functions;
+
+namespace {
+
+constexpr uint64_t kMaxBinaryBytes = uint64_t{32} << 30;
+constexpr size_t kMaxListedBytes = 1024;
+
+class File {
+ public:
+  explicit File(int descriptor) : descriptor_(descriptor) {}
+  ~File() {
+    if (bytes_ != MAP_FAILED) munmap(bytes_, size_);
+    if (descriptor_ >= 0) close(descriptor_);
+  }
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  int descriptor() const { return descriptor_; }
+  const uint8_t* map(size_t size) {
+    size_ = size;
+    bytes_ = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
+    if (bytes_ == MAP_FAILED) fail(kInvalid, "the binary cannot be read: %s", strerror(errno));
+    return static_cast<const uint8_t*>(bytes_);
+  }
+
+ private:
+  int descriptor_;
+  void* bytes_ = MAP_FAILED;
+  size_t size_ = 0;
+};
+
+void check_size(uint64_t size) {
+  if (size == 0) fail(kInvalid, "the binary is empty");
+  if (size > kMaxBinaryBytes) fail(kInvalid, "the binary has %" PRIu64 " bytes, over 32 GiB", size);
+}
+
+// The system's loader takes a library with a path that it has seen for the one it has. Descriptor
+// numbers come round again, so each load spells its own number in "/" and "./".
+std::string unique_path(int descriptor) {
+  static std::atomic<uint64_t> loads{0};
+  std::string path = "/proc/self/fd/";
+  for (uint64_t bits = ++loads; bits != 0; bits >>= 1) path += (bits & 1) != 0 ? "./" : "/";
+  return path + std::to_string(descriptor);
+}
+
+struct Code {
+  uintptr_t address;
+  uintptr_t begin;
+  uintptr_t end;
+  uintptr_t base;
+};
+
+// The executable segment around an address; empty if there is none.
+Code code_around(uintptr_t address) {
+  Code code = {address, 0, 0, 0};
+  const auto visit = [](dl_phdr_info* object, size_t /*size*/, void* result) {
+    Code& found = *static_cast<Code*>(result);
+    for (int i = 0; i < object->dlpi_phnum; ++i) {
+      const auto& segment = object->dlpi_phdr[i];
+      const uintptr_t begin = object->dlpi_addr + segment.p_vaddr;
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0 ||
+          found.address - begin >= segment.p_memsz) {
+        continue;
+      }
+      found = {found.address, begin, begin + segment.p_memsz, object->dlpi_addr};
+      return 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &code);
+  return code;
+}
+
+bool is_sound(const AscendrtKernel& kernel) {
+  bool sound = kernel.name != nullptr && kernel.name[0] != '\0' && kernel.entry != nullptr &&
+               kernel.core <= ASCENDRT_CORE_AICPU;
+  for (uint32_t i = 0; sound && i < kernel.parameter_count; ++i) {
+    const AscendrtParameter& parameter = kernel.parameters[i];
+    sound = uint64_t{parameter.offset} + parameter.size <= UINT32_MAX;
+  }
+  return sound;
+}
+
+// `code` is where the last entry was found, which saves a search through every library.
+Function& make_function(const AscendrtKernel& kernel, Module* module, const Device* device,
+                        Code& code) {
+  const auto entry = reinterpret_cast<uintptr_t>(kernel.entry);
+  if (entry < code.begin || entry >= code.end) code = code_around(entry);
+  if (code.begin == code.end) fail(kInvalid, "the entry of kernel %s is not code", kernel.name);
+  Function& function = functions.take();
+  function.kernel = kernel;
+  function.module = module;
+  function.device = device;
+  function.text_begin = code.begin;
+  function.text_end = code.end;
+  function.block_cost = kUnknownCost;
+  functions.publish(function);
+  return function;
+}
+
+std::optional<uint64_t> key_in(std::string_view name) {
+  const size_t mark = name.rfind('_');
+  if (mark == std::string_view::npos) return {};
+  uint64_t key = 0;
+  const char* end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data() + mark + 1, end, key);
+  if (error != std::errc() || stop != end) return {};
+  return key;
+}
+
+}  // namespace
+
+class Module : public std::enable_shared_from_this<Module> {
+ public:
+  Module() = default;
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  ~Module() {
+    retire_functions();
+    for (const auto& [name, function] : by_name_) functions.recycle(*function);
+    if (library_ == nullptr) return;
+    if (base_ != 0 && check::enabled()) check::module_unloaded(base_);
+    const GuardScope unguarded(nullptr);
+    dlclose(library_);
+  }
+
+  // Loads a private copy, so that the image may change or go, and two loads share nothing.
+  void load(const void* image, size_t size, const std::string& path, const Device* device) {
+    File copy(memfd_create("ascendrt-kernels", MFD_CLOEXEC));
+    if (copy.descriptor() < 0) fail(kOutOfMemory, "no file for the binary: %s", strerror(errno));
+    for (size_t done = 0; done < size;) {
+      const ssize_t wrote =
+          write(copy.descriptor(), static_cast<const char*>(image) + done, size - done);
+      if (wrote < 0) fail(kInvalid, "the binary cannot be read: %s", strerror(errno));
+      done += wrote;
+    }
+    const uint8_t* bytes = copy.map(size);
+    soname_ = check_elf(bytes, size);
+    path_ = path;
+    {
+      const GuardScope unguarded(nullptr);
+      library_ = dlopen(unique_path(copy.descriptor()).c_str(), RTLD_NOW | RTLD_LOCAL);
+    }
+    if (library_ == nullptr) fail(kInvalid, "the binary cannot be loaded: %s", dlerror());
+    add_functions(device);
+    if (check::enabled()) check::module_loaded(base_, bytes, size, path.empty() ? soname_ : path);
+  }
+
+  void retire_functions() {
+    for (const auto& [name, function] : by_name_) functions.retire(function->handle());
+  }
+
+  bool is_called(std::string_view name) const {
+    return name == soname_ || name == path_ ||
+           name == std::string_view(path_).substr(path_.rfind('/') + 1);
+  }
+
+  const Function* find(std::string_view name) const {
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? nullptr : found->second;
+  }
+
+  void* named(std::string_view name) const {
+    if (const Function* function = find(name)) return function->handle();
+    fail(kInvalid, "the binary has no kernel named \"%.*s\"; it has: %s",
+         static_cast<int>(name.size()), name.data(), list().c_str());
+  }
+
+  void* with_key(uint64_t key) const {
+    if (const auto found = by_key_.find(key); found != by_key_.end())
+      return found->second->handle();
+    // A lone kernel that was built without keys has key 0.
+    if (key == 0 && by_key_.empty() && by_name_.size() == 1) {
+      return by_name_.begin()->second->handle();
+    }
+    fail(kInvalid, "the binary has no kernel for tiling key %" PRIu64 "; it has: %s", key,
+         list().c_str());
+  }
+
+ private:
+  void add_functions(const Device* device) {
+    const auto* table = static_cast<const AscendrtModule*>(dlsym(library_, kModuleSymbol));
+    bool sound = true;
+    const auto examine = [&] {
+      for (uint32_t i = 0; sound && i < table->kernel_count; ++i)
+        sound = is_sound(table->kernels[i]);
+    };
+    if (table == nullptr || !try_access(examine) || !sound) {
+      fail(kInvalid, "the binary is damaged in its list of kernels");
+    }
+    Code code = {};
+    for (uint32_t i = 0; i < table->kernel_count; ++i) {
+      const AscendrtKernel& kernel = table->kernels[i];
+      if (find(kernel.name) != nullptr) continue;
+      Function* function = &make_function(kernel, this, device, code);
+      by_name_.emplace(kernel.name, function);
+      if (const auto key = key_in(kernel.name)) by_key_.emplace(*key, function);
+    }
+    base_ = code.base;
+  }
+
+  std::string list() const {
+    std::string names;
+    for (const auto& [name, function] : by_name_) {
+      if (names.size() > kMaxListedBytes) return names + ", ...";
+      names.append(names.empty() ? "" : ", ").append(name);
+    }
+    return names.empty() ? "none" : names;
+  }
+
+  void* library_ = nullptr;
+  uintptr_t base_ = 0;
+  std::string path_;
+  std::string soname_;
+  std::map<std::string_view, Function*> by_name_;
+  std::map<uint64_t, Function*> by_key_;
+};
+
+namespace {
+
+struct Binary : Handled {
+  std::shared_ptr<Module> module;
+  std::vector<const void*> stubs;
+};
+
+// An unloaded module, and the launches that still need it.
+struct Leaving {
+  std::shared_ptr<Module> module;
+  std::vector<Position> last_uses;
+};
+
+// The lock also guards the fields of each Binary. No module is loaded or destroyed under it.
+struct Registry {
+  std::mutex lock;
+  std::map<const void*, void*> stubs;
+  std::map<const AscendrtKernel*, void*> linked;
+  std::vector<Leaving> leaving;
+};
+
+HandleTable<Binary, HandleType::kBinary> binaries;
+Registry& registry = *new Registry;
+
+void destroy_unused_modules() {
+  std::vector<Leaving> unused;
+  const std::lock_guard hold(registry.lock);
+  std::vector<Leaving> needed;
+  for (Leaving& each : registry.leaving) {
+    const bool done = std::all_of(each.last_uses.begin(), each.last_uses.end(), reached);
+    (done ? unused : needed).push_back(std::move(each));
+  }
+  registry.leaving = std::move(needed);
+}
+
+std::vector<Position> last_uses_of(const Module& module) {
+  std::vector<Position> uses;
+  streams.for_each([&](Stream& stream) {
+    const std::lock_guard hold(stream.lock);
+    const uint64_t done = stream.done.load(kAcquire);
+    for (uint64_t count = stream.submitted.load(kRelaxed); count > done; --count) {
+      const Task& task = stream.slot(count - 1).task;
+      if (task.kind != TaskKind::kKernel || task.kernel.function->module != &module) continue;
+      uses.push_back({&stream, count});
+      return;
+    }
+  });
+  return uses;
+}
+
+void* load(const void* image, size_t size, const std::string& path, const Device* device) {
+  uint8_t header[kElfHeaderBytes];
+  const size_t header_size = std::min(size, sizeof header);
+  if (!try_access([&] { memcpy(header, image, header_size); })) {
+    fail(kInvalid, "the binary at %p cannot be read", image);
+  }
+  check_elf_header(header, header_size);
+  destroy_unused_modules();
+  const auto module = std::make_shared<Module>();
+  module->load(image, size, path, device);
+  const std::lock_guard hold(registry.lock);
+  Binary& binary = binaries.take();
+  binary.module = module;
+  return binaries.publish(binary);
+}
+
+const Module& module_of(void* binary) {
+  return *find_or_fail(binaries, binary, "binary", kInvalid).module;
+}
+
+// Gives null if no loaded binary has that name.
+void* find_aicpu_function(const std::string& library, std::string_view name) {
+  const std::lock_guard hold(registry.lock);
+  const Module* chosen = nullptr;
+  binaries.for_each([&](const Binary& binary) {
+    if (binary.handle() == nullptr || !binary.module->is_called(library)) return;
+    if (chosen == nullptr || chosen->find(name) == nullptr) chosen = binary.module.get();
+  });
+  return chosen != nullptr ? chosen->named(name) : nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<Module> share_module(const Function& function) {
+  return function.module != nullptr ? function.module->shared_from_this() : nullptr;
+}
+
+void* load_image(const void* image, size_t size, const Device* device) {
+  check_size(size);
+  return load(image, size, "", device);
+}
+
+void* load_file(const std::string& path, const Device* device) {
+  File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status = {};
+  if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) {
+    fail(kInvalid, "%s: %s", path.c_str(), strerror(errno));
+  }
+  if (!S_ISREG(status.st_mode)) fail(kInvalid, "%s is not a file", path.c_str());
+  check_size(status.st_size);
+  return load(file.map(status.st_size), status.st_size, path, device);
+}
+
+void unload(void* handle) {
+  std::unique_lock hold(registry.lock);
+  Binary& binary = retire_or_fail(binaries, handle, "binary", kInvalid);
+  Leaving leaving = {std::move(binary.module), {}};
+  leaving.module->retire_functions();
+  for (const void* stub : binary.stubs) registry.stubs.erase(stub);
+  binary.stubs.clear();
+  binaries.recycle(binary);
+  hold.unlock();
+  leaving.last_uses = last_uses_of(*leaving.module);
+  hold.lock();
+  registry.leaving.push_back(std::move(leaving));
+  hold.unlock();
+  destroy_unused_modules();
+}
+
+void* function_named(void* binary, std::string_view name) {
+  const std::lock_guard hold(registry.lock);
+  return module_of(binary).named(name);
+}
+
+void* function_with_key(void* binary, uint64_t tiling_key) {
+  const std::lock_guard hold(registry.lock);
+  return module_of(binary).with_key(tiling_key);
+}
+
+void register_stub(void* handle, const void* stub, std::string_view name) {
+  const std::lock_guard hold(registry.lock);
+  if (!registry.stubs.emplace(stub, module_of(handle).named(name)).second) {
+    fail(ACL_ERROR_RT_KERNEL_DUPLICATE, "the stub %p is registered already", stub);
+  }
+  binaries.find(handle)->stubs.push_back(stub);
+}
+
+void* function_of_stub(const void* stub) {
+  const std::lock_guard hold(registry.lock);
+  const auto found = registry.stubs.find(stub);
+  if (found == registry.stubs.end()) fail(kInvalid, "no kernel is registered for stub %p", stub);
+  return found->second;
+}
+
+void* aicpu_function(const std::string& library, std::string_view name) {
+  if (library.empty()) fail(kInvalid, "the library's name is empty");
+  if (void* function = find_aicpu_function(library, name)) return function;
+  return function_named(load_file(library, nullptr), name);
+}
+
+void* register_kernel(const AscendrtKernel& kernel) {
+  if (!is_sound(kernel)) fail(kInvalid, "the kernel has no name, entry or known core");
+  // Searched first: the caller may be a library's constructor, which holds the loader's lock.
+  Code code = code_around(reinterpret_cast<uintptr_t>(kernel.entry));
+  const std::lock_guard hold(registry.lock);
+  void*& handle = registry.linked[&kernel];
+  if (handle == nullptr) handle = make_function(kernel, nullptr, nullptr, code).handle();
+  return handle;
+}
+
+}  // namespace ascendrt::host

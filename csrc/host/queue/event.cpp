@@ -1,0 +1,361 @@
+#include "host/queue/event.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "host/check/observer.h"
+#include "host/queue/graph.h"
+
+namespace ascendrt::host {
+namespace {
+
+using Kind = Event::Kind;
+
+constexpr Nanos kClockPeriod = 20;  // 50 MHz
+constexpr uint32_t kMixableFlags = ACL_EVENT_SYNC | ACL_EVENT_CAPTURE_STREAM_PROGRESS |
+                                   ACL_EVENT_TIME_LINE | ACL_EVENT_DEVICE_USE_ONLY;
+constexpr uint32_t kHardwareFlags = ACL_EVENT_SYNC | ACL_EVENT_DEVICE_USE_ONLY | ACL_EVENT_EXTERNAL;
+
+struct Notify : Handled {
+  SpinLock lock;
+  Latch* latch = nullptr;
+  Device* device = nullptr;
+};
+
+HandleTable<Event, HandleType::kEvent> events;
+HandleTable<Notify, HandleType::kNotify> notifies;
+std::atomic<uint32_t> default_wait_timeout{0};
+
+struct EventRef {
+  explicit EventRef(void* handle) : event(find_or_fail(events, handle, "event")) {
+    const std::lock_guard hold(event.lock);
+    state = event.state;
+  }
+  bool is_recorded() const { return state.position.stream != nullptr; }
+
+  Event& event;
+  Event::State state = {};
+};
+
+template <class Owner>
+Latch* share_latch(Owner& owner) {
+  const std::lock_guard hold(owner.lock);
+  if (owner.latch == nullptr) fail(ACL_ERROR_RT_INVALID_HANDLE, "the handle was just destroyed");
+  return owner.latch->share();
+}
+
+template <class Owner>
+Position submit_latch(StreamRef stream, TaskKind kind, Owner& owner, uint32_t timeout = 0) {
+  Task task(kind);
+  task.latch = {share_latch(owner), timeout};
+  return submit(stream, task);
+}
+
+bool has_latch(const Event::State& state) {
+  return state.kind == Kind::kLatched && (state.flags & kHardwareFlags) != 0;
+}
+
+void create(aclrtEvent* handle, Kind kind, uint32_t flags) {
+  required(handle, "event") = nullptr;
+  const uint32_t alone = kind == Kind::kEx ? ACL_EVENT_IPC : ACL_EVENT_EXTERNAL;
+  if (flags == 0 || ((flags & ~kMixableFlags) != 0 && flags != alone)) {
+    fail(kInvalid, "the flag is %#x, but must be a mix of %#x, or %#x alone", flags, kMixableFlags,
+         alone);
+  }
+  const Event::State state = {kind, flags, &current_device(), {}, {}, 0};
+  const uint32_t limit = settings().chip->family->hardware_events;
+  if (has_latch(state) && !state.device->hardware_events.take(1, limit)) {
+    fail(ACL_ERROR_RT_NO_EVENT_RESOURCE, "all %u hardware events are in use", limit);
+  }
+  Event& event = events.take();
+  {
+    const std::lock_guard hold(event.lock);
+    event.state = state;
+    event.latch = has_latch(state) ? new Latch : nullptr;
+    ++event.serial;
+    event.waits.clear();
+  }
+  *handle = events.publish(event);
+}
+
+bool is_external(const EventRef& ref) { return ref.state.flags == ACL_EVENT_EXTERNAL; }
+
+void refuse_capture_of_other_kinds(const EventRef& ref) {
+  if (ref.state.kind != Kind::kEx) {
+    fail(kUnsupported, "a capture takes only events made by aclrtCreateEventExWithFlag");
+  }
+}
+
+void refuse_if_captured(const EventRef& ref) {
+  if (is_being_captured(ref.state.captured.graph)) {
+    fail(ACL_ERROR_RT_EVENT_CAPTURED, "the event was recorded in a capture that has not ended");
+  }
+}
+
+void record(const EventRef& ref, StreamRef stream) {
+  Event& event = ref.event;
+  CapturedRecord captured = {};
+  if (stream->capture.load(kAcquire) != nullptr && !is_external(ref)) {
+    refuse_capture_of_other_kinds(ref);
+    captured = capture_record(*stream);
+  }
+  Task task(TaskKind::kRecordEvent);
+  task.record = {&event, 0, has_latch(ref.state) ? share_latch(event) : nullptr};
+  {
+    const std::lock_guard hold(event.lock);
+    task.record.serial = ++event.serial;
+    event.state.timestamp = 0;
+  }
+  const Position position = captured.graph != nullptr ? Position{} : submit(stream, task);
+  const std::lock_guard hold(event.lock);
+  if (event.serial != task.record.serial) return;
+  event.state.position = position;
+  event.state.captured = captured;
+}
+
+void wait_in_stream(aclrtStream stream_handle, aclrtEvent handle, uint32_t timeout) {
+  require(handle, "event");
+  const StreamRef stream = own_stream(stream_handle);
+  const EventRef ref(handle);
+  if (ref.state.flags == ACL_EVENT_TIME_LINE) {
+    fail(kUnsupported, "a stream cannot wait for an event made with ACL_EVENT_TIME_LINE alone");
+  }
+  if (ref.state.captured.graph != nullptr && capture_wait(stream, ref.state.captured)) return;
+  if (stream->capture.load(kAcquire) != nullptr && !is_external(ref)) {
+    refuse_capture_of_other_kinds(ref);
+    if (ref.is_recorded()) {
+      fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY, "the event was recorded outside this capture");
+    }
+  }
+  if (timeout == 0) timeout = default_wait_timeout.load(kRelaxed);
+  Position after = {};
+  if (has_latch(ref.state)) {
+    after = submit_latch(stream, TaskKind::kWaitLatch, ref.event, timeout);
+  } else if (ref.is_recorded()) {
+    Task task(TaskKind::kWaitPosition);
+    task.wait = {ref.state.position, timeout};
+    after = submit(stream, task);
+  } else if (ref.state.kind == Kind::kPlain) {
+    fail(kInvalid, "the event has never been recorded");
+  }
+  if (after.stream == nullptr || ref.state.kind == Kind::kEx) return;
+  const std::lock_guard hold(ref.event.lock);
+  std::vector<Position>& waits = ref.event.waits;
+  const auto is_over = [&](Position old) { return old.stream == after.stream || reached(old); };
+  waits.erase(std::remove_if(waits.begin(), waits.end(), is_over), waits.end());
+  waits.push_back(after);
+}
+
+void synchronize_event(aclrtEvent handle, int32_t milliseconds) {
+  const EventRef ref(handle);
+  const Nanos timeout = host_timeout(milliseconds);
+  refuse_if_captured(ref);
+  if (!ref.is_recorded()) return;
+  const Stream& stream = *ref.state.position.stream;
+  if (!wait_for(ref.state.position, timeout)) {
+    fail(ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, "the event was still pending when the wait expired");
+  }
+  if (stream.handle() != nullptr) stream.context.load(kRelaxed)->sticky.raise();
+}
+
+bool is_complete(const EventRef& ref) {
+  refuse_if_captured(ref);
+  if (!ref.is_recorded()) return ref.state.kind == Kind::kEx;
+  if (!reached(ref.state.position)) return false;
+  if (check::enabled()) check::host_waited(ref.state.position);
+  return true;
+}
+
+void refuse_ex(const EventRef& ref) {
+  if (ref.state.kind == Kind::kEx) {
+    fail(kUnsupported, "this call takes no event made by aclrtCreateEventExWithFlag");
+  }
+}
+
+void require_recorded(const EventRef& ref) {
+  refuse_if_captured(ref);
+  if (!ref.is_recorded()) fail(ACL_ERROR_RT_INTERNAL_ERROR, "the event has never been recorded");
+}
+
+// In nanoseconds, and 0 for an event that keeps no time.
+Nanos time_of(const EventRef& ref) {
+  if (ref.state.timestamp == 0) {
+    fail(ACL_ERROR_RT_EVENT_TIMESTAMP_INVALID, "the event's record has not run yet");
+  }
+  const bool is_timed = (ref.state.flags & ACL_EVENT_TIME_LINE) != 0;
+  return is_timed ? static_cast<Nanos>(ref.state.timestamp) * kClockPeriod : 0;
+}
+
+}  // namespace
+
+void stamp_event(Event& event, uint64_t serial) {
+  const uint64_t ticks = now() / kClockPeriod;
+  const std::lock_guard hold(event.lock);
+  if (event.serial == serial) event.state.timestamp = ticks;
+}
+
+}  // namespace ascendrt::host
+
+using namespace ascendrt::host;
+
+aclError aclrtCreateEvent(aclrtEvent* event) {
+  return api(__func__, [&] { create(event, Kind::kPlain, ACL_EVENT_SYNC | ACL_EVENT_TIME_LINE); });
+}
+
+aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t flag) {
+  return api(__func__, [&] { create(event, Kind::kLatched, flag); });
+}
+
+aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t flag) {
+  return api(__func__, [&] { create(event, Kind::kEx, flag); });
+}
+
+aclError aclrtDestroyEvent(aclrtEvent handle) {
+  return api(__func__, [&] {
+    Event& event = retire_or_fail(events, handle, "event");
+    event.lock.lock();
+    Latch* latch = std::exchange(event.latch, nullptr);
+    event.lock.unlock();
+    if (latch != nullptr) {
+      latch->release();
+      event.state.device->hardware_events.give_back(1);
+    }
+    events.recycle(event);
+  });
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+  return api(__func__, [&] {
+    const EventRef ref(event);
+    record(ref, own_stream(stream));
+  });
+}
+
+aclError aclrtResetEvent(aclrtEvent event, aclrtStream handle) {
+  return api(__func__, [&] {
+    const EventRef ref(event);
+    refuse_ex(ref);
+    const StreamRef stream = own_stream(handle);
+    if (has_latch(ref.state)) submit_latch(stream, TaskKind::kClearLatch, ref.event);
+  });
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
+  return api(__func__, [&] { wait_in_stream(stream, event, 0); });
+}
+
+aclError aclrtStreamWaitEventWithTimeout(aclrtStream stream, aclrtEvent event, int32_t timeout) {
+  return api(__func__, [&] {
+    if (timeout < 0) fail(kAclInvalid, "the timeout is %d s, but must not be negative", timeout);
+    wait_in_stream(stream, event, timeout);
+  });
+}
+
+aclError aclrtSetOpWaitTimeout(uint32_t timeout) {
+  return api(__func__, [&] { default_wait_timeout.store(timeout, kRelaxed); });
+}
+
+aclError aclrtSynchronizeEvent(aclrtEvent event) {
+  return api(__func__, [&] { synchronize_event(event, -1); });
+}
+
+aclError aclrtSynchronizeEventWithTimeout(aclrtEvent event, int32_t timeout) {
+  return api(__func__, [&] { synchronize_event(event, timeout); });
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
+  return api(__func__, [&] {
+    require(status, "status");
+    *status = is_complete(EventRef(event)) ? ACL_EVENT_RECORDED_STATUS_COMPLETE
+                                           : ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  });
+}
+
+aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus* status) {
+  return api(__func__, [&] {
+    require(status, "status");
+    const EventRef ref(event);
+    refuse_ex(ref);
+    *status = is_complete(ref) ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
+  });
+}
+
+aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus* status) {
+  return api(__func__, [&] {
+    require(status, "status");
+    const EventRef ref(event);
+    refuse_ex(ref);
+    std::unique_lock hold(ref.event.lock);
+    const bool complete = std::all_of(ref.event.waits.begin(), ref.event.waits.end(), reached);
+    hold.unlock();
+    *status = complete ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
+  });
+}
+
+aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end) {
+  return api(__func__, [&] {
+    require(milliseconds, "ms");
+    const EventRef first(start);
+    const EventRef second(end);
+    require_recorded(first);
+    require_recorded(second);
+    const Nanos from = time_of(first);
+    const Nanos to = time_of(second);
+    const Nanos elapsed = from == 0 || to == 0 ? 0 : to - from;
+    *milliseconds = static_cast<float>(static_cast<double>(elapsed) / kMillisecond);
+  });
+}
+
+aclError aclrtEventGetTimestamp(aclrtEvent event, uint64_t* microseconds) {
+  return api(__func__, [&] {
+    require(microseconds, "timestamp");
+    const EventRef ref(event);
+    require_recorded(ref);
+    *microseconds = time_of(ref) / kMicrosecond;
+  });
+}
+
+aclError aclrtCreateNotify(aclrtNotify* handle, uint64_t flag) {
+  return api(__func__, [&] {
+    required(handle, "notify") = nullptr;
+    if (flag > ACL_NOTIFY_DEVICE_USE_ONLY) fail(kInvalid, "the flag must be 0 or 1");
+    Device& device = current_device();
+    const uint32_t limit = settings().chip->family->notifies;
+    if (!device.notifies.take(1, limit)) {
+      fail(ACL_ERROR_RT_NO_NOTIFY_RESOURCE, "all %u notifies are in use", limit);
+    }
+    Notify& notify = notifies.take();
+    {
+      const std::lock_guard hold(notify.lock);
+      notify.latch = new Latch;
+      notify.device = &device;
+    }
+    *handle = notifies.publish(notify);
+  });
+}
+
+aclError aclrtDestroyNotify(aclrtNotify handle) {
+  return api(__func__, [&] {
+    Notify& notify = retire_or_fail(notifies, handle, "notify");
+    {
+      const std::lock_guard hold(notify.lock);
+      std::exchange(notify.latch, nullptr)->release();
+      notify.device->notifies.give_back(1);
+    }
+    notifies.recycle(notify);
+  });
+}
+
+aclError aclrtRecordNotify(aclrtNotify handle, aclrtStream stream) {
+  return api(__func__, [&] {
+    Notify& notify = find_or_fail(notifies, handle, "notify");
+    submit_latch(own_stream(stream), TaskKind::kSetLatch, notify);
+  });
+}
+
+aclError aclrtWaitAndResetNotify(aclrtNotify handle, aclrtStream stream, uint32_t timeout) {
+  return api(__func__, [&] {
+    Notify& notify = find_or_fail(notifies, handle, "notify");
+    submit_latch(own_stream(stream), TaskKind::kTakeLatch, notify, timeout);
+  });
+}

@@ -1,0 +1,42 @@
+// Events and notifies.
+#pragma once
+
+#include <vector>
+
+#include "host/queue/stream.h"
+
+namespace ascendrt::host {
+
+// Where in a capture an event was last recorded.
+struct CapturedRecord {
+  void* graph;  // a handle; null if the last record was not captured
+  uint32_t node;
+};
+
+struct Event : Handled {
+  enum class Kind : uint8_t {
+    kPlain,    // aclrtCreateEvent
+    kLatched,  // aclrtCreateEventWithFlag: streams wait for a flag that stays set until reset
+    kEx,       // aclrtCreateEventExWithFlag
+  };
+
+  struct State {
+    Kind kind;
+    uint32_t flags;
+    Device* device;
+    Position position;  // after the last record; no stream if there is none
+    CapturedRecord captured;
+    uint64_t timestamp;  // 0 until the last record has run
+  };
+
+  SpinLock lock;  // for all that follows
+  State state = {};
+  Latch* latch = nullptr;
+  uint64_t serial = 0;  // of the last record
+  std::vector<Position> waits;
+};
+
+// Notes the time of a record, unless a later one has been submitted.
+void stamp_event(Event& event, uint64_t serial);
+
+}  // namespace ascendrt::host

@@ -1,0 +1,285 @@
+// What a worker does with a stream's tasks.
+
+#include <cstdlib>
+#include <cstring>
+
+#include "host/check/observer.h"
+#include "host/memory/copy.h"
+#include "host/queue/event.h"
+#include "host/queue/graph.h"
+#include "host/queue/host_calls.h"
+#include "host/queue/scheduler.h"
+#include "host/queue/stream.h"
+
+namespace ascendrt::host {
+namespace {
+
+using Word = Condition::Word;
+
+constexpr int kTasksInTurn = 32;
+constexpr size_t kLongTransfer = size_t{128} << 10;
+constexpr Nanos kLinger = 100 * kMicrosecond;
+constexpr Nanos kLazyPoll = 3 * kMicrosecond;
+
+// The task of a ring, or of a graph that a ring's task replays.
+struct Step {
+  Worker& worker;
+  Stream& stream;
+  uint64_t number;  // in the ring
+  const Task& task;
+  const Node* node;
+
+  check::Running running() const { return {stream, number, task, node}; }
+};
+
+template <class Write>
+void write_memory(const Step& step, void* to, size_t size, Write write) {
+  if (size >= kLongTransfer) occupy(step.worker);
+  announce_write();
+  void* address = nullptr;
+  if (!try_access(write, &address)) {
+    fail_task(step.stream, ACL_ERROR_RT_SYS_DMA,
+              format("a queued copy, fill or write cannot access %p; was it freed?", address));
+  }
+  wake_memory_waits(to, size);
+}
+
+void set_latch(Latch& latch) {
+  latch.is_set.store(1);
+  wake_counter_waits(&latch.is_set);
+}
+
+void begin_wait(Lane& lane, Word word, void* address, uint64_t value, uint32_t seconds,
+                uint32_t comparison = ACL_STREAM_WAIT_VALUE_GEQ) {
+  const Nanos deadline = seconds == 0 ? kNever : now() + seconds * kSecond;
+  lane.condition = {address, value, comparison, word, deadline};
+  lane.state = Lane::State::kWaiting;
+}
+
+// Does all of a task that cannot wait; for one that can, sets the lane waiting.
+void start(const Step& step, Lane& lane) {
+  const Task& task = step.task;
+  switch (task.kind) {
+    case TaskKind::kCopy:
+      write_memory(step, task.copy.to, span_of(task.copy, task.copy.to_pitch),
+                   [&] { copy_rows(task.copy); });
+      break;
+    case TaskKind::kFill:
+      write_memory(step, task.fill.to, task.fill.size,
+                   [&] { memset(task.fill.to, task.fill.byte, task.fill.size); });
+      break;
+    case TaskKind::kWriteValue:
+      write_memory(step, task.value.address, sizeof(uint64_t),
+                   [&] { memcpy(task.value.address, &task.value.value, sizeof(uint64_t)); });
+      break;
+    case TaskKind::kWaitValue:
+      begin_wait(lane, task.value.in_host_memory ? Word::kHostMemory : Word::kDeviceMemory,
+                 task.value.address, task.value.value, 0, task.value.comparison);
+      break;
+    case TaskKind::kRecordEvent:
+      stamp_event(*task.record.event, task.record.serial);
+      if (task.record.latch != nullptr) set_latch(*task.record.latch);
+      break;
+    case TaskKind::kWaitPosition:
+      begin_wait(lane, Word::kCounter, &task.wait.position.stream->done, task.wait.position.count,
+                 task.wait.timeout);
+      break;
+    case TaskKind::kSetLatch:
+      set_latch(*task.latch.latch);
+      break;
+    case TaskKind::kClearLatch:
+      task.latch.latch->is_set.store(0);
+      break;
+    case TaskKind::kWaitLatch:
+    case TaskKind::kTakeLatch:
+      begin_wait(lane, task.kind == TaskKind::kTakeLatch ? Word::kTakenLatch : Word::kCounter,
+                 &task.latch.latch->is_set, 1, task.latch.timeout);
+      break;
+    case TaskKind::kHostCall:
+      if (const uint64_t ticket = post_call(step.stream, task.call); ticket != 0) {
+        begin_wait(lane, Word::kCounter, &step.stream.calls_finished, ticket, 0);
+      }
+      break;
+    case TaskKind::kReadOverflow: {
+      const uint64_t status[kOverflowStatusBytes / 8] = {overflowed.load() ? 1U : 0U};
+      write_memory(step, task.fill.to, sizeof status,
+                   [&] { memcpy(task.fill.to, status, sizeof status); });
+      break;
+    }
+    case TaskKind::kResetOverflow:
+      overflowed.store(false);
+      break;
+    default:
+      break;
+  }
+}
+
+[[gnu::noinline]] bool advance_other(const Step& step, Lane& lane) {
+  if (lane.state == Lane::State::kFree) start(step, lane);
+  if (!poll(lane)) return false;
+  if (lane.state == Lane::State::kExpired) {
+    fail_task(step.stream, ACL_ERROR_RT_WAIT_TIMEOUT, "a wait for an event or notify timed out");
+  } else if (lane.state == Lane::State::kUnreadable) {
+    fail_task(step.stream, ACL_ERROR_RT_SYS_DMA,
+              format("a value wait cannot read %p; was it freed?", lane.condition.address));
+  }
+  lane.state = Lane::State::kFree;
+  return true;
+}
+
+// Gives false if the task has to wait.
+inline bool advance(const Step& step, Lane& lane) {
+  if (check::enabled() && lane.state == Lane::State::kFree) check::task_begins(step.running());
+  if (step.task.kind == TaskKind::kKernel) {
+    run_kernel(step.worker, step.stream, step.number, step.task, step.node);
+    wake_memory_waits();
+  } else if (!advance_other(step, lane)) {
+    return false;
+  }
+  if (check::enabled()) check::task_ends(step.running());
+  return true;
+}
+
+// One pass over the graph's unfinished nodes in the order of capture, passing over the lanes that
+// have to wait. Gives whether any node finished.
+bool advance_nodes(const Step& step, const std::vector<Node>& nodes) {
+  Stream& stream = step.stream;
+  std::vector<bool>& out_of_turn = stream.finished_nodes;
+  const auto finished = [&](size_t index) {
+    return index < stream.first_node || (!out_of_turn.empty() && out_of_turn[index]);
+  };
+  for (Lane& lane : stream.lanes) lane.held_up = false;
+  size_t lanes_going = step.task.graph->lanes;
+  bool progressed = false;
+  for (size_t i = stream.first_node, end = nodes.size(); i < end && lanes_going > 0; ++i) {
+    if (!finished(i)) {
+      const Node& node = nodes[i];
+      Lane& lane = stream.lanes[node.lane];
+      if (lane.held_up) continue;
+      if (is_dropped(stream, step.number)) return true;
+      if ((node.task.kind == TaskKind::kJoin && !finished(node.task.joined_node)) ||
+          !advance({step.worker, stream, step.number, node.task, &node}, lane)) {
+        lane.held_up = true;
+        --lanes_going;
+        continue;
+      }
+      vacate(step.worker);
+      progressed = true;
+    }
+    if (i == stream.first_node) {
+      ++stream.first_node;
+    } else {
+      out_of_turn.resize(end);
+      out_of_turn[i] = true;
+    }
+  }
+  return progressed;
+}
+
+bool advance_replay(const Step& step) {
+  Stream& stream = step.stream;
+  const Graph& graph = *step.task.graph;
+  if (!stream.replaying) {
+    if (check::enabled()) check::task_begins(step.running());
+    if (stream.lanes.size() < graph.lanes) stream.lanes.resize(graph.lanes);
+    stream.replaying = true;
+    stream.first_node = 0;
+    stream.finished_nodes.clear();
+  }
+  while (stream.first_node < graph.nodes.size()) {
+    if (is_dropped(stream, step.number) || !advance_nodes(step, graph.nodes)) return false;
+  }
+  stream.replaying = false;
+  if (check::enabled()) check::task_ends(step.running());
+  return true;
+}
+
+// Gives false if the task has to wait.
+bool run(const Step& step) {
+  Stream& stream = step.stream;
+  if (is_dropped(stream, step.number)) {
+    for (Lane& lane : stream.lanes) lane.state = Lane::State::kFree;
+    stream.replaying = false;
+    if (check::enabled()) check::task_dropped(step.running());
+    return true;
+  }
+  return step.task.kind == TaskKind::kReplay ? advance_replay(step)
+                                             : advance(step, stream.lanes[0]);
+}
+
+// Polls for the stream's next task for a moment. Reading the slot takes its cache line from the
+// submitter, so unless someone waits for each task, tasks are left to gather between looks.
+bool linger(Stream& stream, uint64_t number) {
+  const int cpu = sched_getcpu();
+  if (stream.worker_cpu.load(kRelaxed) != cpu) stream.worker_cpu.store(cpu, kRelaxed);
+  const auto is_awaited = [&] { return stream.awaited.load(kRelaxed) >= number; };
+  if (is_awaited() && stream.waiter_cpu.load(kRelaxed) == cpu) return false;
+  const SpinPermit permit;
+  if (!permit) return false;
+  const Slot& slot = stream.slot(number);
+  for (Nanos spent = 0; spent < kLinger && !work_is_waiting(); spent += kLazyPoll) {
+    if (is_awaited()) {
+      spin_until([&] { return slot.holds(number) || work_is_waiting(); }, kLinger - spent);
+      break;
+    }
+    spin_until([&] { return is_awaited() || work_is_waiting(); }, kLazyPoll);
+    if (slot.holds(number)) return true;
+  }
+  return slot.holds(number);
+}
+
+bool detach(Stream& stream, uint64_t number) {
+  const std::lock_guard hold(stream.lock);
+  stream.scheduled = stream.submitted.load(kRelaxed) != number;
+  return !stream.scheduled;
+}
+
+}  // namespace
+
+void release(const Task& task) {
+  switch (task.kind) {
+    case TaskKind::kKernel:
+      if (task.storage == Storage::kHeap) free(task.kernel.outside.data);
+      break;
+    case TaskKind::kRecordEvent:
+      if (task.record.latch != nullptr) task.record.latch->release();
+      break;
+    case TaskKind::kSetLatch:
+    case TaskKind::kClearLatch:
+    case TaskKind::kWaitLatch:
+    case TaskKind::kTakeLatch:
+      task.latch.latch->release();
+      break;
+    case TaskKind::kReplay:
+      task.graph->release();
+      break;
+    default:
+      break;
+  }
+}
+
+bool serve(Worker& worker, Stream& stream) {
+  uint64_t number = stream.done.load(kRelaxed);
+  for (int turn = kTasksInTurn;;) {
+    const Slot& slot = stream.slot(number);
+    if (!slot.holds(number) && !linger(stream, number)) {
+      if (detach(stream, number)) return false;
+      continue;
+    }
+    if (turn <= 0 && work_is_waiting()) {
+      schedule(stream);
+      return false;
+    }
+    if (!run({worker, stream, number, slot.task, nullptr})) {
+      if (park(stream)) return true;
+      continue;
+    }
+    const bool is_record = slot.task.kind == TaskKind::kRecordEvent;
+    release(slot.task);
+    turn = vacate(worker) || turn == 0 ? 0 : turn - 1;
+    mark_done(stream, ++number);
+    if (is_record) wake_counter_waits(&stream.done);
+  }
+}
+
+}  // namespace ascendrt::host

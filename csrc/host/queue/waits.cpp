@@ -1,0 +1,166 @@
+#include "host/queue/waits.h"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "host/base/sanitizers.h"
+#include "host/queue/scheduler.h"
+#include "host/queue/stream.h"
+
+namespace ascendrt::host {
+
+std::atomic<uint32_t> memory_waits{0};
+
+namespace {
+
+using Word = Condition::Word;
+
+constexpr Nanos kHostMemoryPoll = 5 * kMillisecond;
+constexpr Nanos kSlowPoll = 100 * kMillisecond;
+
+struct Parked {
+  uintptr_t address;
+  bool on_memory;
+  Stream* stream;
+  Lane* lane;
+};
+
+// A parked stream's lanes belong to whoever holds this lock.
+std::mutex parked_lock;
+auto& parked = *new std::vector<Parked>;
+std::atomic<uint32_t> counter_waits{0};
+
+bool is_memory(const Condition& condition) { return condition.word >= Word::kDeviceMemory; }
+
+bool compare(uint64_t seen, const Condition& condition) {
+  switch (condition.comparison) {
+    case ACL_STREAM_WAIT_VALUE_EQ:
+      return seen == condition.value;
+    case ACL_STREAM_WAIT_VALUE_AND:
+      return (seen & condition.value) != 0;
+    case ACL_STREAM_WAIT_VALUE_NOR:
+      return ~(seen | condition.value) != 0;
+    default:
+      return static_cast<int64_t>(seen - condition.value) >= 0;
+  }
+}
+
+// Polls a word as hardware does: whoever changes it uses plain stores.
+__attribute__((no_sanitize("thread", "address"))) uint64_t peek(const void* address) {
+  struct [[gnu::packed]] Unaligned {
+    volatile uint64_t value;
+  };
+  return static_cast<const Unaligned*>(address)->value;
+}
+
+Lane::State test_memory(const Condition& condition) {
+  uint64_t seen = 0;
+  if (!try_access([&] { seen = peek(condition.address); })) return Lane::State::kUnreadable;
+  if (!compare(seen, condition)) return Lane::State::kWaiting;
+#ifdef ASCENDRT_TSAN
+  __tsan_acquire(&parked);
+#else
+  std::atomic_thread_fence(kAcquire);
+#endif
+  return Lane::State::kSatisfied;
+}
+
+Lane::State test(const Condition& condition) {
+  if (is_memory(condition)) return test_memory(condition);
+  auto& counter = *static_cast<std::atomic<uint64_t>*>(condition.address);
+  const uint64_t seen = condition.word == Word::kTakenLatch ? counter.exchange(0) : counter.load();
+  return compare(seen, condition) ? Lane::State::kSatisfied : Lane::State::kWaiting;
+}
+
+std::atomic<uint32_t>& count_of(const Parked& entry) {
+  return entry.on_memory ? memory_waits : counter_waits;
+}
+
+// Removes the entries of the streams that are no longer parked.
+void sweep() {
+  const auto woken = [](const Parked& entry) {
+    if (entry.stream->parked) return false;
+    count_of(entry).fetch_sub(1);
+    return true;
+  };
+  parked.erase(std::remove_if(parked.begin(), parked.end(), woken), parked.end());
+}
+
+template <class CanGoOn>
+void wake_if(CanGoOn can_go_on) {
+  std::vector<Stream*> woken;
+  {
+    const std::lock_guard hold(parked_lock);
+    for (const Parked& entry : parked) {
+      if (!can_go_on(entry) || !entry.stream->parked) continue;
+      entry.stream->parked = false;
+      woken.push_back(entry.stream);
+    }
+    if (!woken.empty()) sweep();
+  }
+  for (Stream* stream : woken) schedule(*stream);
+}
+
+}  // namespace
+
+bool poll(Lane& lane) {
+  if (lane.state != Lane::State::kWaiting) return true;
+  lane.state = test(lane.condition);
+  if (lane.state != Lane::State::kWaiting) return true;
+  if (lane.condition.deadline == kNever || now() < lane.condition.deadline) return false;
+  lane.state = Lane::State::kExpired;
+  return true;
+}
+
+bool park(Stream& stream) {
+  const std::lock_guard hold(parked_lock);
+  bool can_go_on = is_dropped(stream, stream.done.load(kRelaxed));
+  for (Lane& lane : stream.lanes) {
+    if (lane.state != Lane::State::kWaiting) continue;
+    const auto address = reinterpret_cast<uintptr_t>(lane.condition.address);
+    parked.push_back({address, is_memory(lane.condition), &stream, &lane});
+    // Counted before looking, as wakers write before they read the count.
+    count_of(parked.back()).fetch_add(1);
+    can_go_on = poll(lane) || can_go_on;
+  }
+  stream.parked = !can_go_on;
+  if (can_go_on) sweep();
+  return !can_go_on;
+}
+
+void wake_counter_waits(const void* counter) {
+  if (counter_waits.load() == 0) return;
+  const auto address = reinterpret_cast<uintptr_t>(counter);
+  wake_if([&](const Parked& entry) { return entry.address == address && poll(*entry.lane); });
+}
+
+void recheck_memory_waits(uintptr_t begin, size_t size) {
+  wake_if([&](const Parked& entry) {
+    const bool touched = entry.address - begin < size || begin - entry.address < sizeof(uint64_t);
+    return entry.on_memory && touched && poll(*entry.lane);
+  });
+}
+
+void announce_write() {
+#ifdef ASCENDRT_TSAN
+  __tsan_release(&parked);
+#endif
+}
+
+Nanos recheck_all_waits() {
+  Nanos again = kNever;
+  wake_if([&](const Parked& entry) {
+    const Condition& condition = entry.lane->condition;
+    if (!entry.on_memory && condition.deadline == kNever) return false;
+    again = std::min(again, condition.word == Word::kHostMemory ? kHostMemoryPoll : kSlowPoll);
+    return poll(*entry.lane);
+  });
+  return again;
+}
+
+void wake_dropped(Stream& stream) {
+  wake_if([&](const Parked& entry) { return entry.stream == &stream; });
+}
+
+}  // namespace ascendrt::host
