@@ -261,14 +261,18 @@ def compile_module(
     return Module(device, image, path, request)
 
 
+def _check_size(size: int, label: str) -> None:
+    if size > _SIZE_LIMIT:
+        raise InvalidBinaryError(f"cannot load {label}: its {size} bytes are over the 32 GiB limit")
+
+
 def load_module(device: Device, path_or_bytes: PathLike | bytes | bytearray | memoryview) -> Module:
-    if isinstance(path_or_bytes, bytes | bytearray | memoryview):
-        return Module(device, bytes(path_or_bytes), None)
     if not isinstance(path_or_bytes, str | os.PathLike):
-        raise TypeError(f"a binary is a path or bytes, not {type(path_or_bytes).__name__}")
+        with memoryview(path_or_bytes) as view:
+            _check_size(view.nbytes, "<bytes>")
+            return Module(device, view.tobytes(), None)
     path = Path(path_or_bytes).absolute()
     size = path.stat().st_size
-    if size > _SIZE_LIMIT:
-        raise InvalidBinaryError(f"cannot load {path}: its {size} bytes are over the 32 GiB limit")
+    _check_size(size, str(path))
     with path.open("rb") as file:
         return Module(device, file.read(size), path)

@@ -19,6 +19,8 @@ _ON, _OFF = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
 _PASSED_ON = {
     "-L": ("link", "FOLDER", "look for libraries here"),
     "-l": ("link", "NAME", "link a library"),
+    "-W": ("link", "l,OPTION", "a linker option; warning options have no effect"),
+    "-f": ("compile", "OPTION", "a compiler option"),
     "-O": ("compile", "LEVEL", "optimisation level (default: 3)"),
 }
 
@@ -60,6 +62,7 @@ def _add_options(parser: ArgumentParser) -> None:
         metavar="c++NN",
         help="the C++ standard (default: gnu++17)",
     )
+    add("-pthread", action="store_true", help="always on")
     add("-g", dest="compile", action="append_const", const="-g", help="keep debug information")
     add("--shared", "-shared", action="store_true", help="build a library of launchers, for ctypes")
     add(
@@ -138,7 +141,7 @@ def run(arguments: Namespace) -> int:
     files, output = [arguments.first, *arguments.files], arguments.output
     linked = [path for path in files if _LINKER_INPUTS.intersection(path.suffixes)]
     if arguments.kernel and (arguments.shared or linked or arguments.link or arguments.compile):
-        parser.error("--kernel takes only source files, and no --shared, -L, -l, -O, -g or -std")
+        parser.error("--kernel takes only source files, -I, -D, --core, --tiling and --check")
     if arguments.core == "aicpu" and not arguments.kernel:
         parser.error("--core aicpu needs --kernel")
     if output.exists() and any(path.exists() and output.samefile(path) for path in files):
@@ -166,7 +169,11 @@ def run(arguments: Namespace) -> int:
             soname=output.name if arguments.shared else None,
             instrumented=instrumented,
             compile_flags=arguments.compile,
-            link_inputs=[*(str(path.absolute()) for path in linked), *arguments.link],
+            link_inputs=[
+                *(str(path.absolute()) for path in linked),
+                *arguments.link,
+                *arguments.compile,
+            ],
         )
     _write(output, image)
     return 0

@@ -27,7 +27,7 @@ Scanner = Callable[[Request, Source, str], Unit]
 
 # The vendor's headers for what the host device lacks. Kernels often include them without need.
 _LIBRARY_HEADER = re.compile(
-    r"(lib|adv_api|basic_api|tiling|utils/std|c_api|simt_api)/|kernel_operator_"
+    r"(lib|ascendc|adv_api|basic_api|tiling|utils/std|c_api|simt_api)/|kernel_operator_"
 )
 # The vendor's operator build gives each DTYPE_X a twin, ORIG_DTYPE_X, for use in #if.
 _DATA_TYPES = {

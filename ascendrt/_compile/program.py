@@ -124,7 +124,7 @@ def build_program(
     compile_flags: Sequence[str] = (),
     link_inputs: Sequence[str] = (),
 ) -> bytes:
-    """A program, or with `soname` a shared library. `link_inputs` are files, -L and -l."""
+    """A program, or with `soname` a shared library. `link_inputs` are files and options."""
     with cache.workspace() as work:
         linker = HostCompiler(work, instrumented)
         c_files = [request for request in requests if request.source.name.endswith(".c")]

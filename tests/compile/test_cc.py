@@ -106,7 +106,12 @@ def folder(tmp_path, monkeypatch):
 
 def test_a_program_of_several_files():
     words = ["main.asc", "-I", "my headers", "kernels.cpp", "-DFACTOR=3", "host.cpp", "plain.c"]
-    assert main(["cc", "-O1", *words, "-lascendcl", "-o", "the program"]) == 0
+    assert (
+        main(
+            ["cc", "-O1", "-std=c++17", "-Wall", "-fPIC", *words, "-lascendcl", "-o", "the program"]
+        )
+        == 0
+    )
     done = subprocess.run(["./the program"], capture_output=True, text=True, timeout=60, check=True)
     assert done.stdout == "10 110 4 7 2 6 3 0 107000\n"
     assert "launching empty failed with 107000" in done.stderr
