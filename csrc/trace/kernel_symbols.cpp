@@ -34,20 +34,37 @@ string_view without_core(string_view name) {
   return at != string_view::npos && name.size() - at == 8 ? name.substr(0, at) : name;
 }
 
-void add_kernels(string_view symbols, string_view names, bool global, KeyedKernels& kernels) {
+string_view text_at(string_view texts, uint64_t offset, char end) {
+  const string_view rest = part(texts, offset, texts.size());
+  return rest.substr(0, rest.find(end));
+}
+
+void add_if_keyed(string_view name, KeyedKernels& kernels) {
+  const size_t digits = name.rfind('_') + 1;
+  if (digits == 0) return;
+  uint64_t key = 0;
+  const char* const end = name.data() + name.size();
+  const auto [stop, error] = std::from_chars(name.data() + digits, end, key);
+  if (error == std::errc() && stop == end) kernels.try_emplace(key, name);
+}
+
+void add_global_functions(string_view symbols, string_view names, KeyedKernels& kernels) {
   for (size_t index = 0; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
     const auto symbol = item<Elf64_Sym>(symbols, index);
-    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF) continue;
-    if ((ELF64_ST_BIND(symbol.st_info) != STB_LOCAL) != global) continue;
-    string_view name = part(names, symbol.st_name, names.size());
-    name = without_core(name.substr(0, name.find('\0')));
-    const size_t digits = name.rfind('_') + 1;
-    // Names that begin with an underscore are the compiler's.
-    if (digits == 0 || name[0] == '_') continue;
-    uint64_t key = 0;
-    const char* const end = name.data() + name.size();
-    const auto [stop, error] = std::from_chars(name.data() + digits, end, key);
-    if (error == std::errc() && stop == end) kernels.try_emplace(key, name);
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL &&
+        symbol.st_shndx != SHN_UNDEF) {
+      add_if_keyed(without_core(text_at(names, symbol.st_name, '\0')), kernels);
+    }
+  }
+}
+
+// A binary for the host device exports no kernel. Its description, which is compact JSON from
+// ascendrt/_compile/metadata.py, names them.
+void add_described_kernels(string_view description, KeyedKernels& kernels) {
+  constexpr string_view kField = R"("symbol":")";
+  for (size_t at = 0; (at = description.find(kField, at)) != string_view::npos;) {
+    at += kField.size();
+    add_if_keyed(text_at(description, at, '"'), kernels);
   }
 }
 
@@ -60,13 +77,16 @@ KeyedKernels keyed_kernels(const void* image, size_t size) {
   if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return kernels;
   if (header.e_ident[EI_CLASS] != ELFCLASS64) return kernels;
   const string_view sections = part(bytes, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  for (const bool global : {true, false}) {
-    for (size_t index = 0; index < header.e_shnum; ++index) {
-      const auto table = item<Elf64_Shdr>(sections, index);
-      if (table.sh_type != SHT_SYMTAB && table.sh_type != SHT_DYNSYM) continue;
-      const auto names = item<Elf64_Shdr>(sections, table.sh_link);
-      add_kernels(part(bytes, table.sh_offset, table.sh_size),
-                  part(bytes, names.sh_offset, names.sh_size), global, kernels);
+  const auto contents = [&](size_t index) {
+    const auto section = item<Elf64_Shdr>(sections, index);
+    return part(bytes, section.sh_offset, section.sh_size);
+  };
+  for (size_t index = 0; index < header.e_shnum; ++index) {
+    const auto section = item<Elf64_Shdr>(sections, index);
+    if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM) {
+      add_global_functions(contents(index), contents(section.sh_link), kernels);
+    } else if (text_at(contents(header.e_shstrndx), section.sh_name, '\0') == ".ascendrt.meta") {
+      add_described_kernels(contents(index), kernels);
     }
   }
   return kernels;

@@ -1,4 +1,4 @@
-// Finds the kernels that a tiling key selects, in the symbol tables of a binary.
+// Finds the kernels that a tiling key selects, in a binary.
 #pragma once
 
 #include <cstddef>
