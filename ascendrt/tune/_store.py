@@ -54,7 +54,7 @@ def _parse(data: bytes, path: Path) -> _Content:
             _rows.check_version(dict(zip(columns, _cells(lines[1], "replace"), strict=False)))
         if missing := [name for name in _rows.NEEDED if columns.count(name) != 1]:
             raise ValueError(
-                f"this is not the header of a sweep's results, which has one column {missing[0]!r}"
+                f"this is not the header of a sweep's results: it needs one column {missing[0]!r}"
                 "; if a spreadsheet saved the file, save it with commas and the header first"
             )
         cut = lines.pop() if len(lines) > 1 and _is_cut_short(lines[-1], columns) else b""
@@ -76,7 +76,8 @@ def _parse(data: bytes, path: Path) -> _Content:
 def load(path: str | os.PathLike[str]) -> Results[object]:
     """The results in the CSV of a sweep, which may be unfinished or still running."""
     path = Path(path)
-    results = Results(row.result for row in _parse(path.read_bytes(), path).rows)
+    data = path.read_bytes()  # the header comes with the first row
+    results = Results(row.result for row in (_parse(data, path).rows if data else ()))
     if len({(result.backend, result.chip) for result in results}) > 1:
         raise ValueError(f"{path} mixes results from different chips or backends")
     return results

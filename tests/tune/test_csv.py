@@ -59,6 +59,19 @@ def test_the_columns(sweep, path):
     assert tune.load(path) == results
 
 
+def test_a_file_of_format_1_is_read(tmp_path):
+    (tmp_path / "old.csv").write_text(
+        "case_id,task_duration(us),device_id,operation,description,status,backend,chip,min(us),"
+        "max(us),mode,tile,message,node,samples(us),parameters,fingerprint,format,checksum\n"
+        "3,2.625,1,axpy,\"tile=1536, mode='fast'\",ok,host,Ascend910B1,2.000,3.250,fast,1536,,"
+        'node1,"[2.0, 3.25]","{""tile"": 1536, ""mode"": ""fast""}",x4079e4af87d7d813,'
+        "ascendrt-tune-1,x3c28131325f87f4a\n"
+    )
+    best = tune.load(tmp_path / "old.csv").best
+    assert (best.case_id, best.median_us, best.device) == (3, 2.625, 1)
+    assert best.candidate == {"tile": 1536, "mode": "fast"}
+
+
 def test_text_stays_text_and_every_value_reads_back(sweep, path):
     risky = ["=1+1", "+1", "-x", "@a", "\t=1", " =1", "007", "1e5", "1-2", "TRUE", "Mar 3", "SEPT2"]
     others = ["'a", "a\r\nb\\n", "", "\0\ud800", None, True, 0.1, 2**70, (1, ("a",)), np.int8(3)]
@@ -82,8 +95,8 @@ def test_any_text_survives_a_cell(text):
 
 def test_rows_are_saved_as_they_finish_and_an_interrupted_sweep_resumes(sweep, path):
     def interrupted(candidate):
+        assert len(tune.load(path)) == candidate.a
         if candidate.a == 2:
-            assert len(tune.load(path)) == 2
             raise KeyboardInterrupt
         return sweep.bump(candidate)
 
