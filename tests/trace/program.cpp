@@ -85,7 +85,7 @@ static void launch_with_acl(const char* path, void** arguments, aclrtStream stre
 extern "C" int work(const char* path, const char* aicpu_path) {
   aclrtStream stream;
   void* counter;
-  CHECK(aclInit(nullptr));
+  if (const int code = aclInit(nullptr); code != ACL_ERROR_REPEAT_INITIALIZE) CHECK(code);
   CHECK(aclrtSetDevice(1));
   CHECK(aclrtCreateStream(&stream));
   CHECK(aclrtMalloc(&counter, 4000, ACL_MEM_MALLOC_HUGE_FIRST));

@@ -51,7 +51,7 @@ def test_leaks_say_where_and_in_which_range(device, stream):
     assert (pooled.address, pooled.nbytes, pooled.device) == (kept.ptr, 4096, 0)
     assert (pooled.where, pooled.ranges) == (f"{__file__}:{line}", ("model", "layer"))
     assert (pinned.address, pinned.device, pinned.ranges) == (host.ctypes.data, None, ())
-    assert (raw.address, raw.pooled, raw.where) == (address, False, f"{__file__}:{line + 2}")
+    assert (raw.address, raw.pooled, raw.stack[1].line) == (address, False, line + 2)
     assert "Leaks: 4.4 KiB in 3 blocks" in trace.summary()
 
 
