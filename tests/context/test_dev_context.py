@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import ascendrt as art
-from ascendrt import acl
 from ascendrt.testing import gate
 
 
@@ -89,12 +88,11 @@ def test_unwritten_output_is_found(dev, kernels):
 
 
 def test_each_buffer_is_freed_once_and_others_are_left_alone(device):
-    mine, limit = device.full(4, 7, np.int32), acl.aclrtGetOpExecuteTimeout()
+    mine = device.full(4, 7, np.int32)
     before = device.allocator.stats().blocks
     dev = art.DevContext(workspace=64)
     kept = [dev.full(4, 0, np.int8), dev.track(dev.track(device.alloc(4))), dev.full(1, 0, "f2")]
     assert dev.buffers[1:] == tuple(kept)
-    assert acl.aclrtGetOpExecuteTimeout() == limit
     kept[0].close()
     dev.close()
     dev.close()
@@ -126,15 +124,21 @@ def test_every_wait_is_limited_and_memory_outlives_a_timeout(dev, device, kernel
     device.synchronize(30)
 
 
-@pytest.mark.parametrize("mode", ["kernel", "graph"])
-def test_a_kernel_that_hangs_is_stopped(dev, kernels, mode):
-    dev.timeout = 0.01
-    stop = dev.full(1, 0, np.int32)
-    with art.OpContext(dev.device, dev.stream, launch_mode=mode) as context:
-        spin = art.Operation(context, kernels.kernel("spin"), lambda stop: art.Tiling(1))
-        spin.setup(stop)
-        spin.execute(stop)
-        dev.timeout = 30
-        with pytest.raises(art.KernelError) as caught:
-            dev.synchronize()
-    assert caught.value.code == 507034
+def test_hanging_kernels_are_stopped_on_its_stream_alone(device, stream, kernels):
+    stop, spin = device.zeros(1, np.int32), kernels.kernel("spin")
+    plain, graphed = (art.DevContext(workspace=0, timeout=0.01) for _ in range(2))
+    context = art.OpContext(device, graphed.stream, launch_mode="graph")
+    operation = art.Operation(context, spin, lambda stop: art.Tiling(1))
+    operation.setup(stop)
+    spin.launch(stream, 1, stop)
+    try:
+        spin.launch(plain.stream, 1, stop)
+        operation.execute(stop)
+        for dev in (plain, graphed):
+            dev.timeout = 60
+            with pytest.raises(art.KernelError) as caught:
+                dev.close()
+            assert caught.value.code == 507034
+        assert not stream.is_done
+    finally:
+        device.borrow_buffer(stop.ptr, 1, np.int32).fill(1)  # does not wait for the kernel

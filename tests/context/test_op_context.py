@@ -120,6 +120,7 @@ def test_asynchronous_copy_runs_beside_the_stream_and_can_be_switched_again(cont
         with gate(stream):
             staged = [context.stage_tiling(bytes([at])) for at in range(25)]
             assert [one.numpy()[0] for one in staged] == list(range(25))
+            del staged
         copier.close()
         assert context.copy_stream.is_done
         context.async_tiling_copy = False

@@ -88,7 +88,7 @@ def test_execute_runs_no_python(either, device, affine):
     assert is_right(x, y)
 
 
-def test_forms_of_kernel(either, device, kernels):
+def test_forms_of_kernel(either, device, stream, kernels):
     y = device.zeros(1, np.int32)
     data = np.array((0, 0, 40), AFFINE)
     by_value = art.Operation(either, kernels.kernel("by_value"), lambda *_: art.Tiling(1, data))
@@ -101,6 +101,7 @@ def test_forms_of_kernel(either, device, kernels):
     bare.setup(y)
     bare.execute(y)
     bare.execute(y.__dlpack__())
+    stream.synchronize()
     assert y.numpy()[0] == 44
 
 
@@ -260,17 +261,19 @@ def test_graph_mode_captures_once_and_frees_with_the_operation(graphing, device,
     assert all(is_right(x, y) for x, y in pairs)
 
 
-def test_a_failed_capture_is_raised_and_not_remembered(graphing, device, kernels):
-    y, config = device.zeros(1, np.int32), art.LaunchConfig(dynamic_ub_bytes=2**31)
-    operation = art.Operation(
-        graphing, kernels.kernel("count"), lambda y: art.Tiling(1), config=config
-    )
+def test_a_failed_capture_is_raised_and_not_remembered(graphing, device, storing):
+    operation, y, hogs = storing(graphing, 5), device.zeros(1, np.int32), []
     operation.setup(y)
-    for _ in range(2):
-        with pytest.raises(art.AscendError) as caught:
-            operation.execute(y)
-        assert caught.value.call == "aclrtLaunchKernelV2"
-    assert y.numpy()[0] == 0
+    with pytest.raises(art.AscendError):
+        while True:
+            hogs.append(device.create_stream())
+    hogs.pop()  # one stream id is left, and a capture needs two
+    with pytest.raises(art.AscendError) as caught:
+        operation.execute(y)
+    hogs.clear()
+    assert (caught.value.code, y.numpy()[0]) == (207008, 0)
+    operation.execute(y)
+    assert y.numpy()[0] == 5
 
 
 def test_an_open_capture_is_joined(either, device, stream, affine):
