@@ -42,7 +42,8 @@ def test_a_queued_copy_keeps_its_source(raw_stream, memory, pinned_word, wait, d
 
 
 def test_a_pageable_copy_keeps_nothing(raw_stream, memory):
-    assert copy_from_a_dropped_array(np.ones(1), memory, raw_stream)() is None
+    source = copy_from_a_dropped_array(np.ones(1), memory, raw_stream)
+    assert source() is None
 
 
 def test_a_stream_that_is_never_waited_for_keeps_a_bounded_number(raw_stream):
