@@ -12,6 +12,8 @@ from support.workbench import (
     walk,
 )
 
+from ascendrt import acl
+
 SIGNED = (*FLOATS, "int16_t", "int32_t")
 SHORTS = ("int16_t", "uint16_t")
 INTEGERS = (*SHORTS, "int32_t", "uint32_t")
@@ -256,4 +258,21 @@ def test_operators_work_on_whole_tensors(bench, floats):
     got = bench.run("operators", image)
     d[:] = a * b - a
     image("c")[:512] = np.packbits(a < b, bitorder="little")
+    assert_same(got, image)
+
+
+@pytest.mark.parametrize("key", [("Sub", "half"), ("masked", "Sub", "half")])
+def test_saturation_mode_keeps_halves_finite(bench, key):
+    dtype = TYPES["half"]
+    image = operands(seeded("saturation"), "Sub", dtype)
+    numbers = [512] if len(key) == 2 else [128, 0, 1, 4, 2, 2, 2, 16, 16, 16]
+    at = np.arange(512) if len(key) == 2 else walk(dtype, 128, 4, 2, 16)
+    acl.aclrtSetDeviceSatMode(acl.ACL_RT_OVERFLOW_MODE_SATURATION)
+    try:
+        got = bench.run(key, image, *numbers)
+    finally:
+        acl.aclrtSetDeviceSatMode(acl.ACL_RT_OVERFLOW_MODE_INFNAN)
+    results = image("a", dtype)[at] - image("b", dtype)[at]
+    assert np.isinf(results).any() and np.isnan(results).any()
+    image("d", dtype)[at] = np.nan_to_num(results)
     assert_same(got, image)

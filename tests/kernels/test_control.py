@@ -64,7 +64,7 @@ def test_a_barrier_that_cannot_complete_is_an_error_that_names_the_kernel(
         art.KernelError, match=f":{bench.line_of('barrier')}: .*{message}"
     ) as caught:
         bench.run("barrier", None, mistake, blocks=blocks)
-    assert "run" in str(caught.value).replace("runtime", "")
+    assert "workbench" in str(caught.value)
 
 
 def test_a_barrier_among_the_first_cores(bench):

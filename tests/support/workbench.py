@@ -42,7 +42,7 @@ template <class T> GlobalTensor<T> Global(GM_ADDR memory) {{
 #define CASE(n) __attribute__((noinline)) void Case##n(GM_ADDR memory, const uint64_t* p)
 """
 _TAIL = """
-extern "C" __global__ __aicore__ void run(GM_ADDR memory, uint32_t which, __gm__ uint64_t* p) {{
+extern "C" __global__ __aicore__ void workbench(GM_ADDR memory, uint32_t which, __gm__ uint64_t* p) {{
   void (*const cases[])(GM_ADDR, const uint64_t*) = {{{names}}};
   DataCopy(D<uint8_t>(), Global<uint8_t>(memory), 4 * kRegion);
   cases[which](memory, p);
@@ -150,7 +150,7 @@ class Workbench:
         ]
         names = ", ".join(f"Case{i}" for i in self.index.values())
         self.module = load_kernels(_HEAD + "\n".join(cases) + _TAIL.format(names=names), **options)
-        self.kernel = self.module.kernel("run")
+        self.kernel = self.module.kernel("workbench")
 
     def line_of(self, key):
         return _HEAD.count("\n") + 1 + self.index[key]
