@@ -14,7 +14,6 @@ from ascendrt.tune._space import Candidate
 
 Status: TypeAlias = Literal["ok", "compile_error", "fault", "hang", "wrong", "error"]
 _Value_co = TypeVar("_Value_co", covariant=True)
-_WIDEST_REASON = 160
 
 
 @final
@@ -132,5 +131,4 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 def _reason(message: str) -> str:
     """The line of a message that says most."""
     lines = message.splitlines() or [""]
-    line = next((line for line in lines if "error:" in line), lines[0])
-    return line if len(line) <= _WIDEST_REASON else f"{line[: _WIDEST_REASON - 3]}..."
+    return next((line for line in lines if "error:" in line), lines[0])

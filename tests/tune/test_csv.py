@@ -86,7 +86,7 @@ def test_text_stays_text_and_every_value_reads_back(sweep, path):
 
 
 @settings(derandomize=True, database=None, deadline=None)
-@given(st.text() | st.text("'\\ nx27=\n"))
+@given(st.lists(st.sampled_from("'\\ nx27=,\n\r\0é\xa0\u2028\udc80\U000e0001")).map("".join))
 def test_any_text_survives_a_cell(text):
     cell = text_cell(text)
     assert cell.isprintable()
