@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import operator
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -13,7 +14,7 @@ import numpy as np
 from ascendrt._base import checking
 from ascendrt._buffer import Buffer
 from ascendrt._device import Device
-from ascendrt._errors import CheckError
+from ascendrt._errors import AscendError, CheckError
 from ascendrt._operation import layout_of, limit_stream
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ class DevContext:
         self._guard_bytes = math.ceil(_count(guard_bytes, "guard_bytes") / ALIGNMENT) * ALIGNMENT
         self._tracked: list[_Tracked] = []
         self._closed = False
+        self._process = os.getpid()
         self._stream = self._device.create_stream()
         try:
             self.timeout = timeout
@@ -204,7 +206,8 @@ class DevContext:
         try:
             # A kernel may have had the address in a tensor list, or through ctypes.
             for tracked in self._tracked:
-                with contextlib.suppress(ValueError):  # the user has closed it, or the stream
+                # The user may have closed it, or the stream. The wait reports all else.
+                with contextlib.suppress(ValueError, AscendError):
                     tracked.whole.record_stream(self._stream)
         finally:
             self._finish()
@@ -235,7 +238,8 @@ class DevContext:
     def _finish(self) -> None:
         try:
             self._stream.close()
-            self._check_guards()
+            if os.getpid() == self._process:  # a forked child has no device memory to look at
+                self._check_guards()
         finally:
             while self._tracked:
                 tracked = self._tracked.pop()
