@@ -4,6 +4,7 @@ import shlex
 from dataclasses import replace
 
 import pytest
+from support.standin import cann_shaped_folder
 
 import ascendrt as art
 from ascendrt._compile import build, metadata, tools
@@ -126,3 +127,11 @@ def test_what_cannot_be_built_says_so(compile_for_npu, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(art.CompileError, match=r"ccec is neither.*set_env\.sh"):
         compile_for_npu(MIXED, toolkit=str(tmp_path))
+
+
+def test_compile_uses_the_tools_of_the_loaded_cann(tmp_path, run_python):
+    root = cann_shaped_folder(tmp_path / "cann")
+    code = "import ascendrt; ascendrt.Device(0).compile('')"
+    variables = {"ASCENDRT_BACKEND": "cann", "ASCEND_HOME_PATH": root, "PATH": ""}
+    done = run_python(code, env=variables, status=1)
+    assert f"CompileError: ccec is neither in the CANN install at {root} nor" in done.stderr
