@@ -36,6 +36,9 @@ STATEMENTS = {
     "poll": """auto g = G(int32_t); const int me = GetBlockIdx();
         while (me + 1 < GetBlockNum() && ReadGmByPassDCache(g.GetPhyAddr(me + 1)) == 0) {}
         WriteGmByPassDCache(g.GetPhyAddr(me), g.GetValue(me + 1) + 1)""",
+    "copy poll": """auto g = G(int32_t); const int me = GetBlockIdx(); auto flag = A<int32_t>();
+        if (me + 1 < GetBlockNum()) do DataCopy(flag, g[8 * me + 8], 8); while (flag(0) == 0);
+        Adds(flag, flag, 1, 8); DataCopy(g[8 * me], flag, 8)""",
     "print": r"""printf("plain\n");
         PRINTF("%d %u %x|%5.2f|%-3s|%c 100%%\n", -(1ll << 40), -1, 255, half(1.5), "a", 'z');
         CreateVecIndex(D<half>(), half(0.5), 4); const uint32_t shape[] = {2, 2};
@@ -78,6 +81,11 @@ def test_blocks_take_turns_in_order(bench):
 @pytest.mark.parametrize("key", ["chain", "poll"])
 def test_a_block_may_wait_for_one_that_has_not_started(bench, key):
     assert bench.run(key, blocks=12)("g", np.int32)[:12].tolist() == list(range(12, 0, -1))
+
+
+def test_a_block_may_poll_by_copying(bench):
+    got = bench.run("copy poll", blocks=12)("g", np.int32)
+    assert got[:96:8].tolist() == list(range(12, 0, -1))
 
 
 def test_printf_and_dump_tensor(bench, capfd):

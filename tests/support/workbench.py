@@ -42,10 +42,10 @@ template <class T> GlobalTensor<T> Global(GM_ADDR memory) {{
 #define CASE(n) __attribute__((noinline)) void Case##n(GM_ADDR memory, const uint64_t* p)
 """
 _TAIL = """
-extern "C" __global__ __aicore__ void workbench(GM_ADDR memory, uint32_t which, __gm__ uint64_t* p) {{
+extern "C" __global__ __aicore__ void workbench(GM_ADDR memory, uint32_t i, __gm__ uint64_t* p) {{
   void (*const cases[])(GM_ADDR, const uint64_t*) = {{{names}}};
   DataCopy(D<uint8_t>(), Global<uint8_t>(memory), 4 * kRegion);
-  cases[which](memory, p);
+  cases[i](memory, p);
   SetAtomicNone();
   if (GetBlockNum() == 1) DataCopy(Global<uint8_t>(memory), D<uint8_t>(), 4 * kRegion);
 }}

@@ -30,11 +30,11 @@ ASCENDRT_OUTLINED void update_atomically(Atomic operation, uint8_t* global, cons
   using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, float>;
   for (size_t at = 0; at + sizeof(T) <= bytes; at += sizeof(T)) {
     auto* cell = reinterpret_cast<Raw<T>*>(global + at);
-    const Wide given = peek<T>(local + at);
+    const Wide given = +peek<T>(local + at);
     Raw<T> seen = __atomic_load_n(cell, __ATOMIC_RELAXED);
     Wide result;
     do {
-      const Wide old = bit_cast<T>(seen);
+      const Wide old = +bit_cast<T>(seen);
       const bool keep = operation == Atomic::kMax ? old >= given : old <= given;
       result = operation == Atomic::kAdd             ? old + given
                : keep || __builtin_isnan(1.0F * old) ? old

@@ -57,7 +57,7 @@ struct Printable {
     } else {
       kind = kWhole;
       wide = sizeof(T) == 8;
-      whole = static_cast<long long>(value);
+      whole = static_cast<long long>(value);  // NOLINT(bugprone-signed-char-misuse)
       real = static_cast<double>(whole);
     }
   }
