@@ -245,13 +245,27 @@ cdef object one_struct(object value, const char* name, size_t* pointer, object k
     return links
 
 
+cdef object as_items(object value, const char* name, object kind):
+    return (value,) if isinstance(value, <type>kind) else kind._array(value, name.decode())
+
+
 cdef object structs(object value, const char* name, size_t* pointer, object kind, uint64_t count):
     if is_untyped(value):
         return memory(value, name, pointer, READ, extent(count, count, kind._size))
-    items = kind._array(value, name.decode())
-    if <uint64_t>len(items) < count:
-        raise ValueError(f"{name.decode()} has {len(items)} items, but the call needs {count}")
-    return memory(items, name, pointer, READ, 0)
+    cdef Block item
+    cdef bytearray joined = bytearray()
+    cdef uint64_t found = 0
+    for given in value if isinstance(value, (list, tuple)) else as_items(value, name, kind):
+        if not isinstance(given, <type>kind):
+            place = f"{name.decode()}[{found}]".encode()
+            raise wrong_type(given, place, kind.__name__)
+        item = <Block>given
+        joined += item.start[:item.length]
+        found += 1
+    if found < count:
+        raise ValueError(f"{name.decode()} has {found} items, but the call needs {count}")
+    pointer[0] = <size_t><char*>joined
+    return joined
 
 
 cdef object pointers(object values, const char* name, size_t* pointer):

@@ -27,7 +27,7 @@ CORE_DIRECTORIES = ("driver", "runtime", "memory", "launch", "context", "trace")
 CANN_NAMES = ("ascendcl", "acl_rt", "runtime", "ascendcl_impl", "acl_rt_impl")
 COMMON_FLAGS = ("-std=c++17", "-fPIC", "-pthread", "-fno-plt", "-fno-semantic-interposition")
 # Modules on the launch and allocation paths. The others are optimised less, to build sooner.
-HOT_MODULES = {"_buffer", "_device", "_kernel", "_operation", "_stream", "acl"}
+HOT_MODULES = {"_buffer", "_device", "_kernel", "_marshal", "_operation", "_stream", "acl"}
 
 
 def _words(variable: str, default: str = "") -> list[str]:
