@@ -56,6 +56,10 @@ ASCENDRT_FUNCTIONS(STANDIN_ENTRY)
 
 #include <cstdio>
 
+#ifndef STANDIN_HOST_LIBRARY
+#define STANDIN_HOST_LIBRARY "libascendrt_host.so"
+#endif
+
 namespace {
 
 #define STANDIN_NAME(result, name, parameters, arguments) #name,
@@ -95,7 +99,7 @@ bool fires(Rule& rule) {
   if (rule.nth != 0) return rule.seen == rule.nth;
   if (rule.seen % rule.every != 0) return false;
   rule.random = rule.random * 6364136223846793005ULL + 1442695040888963407ULL;
-  return static_cast<double>(rule.random >> 11) * 0x1p-53 < rule.chance;
+  return static_cast<double>(rule.random >> 11U) * 0x1p-53 < rule.chance;
 }
 
 int32_t chosen_code(int32_t function) {
