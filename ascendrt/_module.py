@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import operator
 import os
 import threading
@@ -189,6 +188,8 @@ class Module:
         bare, bracket, _ = name.partition("<")
         info = self._main.find(bare, None)
         if info is None:
+            import difflib  # noqa: PLC0415 (slow to import)
+
             close = difflib.get_close_matches(bare, self.kernels, 1)
             hint = f" (did you mean {close[0]!r}?)" if close else ""
             wanted = name if key is None else f"{name}_{key}"

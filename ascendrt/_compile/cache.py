@@ -10,7 +10,6 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -73,7 +72,8 @@ def mark_used(path: Path) -> None:
 def workspace() -> Iterator[Path]:
     """A scratch folder on the cache's file system."""
     try:
-        path = Path(tempfile.mkdtemp(dir=folder("work")))
+        path = folder("work") / os.urandom(8).hex()
+        path.mkdir()
     except OSError as error:
         raise CompileError(
             f"cannot write to the kernel cache ({error}); "

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import os
-import platform
 import shlex
 import shutil
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -35,6 +33,8 @@ class ToolError(Exception):
 
 
 def attempt(command: Sequence[str | Path]) -> Result:
+    import subprocess  # noqa: PLC0415 (a cache hit has no need of it)
+
     try:
         done = subprocess.run(
             command,
@@ -90,7 +90,7 @@ def _cpu_features() -> list[str]:
     with suppress(OSError), open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
         first_cpu = takewhile(str.strip, file)
         return [line for line in first_cpu if line.startswith(("flags", "Features", "CPU part"))]
-    return [platform.node()]
+    return [os.uname().nodename]
 
 
 def host_identity() -> str:
