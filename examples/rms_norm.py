@@ -6,7 +6,7 @@ import numpy as np
 
 import ascendrt as art
 
-TILING = np.dtype([("rows", np.uint32), ("columns", np.uint32), ("epsilon", np.float32)])
+TILING = np.dtype([("rows", np.uint32), ("columns", np.int32), ("epsilon", np.float32)])
 
 device = art.Device(0)
 stream = device.create_stream()

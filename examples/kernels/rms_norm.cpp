@@ -4,11 +4,11 @@
 
 using namespace AscendC;
 
-constexpr uint32_t kTile = 2048;
+constexpr int32_t kTile = 2048;
 
 struct RmsNormTiling {
   uint32_t rows;
-  uint32_t columns;
+  int32_t columns;
   float epsilon;
 };
 
@@ -33,16 +33,16 @@ class RmsNorm {
   }
 
  private:
-  __aicore__ inline uint32_t TileAt(uint32_t column) const {
+  __aicore__ inline int32_t TileAt(int32_t column) const {
     return tiling_.columns - column < kTile ? tiling_.columns - column : kTile;
   }
 
-  __aicore__ inline DataCopyExtParams Halves(uint32_t count) const {
+  __aicore__ inline DataCopyExtParams Halves(int32_t count) const {
     return {1, static_cast<uint32_t>(count * sizeof(half)), 0, 0, 0};
   }
 
   __aicore__ inline void Load(const LocalTensor<float>& to, const GlobalTensor<half>& from,
-                              uint32_t count) {
+                              int32_t count) {
     LocalTensor<half> tile = in_.AllocTensor<half>();
     DataCopyPad(tile, from, Halves(count), DataCopyPadExtParams<half>());
     in_.EnQue(tile);
@@ -55,8 +55,8 @@ class RmsNorm {
   __aicore__ inline float MeanSquare(uint64_t start) {
     const LocalTensor<float> values = values_.Get<float>();
     float sum = 0;
-    for (uint32_t column = 0; column < tiling_.columns; column += kTile) {
-      const uint32_t count = TileAt(column);
+    for (int32_t column = 0; column < tiling_.columns; column += kTile) {
+      const int32_t count = TileAt(column);
       Load(values, x_[start + column], count);
       Mul(values, values, values, count);
       PipeBarrier<PIPE_V>();
@@ -66,13 +66,13 @@ class RmsNorm {
       WaitFlag<HardEvent::V_S>(event);
       sum += values.GetValue(0);
     }
-    return sum / static_cast<int32_t>(tiling_.columns);
+    return sum / static_cast<float>(tiling_.columns);
   }
 
   __aicore__ inline void Scale(uint64_t start, float scale) {
     const LocalTensor<float> values = values_.Get<float>(), factors = factors_.Get<float>();
-    for (uint32_t column = 0; column < tiling_.columns; column += kTile) {
-      const uint32_t count = TileAt(column);
+    for (int32_t column = 0; column < tiling_.columns; column += kTile) {
+      const int32_t count = TileAt(column);
       Load(values, x_[start + column], count);
       Load(factors, weight_[column], count);
       Muls(values, values, scale, count);

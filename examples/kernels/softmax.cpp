@@ -12,7 +12,7 @@ __aicore__ inline float FirstOf(const LocalTensor<float>& result) {
 }
 
 extern "C" __global__ __aicore__ void softmax(__gm__ float* input, __gm__ float* output,
-                                              uint32_t rows, uint32_t columns) {
+                                              uint32_t rows, int32_t columns) {
   GlobalTensor<float> x_global, y_global;
   x_global.SetGlobalBuffer(input);
   y_global.SetGlobalBuffer(output);

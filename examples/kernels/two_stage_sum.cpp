@@ -19,7 +19,7 @@ __aicore__ inline void SumInto(const GlobalTensor<float>& result, const GlobalTe
   const LocalTensor<float> sums = allocator.Alloc<float, kTile>();
   Duplicate(sums, 0.0f, kTile);
   for (uint64_t at = 0; at < length; at += kTile) {
-    const uint32_t count = length - at < kTile ? length - at : kTile;
+    const auto count = static_cast<int32_t>(length - at < kTile ? length - at : kTile);
     const DataCopyExtParams row{1, static_cast<uint32_t>(count * sizeof(float)), 0, 0, 0};
     Await<HardEvent::V_MTE2>();
     DataCopyPad(tile, values[at], row, DataCopyPadExtParams<float>());

@@ -23,7 +23,7 @@ static_assert(is_trivial_v<half> && sizeof(half) == 2 && sizeof(bfloat16_t) == 2
 static_assert(IsSameType<half, half>::value && Std::ceil_div(9, 4) == 3);
 
 extern "C" __global__ __aicore__ void names(__gm__ float* x) {
-  const int block_idx = GetBlockIdx();
+  const int64_t block_idx = GetBlockIdx();
   x[block_idx] = sqrt(max(x[0], 0.0f)) + abs(min(x[1], 0));
   printf("%f\n", x[block_idx]);
 }
