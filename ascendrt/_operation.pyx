@@ -1,9 +1,8 @@
 """The operation context, and the operations that run through it."""
 
 cimport cython
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from cpython.type cimport PyType_Modified
 from cython.operator cimport dereference
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.memory cimport shared_ptr, unique_ptr
@@ -38,20 +37,7 @@ from ascendrt._errors import OutOfMemoryError
 from ascendrt._tiling import PoolStats, Tiling
 
 
-cdef extern from "Python.h":
-    ctypedef void* PyCFunction
-
-    ctypedef struct PyMethodDef:
-        const char* ml_name
-        PyCFunction ml_meth
-        int ml_flags
-        const char* ml_doc
-
-    int METH_FASTCALL
-    int METH_KEYWORDS
-    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
-
-
+include "_fast_method.pxi"
 include "_op_context.pxi"
 include "_plan.pxi"
 
@@ -285,19 +271,13 @@ cdef object execute_method(
 
 cdef str WORKSPACE = "workspace"
 cdef PyMethodDef EXECUTE
-EXECUTE.ml_name = "execute"
-EXECUTE.ml_meth = <PyCFunction><void*>execute_method
-EXECUTE.ml_flags = METH_FASTCALL | METH_KEYWORDS
-EXECUTE.ml_doc = (
+add_fast_method(
+    Operation, &EXECUTE, "execute", <void*>execute_method,
     "execute($self, /, *arguments, workspace=None)\n--\n\n"
     "Queue the kernel, for tensors with the shapes and types of setup's.\n\n"
     "Under execute_type 'prelaunch' it only checks and prepares; under 'launch' it submits the\n"
     "oldest prepared launch, whose arguments may then be left out."
 )
-(<dict>(<PyTypeObject*>Operation).tp_dict)["execute"] = PyDescr_NewMethod(
-    <PyTypeObject*>Operation, &EXECUTE
-)
-PyType_Modified(Operation)
 
 
 def limit_stream(stream, timeout):

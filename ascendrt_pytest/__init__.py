@@ -101,10 +101,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     if watch := item.stash.get(_LEAK_WATCH, None):
         watch.restart()  # what fixtures made is not the test's
     yield
-    if context := item.stash.get(_CONTEXT, None):
-        _session(item.config).settle_context(context)
     if _uses_device(item):
         _session(item.config).settle()
+    if context := item.stash.get(_CONTEXT, None):
+        with contextlib.suppress(ValueError):  # the test has closed it, or its stream
+            context.synchronize()  # for the guards
 
 
 @pytest.hookimpl(wrapper=True)

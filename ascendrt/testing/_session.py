@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterator, Sequence
 
 from ascendrt import _base
-from ascendrt._checking import ignoring
 from ascendrt._dev_context import DevContext
 from ascendrt._device import Device, opened_devices
 from ascendrt._errors import AscendError, BackendError, CheckError, KernelError
@@ -99,15 +98,13 @@ class Session:
         return LeakWatch()
 
     def ignoring(self, kinds: Sequence[str]) -> contextlib.AbstractContextManager[None]:
+        from ascendrt._checking import ignoring  # noqa: PLC0415 (only the marker needs it)
+
         return ignoring(*kinds)
 
     def quietly(self) -> contextlib.AbstractContextManager[None]:
         """For cleaning up after a test that has already failed."""
         return contextlib.suppress(AscendError)
-
-    def settle_context(self, context: DevContext) -> None:
-        with contextlib.suppress(ValueError):  # the test has closed it, or its stream
-            context.synchronize()
 
     def settle(self) -> None:
         """Wait for the work that is left, and raise its first failure. No later test gets any."""

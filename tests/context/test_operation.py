@@ -1,7 +1,9 @@
 import itertools
 import queue
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -396,3 +398,33 @@ def test_bad_operations(context, kernels, storing):
     context.close()
     with pytest.raises(ValueError, match="OpContext is closed"):
         storing(context, 1)
+
+
+@pytest.mark.parametrize("mode", ["kernel", "graph"])
+def test_closing_while_other_threads_work(device, stream, kernels, mode):
+    def until_closed(call, started):
+        with pytest.raises(ValueError, match="closed"):
+            while True:
+                call()
+                started.set()
+
+    for close_first in range(2):
+        y, begun = device.zeros(1, np.int32), [threading.Event() for _ in range(3)]
+        context = art.OpContext(device, stream, device_blocks=1, launch_mode=mode)
+        operation = art.Operation(context, kernels.kernel("count"), lambda y: art.Tiling(1))
+        operation.setup(y)
+        switches = itertools.cycle([True, False])
+        calls = [
+            partial(operation.execute, y),
+            partial(context.stage_tiling, b"x"),
+            partial(lambda c, on: setattr(c, "async_tiling_copy", next(on)), context, switches),
+        ]
+        with ThreadPoolExecutor(3) as threads:
+            results = threads.map(until_closed, calls, begun)
+            try:
+                assert all(event.wait(30) for event in begun)
+            finally:
+                (context, operation)[close_first].close()
+                (operation, context)[close_first].close()
+            list(results)
+        assert y.numpy()[0] > 0

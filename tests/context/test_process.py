@@ -49,7 +49,10 @@ with device.create_stream() as held, art.testing.gate(held):
     blocked(lambda: os.kill(os.getpid(), signal.SIGINT))
     blocked(context.close)
 """
-    assert run(code).splitlines() == ["KeyboardInterrupt()", "ValueError('the OpContext is closed')"]
+    assert run(code).splitlines() == [
+        "KeyboardInterrupt()",
+        "ValueError('the OpContext is closed')",
+    ]
 
 
 def test_a_forked_child_is_refused_and_exit_is_quiet(run):
