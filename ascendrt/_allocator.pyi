@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, SupportsIndex, TypedDict, final, type_check_only
+from typing import Literal, NoReturn, SupportsIndex, TypedDict, final, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,7 @@ class CachingAllocator(Closable):
 
 @final
 class FftsBlock(Closable):
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def device(self) -> Device: ...
     @property

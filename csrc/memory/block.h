@@ -15,7 +15,7 @@ class Block;
 class CachingAllocator;
 class Lane;
 
-constexpr size_t kMiB = size_t{1} << 20;
+constexpr size_t kMiB = size_t{1} << 20U;
 
 // Every block starts on a multiple of this, and spans one.
 constexpr size_t kGranule = 512;

@@ -10,7 +10,7 @@ namespace ascendrt {
 namespace {
 
 // Chunks double up to a huge page. With many blocks, TLB misses are much of what a free costs.
-constexpr size_t kFirstChunk = size_t{8} << 10;
+constexpr size_t kFirstChunk = size_t{8} << 10U;
 constexpr size_t kHugePage = 2 * kMiB;
 
 std::align_val_t alignment_for(size_t bytes) {
@@ -21,8 +21,8 @@ std::align_val_t alignment_for(size_t bytes) {
 
 BlockStore::~BlockStore() {
   for (const Chunk& chunk : chunks_) {
-    std::destroy_n(chunk.blocks, chunk.count);
-    ::operator delete(chunk.blocks, alignment_for(chunk.bytes));
+    std::destroy_n(static_cast<Block*>(chunk.memory), chunk.count);
+    ::operator delete(chunk.memory, alignment_for(chunk.bytes));
   }
 }
 
@@ -32,10 +32,10 @@ Block* BlockStore::make() {
         chunks_.empty() ? kFirstChunk : std::min(2 * chunks_.back().bytes, kHugePage);
     void* memory = ::operator new(bytes, alignment_for(bytes));
     if (bytes == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);  // only a hint
-    chunks_.push_back({static_cast<Block*>(memory), bytes, 0});
+    chunks_.push_back({memory, bytes, 0});
   }
   Chunk& chunk = chunks_.back();
-  return new (chunk.blocks + chunk.count++) Block;
+  return new (static_cast<char*>(chunk.memory) + sizeof(Block) * chunk.count++) Block;
 }
 
 }  // namespace ascendrt

@@ -26,7 +26,7 @@ class BlockStore {
 
  private:
   struct Chunk {
-    Block* blocks;
+    void* memory;
     size_t bytes;
     size_t count;
   };

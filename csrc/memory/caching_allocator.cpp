@@ -27,7 +27,7 @@ Registry& registry() {
 }  // namespace
 
 // A release that has to follow a free. The core runs it once the marks are done, on a thread that
-// may call the runtime.
+// may call the runtime. In a closed pool, another follows as long as anything is pending.
 class CachingAllocator::Sweep : public Resource {
  public:
   static void schedule(std::shared_ptr<CachingAllocator> pool, const std::vector<Mark>& marks,
@@ -39,9 +39,12 @@ class CachingAllocator::Sweep : public Resource {
 
   ~Sweep() override {
     Error pending = std::move(last_error());  // the caller may be on its way out with it
-    const auto sweep = [this] { return pool_->release(Release::kEverything, keep_); };
-    if (sweep() != kOk && sweep() != kOk) warn(describe(last_error()));
+    const std::vector<Mark> left = pool_->is_closed() ? pool_->awaited() : std::vector<Mark>();
+    Status status = pool_->release(Release::kEverything, keep_);
+    if (status != kOk) status = pool_->release(Release::kEverything, keep_);
+    if (status != kOk) warn(describe(last_error()));
     last_error() = std::move(pending);
+    if (!left.empty()) schedule(std::move(pool_), left, 0);
   }
 
  private:
@@ -177,7 +180,7 @@ void CachingAllocator::free_and_sweep(Block* block, std::unique_lock<SpinLock>& 
   if (caching_ && !over_bound && !last) return heap_.give_back(block);
   std::vector<Mark> marks = block->uses.marks();
   heap_.give_back(block);
-  if (last) heap_.add_awaited(&marks);
+
   std::shared_ptr<CachingAllocator> self = last ? std::move(self_) : self_;
   lock.unlock();
   if (!caching_ || last) return Sweep::schedule(std::move(self), marks, 0);
@@ -188,18 +191,19 @@ void CachingAllocator::free_and_sweep(Block* block, std::unique_lock<SpinLock>& 
 void CachingAllocator::close() {
   if (in_forked_child()) return;
   std::shared_ptr<CachingAllocator> self;
-  std::vector<Mark> marks;
   {
     const std::lock_guard lock(lock_);
     if (closed_) return;
     closed_ = sweeps_ = true;
     self = counts_.blocks == 0 ? std::move(self_) : self_;
-    heap_.retire();
-    heap_.add_awaited(&marks);
   }
-  for (const Mark& mark : marks) mark.poll();
-  if (!marks.empty()) Sweep::schedule(self, marks, 0);
+  reclaim();
   Sweep::schedule(std::move(self), {}, 0);
+}
+
+bool CachingAllocator::is_closed() {
+  const std::lock_guard lock(lock_);
+  return closed_;
 }
 
 std::vector<Mark> CachingAllocator::awaited(size_t most_streams) {

@@ -131,6 +131,7 @@ class CachingAllocator {
   void announce(const Block& block) const;
   void free(Block* block);
   void free_and_sweep(Block* block, std::unique_lock<SpinLock>& lock);
+  bool is_closed();
   std::vector<Mark> awaited(size_t most_streams = SIZE_MAX);
   std::vector<std::shared_ptr<CachingAllocator>> neighbours() const;
 

@@ -33,7 +33,7 @@ class FftsAllocator {
                   FftsBlock* blocks) const;
 
  private:
-  size_t page_size_ = size_t{64} << 10;
+  size_t page_size_ = size_t{64} << 10U;
   std::atomic<size_t> window_size_{1};
 };
 

@@ -111,7 +111,8 @@ Status CachingAllocator::grow_by_pages(Request& request, Effort effort, Block** 
 
   const auto peak = static_cast<double>(std::max(high_water_, counts_.allocated + request.span));
   const double slack = std::max(peak * slack_, static_cast<double>(kLeastSlackPages * page));
-  const auto budget = static_cast<size_t>(std::min<double>(peak + slack, kLargestRequest));
+  const auto budget =
+      static_cast<size_t>(std::min(peak + slack, static_cast<double>(kLargestRequest)));
   const size_t room = frugal ? 0 : excess(std::min(budget, limit_), backing_.reserved());
   size_t fresh = excess(place.missing, backing_.spare_bytes());
   std::vector<Block*> donors;

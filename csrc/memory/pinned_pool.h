@@ -9,7 +9,7 @@ namespace ascendrt {
 class CachingAllocator;
 
 // What a device's pool keeps beyond its live blocks. The excess goes back at the next wait.
-constexpr size_t kPinnedCacheBytes = size_t{256} << 20;
+constexpr size_t kPinnedCacheBytes = size_t{256} << 20U;
 
 CachingAllocator& pinned_pool(Device& device);
 

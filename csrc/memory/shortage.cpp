@@ -79,6 +79,7 @@ Status CachingAllocator::relieve_shortage(Request& request, Block** block) {
       ASCENDRT_TRY(other->release(Release::kEverything));
     }
     status = attempt(request, Effort::kFrugal, block);
+    if (status == kOutOfMemory && !marks.empty()) status = attempt(request, Effort::kExact, block);
     if (status != kOutOfMemory) return status;
 
     std::vector<Mark> useful;

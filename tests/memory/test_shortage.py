@@ -35,6 +35,12 @@ def test_a_limit_of_less_than_a_page_can_be_used_up(device):
         assert allocator.stats().peak_reserved == 4096
 
 
+def test_room_of_less_than_a_page_is_used_before_any_wait(device, stream):
+    with art.CachingAllocator(device, limit=MIB) as allocator, gate(stream):
+        allocator.alloc(4096).fill(1, stream=stream)
+        assert allocator.alloc(4096).nbytes == 4096
+
+
 def test_lowering_the_limit_releases_the_cache(allocator):
     assert allocator.limit is None
     allocator.alloc(64 * MIB)

@@ -1,9 +1,10 @@
 import contextlib
 import threading
+import time
 
 import numpy as np
 import pytest
-from support.memory import MIB, assert_consistent, overlap
+from support.memory import MIB, assert_consistent, driver_bytes, overlap
 
 import ascendrt as art
 from ascendrt.testing import gate
@@ -98,6 +99,33 @@ def test_pending_pages_are_neither_remapped_nor_released(device, allocator, stre
         allocator.alloc(96 * MIB)[-64:].fill(9)
         assert allocator.stats().remaps == 0
     assert (result.numpy() == 7).all()
+
+
+def test_an_allocation_waits_briefly_for_its_own_stream_to_remap(allocator, stream):
+    blocks = [allocator.alloc(32 * MIB, stream=stream) for _ in range(4)]
+    with gate(stream) as held:
+        for block in blocks[::2]:
+            use_and_drop(block, stream)
+        opener = threading.Timer(0.01, held.open)
+        opener.start()
+        start = time.monotonic()
+        allocator.alloc(64 * MIB, stream=stream)
+        assert allocator.stats().remaps == 1 or time.monotonic() - start >= 0.2
+        opener.join()
+
+
+def test_a_closed_allocator_outlasts_the_last_of_many_streams(device):
+    with contextlib.ExitStack() as stack:
+        streams = [stack.enter_context(device.create_stream()) for _ in range(4)]
+        gates = [stack.enter_context(gate(stream)) for stream in streams]
+        before = driver_bytes(device)
+        with art.CachingAllocator(device) as allocator:
+            use_and_drop(allocator.alloc(4096), *streams)
+        for stream, held in zip(streams, gates, strict=True):
+            assert driver_bytes(device) - before == 2 * MIB
+            held.open()
+            stream.synchronize()
+        assert driver_bytes(device) == before
 
 
 def test_a_program_that_never_waits_gets_its_memory_back(allocator, stream):
