@@ -13,10 +13,10 @@ stream = device.create_stream()
 rms_norm = device.compile(Path(__file__).parent / "kernels/rms_norm.cpp").kernel("rms_norm")
 
 random = np.random.default_rng(0)
-x = random.standard_normal((21, 4099)).astype(np.float16)
-weight = random.uniform(0.5, 2, x.shape[1]).astype(np.float16)
+x = np.asarray(random.standard_normal((21, 4099)), np.float16)
+weight = np.asarray(random.uniform(0.5, 2, x.shape[1]), np.float16)
 y = device.empty(x.shape, np.float16)
-tiling = np.array((*x.shape, 1e-6), TILING)[()]
+tiling = np.void((*x.shape, 1e-6), TILING)
 rms_norm.launch(stream, 8, device.to_device(x), device.to_device(weight), y, tiling)
 
 wide = x.astype(np.float64)
