@@ -13,6 +13,14 @@ from ascendrt._core cimport Status, load_library
 import os
 
 
+cdef extern from "trace/clock.h" namespace "ascendrt::trace" nogil:
+    cppclass Moment:
+        int64_t ticks, ns
+        double tick_ns()
+
+    int64_t monotonic_ns()
+
+
 cdef extern from "trace/log.h" namespace "ascendrt::trace" nogil:
     enum class Kind(uint8_t):
         kLaunch
@@ -46,14 +54,12 @@ cdef extern from "trace/log.h" namespace "ascendrt::trace" nogil:
     cppclass CLog "ascendrt::trace::Log":
         @staticmethod
         unique_ptr[CLog] create(const Options& options, int file)
-        int64_t origin()
+        Moment origin()
         uint64_t size()
         uint64_t dropped()
         uint64_t dropped_texts()
         const Record* at(uint64_t index)
         string_view text(uint32_t text_id)
-
-    int64_t now()
 
 
 cdef extern from "trace/dispatch.h" namespace "ascendrt::trace" nogil:
@@ -121,7 +127,7 @@ cdef class Log:
         return self.native.get().dropped_texts()
 
     def elapsed_ns(self):
-        return now() - self.native.get().origin()
+        return monotonic_ns() - self.native.get().origin().ns
 
     def read(self):
         """The events so far, each with the number of the clock that its device times are on."""
@@ -129,7 +135,9 @@ cdef class Log:
         cdef Record* record
         cdef uint64_t index
         cdef list events = [], clocks = []
-        for index in range(log.size()):
+        cdef uint64_t count = log.size()
+        cdef double tick_ns = log.origin().tick_ns()
+        for index in range(count):
             record = <Record*>log.at(index)
             if record == NULL or <uint8_t>record.call.kind > <uint8_t>Kind.kStep:
                 continue
@@ -138,14 +146,16 @@ cdef class Log:
                 self.texts[name_id] = decode(log.text(record.call.name))
             if stack_id not in self.stacks:
                 self.stacks[stack_id] = self.make_stack(decode(log.text(record.call.stack)))
-            events.append(self.event(record, self.texts[name_id], self.stacks[stack_id]))
+            events.append(self.event(record, self.texts[name_id], self.stacks[stack_id], tick_ns))
             clocks.append(record.outcome.clock.load())
         return events, clocks
 
-    cdef object event(self, Record* record, str name, tuple stack):
+    cdef object event(self, Record* record, str name, tuple stack, double tick_ns):
         cdef Call* call = &record.call
         cdef Outcome* outcome = &record.outcome
         cdef int64_t end = outcome.end.load()
+        cdef int64_t origin = self.native.get().origin().ticks
+        cdef int64_t start_ns = <int64_t>((call.start - origin) * tick_ns)
         function = call.function
         if function not in self.functions:
             self.functions[function] = function_name(call.function).decode()
@@ -155,11 +165,10 @@ cdef class Log:
                 "library" if call.flags & kLibraryMemory else "driver"
             )
         event = self.make_event(
-            kind, name, call.start - self.native.get().origin(), call.process, call.thread,
-            self.functions[function], stack,
+            kind, name, start_ns, call.process, call.thread, self.functions[function], stack
         )
         if end != 0:
-            event.duration_ns = end - call.start
+            event.duration_ns = max(0, <int64_t>((end - origin) * tick_ns) - start_ns)
             if call.function != 0:
                 event.result = outcome.result.load()
             if outcome.device.load() >= 0:
@@ -191,7 +200,8 @@ cdef void call_hook(
     cdef Log log = hooks[2]
     try:
         frames = log.make_stack(decode(stack))
-        hooks[which](log.event(<Record*>record, decode(string_view(name)), frames))
+        tick_ns = log.native.get().origin().tick_ns()
+        hooks[which](log.event(<Record*>record, decode(string_view(name)), frames, tick_ns))
     except KeyboardInterrupt:
         PyErr_SetInterrupt()  # Ctrl-C is heard again as soon as the launch has returned
     except BaseException as error:

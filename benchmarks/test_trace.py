@@ -18,7 +18,7 @@ LAUNCHES = 20_000
 )
 def test_traced_launch(compare, device, stream, options):
     launch = device.compile(SOURCE).kernel("nothing").launch
-    buffer = device.alloc(4)
+    buffer = device.empty(1, "uint32")
 
     def untraced():
         for _ in range(LAUNCHES):

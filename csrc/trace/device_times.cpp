@@ -211,14 +211,14 @@ void abandon_device_times(const Api& runtime, aclrtContext context, int32_t devi
 void finish_device_times() {
   if (!may_use_clocks() || !may_call_runtime()) return;
   const Untraced untraced;
-  for (const int64_t end = now() + kFinishNs;; usleep(200)) {
+  for (const int64_t end = monotonic_ns() + kFinishNs;; usleep(200)) {
     size_t pending = 0;
     visit_clocks([&pending](Clock& clock) {
       collect(clock);
       pending += clock.pending;
       return false;
     });
-    if (pending == 0 || now() > end) break;
+    if (pending == 0 || monotonic_ns() > end) break;
   }
   visit_clocks([](Clock& clock) {
     if (wants_device_times.load()) return false;

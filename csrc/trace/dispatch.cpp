@@ -18,8 +18,6 @@ constexpr const char* kFunctionNames[] = {"", ASCENDRT_FUNCTIONS(ASCENDRT_NAME)}
 #undef ASCENDRT_NAME
 static_assert(std::size(kFunctionNames) <= UINT8_MAX);
 
-thread_local bool untraced = false;
-
 // Under the table mutex; then fixed.
 Route library_route;
 Route preload_route;
@@ -364,8 +362,6 @@ void wrap_traced_calls(Api& table, Exists exists) {
 }
 
 }  // namespace
-
-Untraced::Untraced(bool on) : flag_(&untraced), was_on_(std::exchange(*flag_, on)) {}
 
 const Api* attach(const Api& library) {
   const std::lock_guard lock(table_mutex());

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "driver/api.h"
 
@@ -29,7 +30,7 @@ const char* function_name(uint8_t number);
 // one, so a call counts once however many layers of the runtime it goes through.
 class Untraced {
  public:
-  explicit Untraced(bool on = true);
+  explicit Untraced(bool on = true) : flag_(&is_on_), was_on_(std::exchange(*flag_, on)) {}
   Untraced(const Untraced&) = delete;
   Untraced& operator=(const Untraced&) = delete;
   ~Untraced() { *flag_ = was_on_; }
@@ -37,6 +38,8 @@ class Untraced {
   bool is_nested() const { return was_on_; }
 
  private:
+  static inline thread_local bool is_on_ = false;
+
   bool* flag_;
   bool was_on_;
 };

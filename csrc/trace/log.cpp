@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -37,13 +36,12 @@ void* map(const Options& options, int file) {
   return memory;
 }
 
-}  // namespace
-
-int64_t now() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+// The first log of a process decides which clock all of its logs are on.
+void choose_clock(bool cycle_counter) {
+  [[maybe_unused]] static const bool chosen = uses_cycle_counter.exchange(cycle_counter);
 }
+
+}  // namespace
 
 Log::Log(void* memory, const Options& options)
     : options_(options),
@@ -60,7 +58,9 @@ std::unique_ptr<Log> Log::create(const Options& options, int file) {
   std::unique_ptr<Log> log(new Log(memory, options));
   log->header_->magic = kMagic;
   log->header_->options = options;
-  log->header_->origin = now();
+  choose_clock(cycle_counter_is_steady());
+  log->header_->uses_cycle_counter = uses_cycle_counter.load();
+  log->header_->origin = Moment::take();
   log->header_->text_used.store(sizeof(uint32_t));  // the empty text
   return log;
 }
@@ -75,6 +75,7 @@ std::unique_ptr<Log> Log::open(const char* path) {
   if (pread(file, &header, sizeof(header), 0) == sizeof(header) && header.magic == kMagic &&
       header.options.capacity <= kMostRecords && fstat(file, &status) == 0 &&
       static_cast<size_t>(status.st_size) == total_bytes(header.options)) {
+    choose_clock(header.uses_cycle_counter);
     memory = map(header.options, file);
   }
   close(file);

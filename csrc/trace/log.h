@@ -8,6 +8,8 @@
 #include <memory>
 #include <string_view>
 
+#include "trace/clock.h"
+
 namespace ascendrt::trace {
 
 // ascendrt/_recorder.pyx names these, in this order.
@@ -78,9 +80,6 @@ struct Options {
 
 constexpr uint64_t kMostRecords = uint64_t{1} << 27;
 
-// Nanoseconds on a clock that all processes share.
-int64_t now();
-
 class Log {
  public:
   // These give null and set errno on failure. `file` is an empty file, or -1 for private memory.
@@ -92,12 +91,17 @@ class Log {
   ~Log();
 
   const Options& options() const { return options_; }
-  int64_t origin() const { return header_->origin; }
+  const Moment& origin() const { return header_->origin; }
 
   // Null when the log is full.
   Record* claim() {
     const uint64_t index = header_->claimed.fetch_add(1, std::memory_order_relaxed);
-    return index < options_.capacity ? &records_[index] : nullptr;
+    if (index >= options_.capacity) return nullptr;
+    // Fresh memory is not in the cache, and the call's next locked instruction would wait for it.
+    const char* const later = reinterpret_cast<char*>(records_ + index + 4);
+    __builtin_prefetch(later, 1);
+    __builtin_prefetch(later + 64, 1);
+    return records_ + index;
   }
 
   uint64_t size() const;
@@ -115,7 +119,8 @@ class Log {
   struct Header {
     uint64_t magic;
     Options options;
-    int64_t origin;
+    bool uses_cycle_counter;
+    Moment origin;
     alignas(64) std::atomic<uint64_t> claimed;
     alignas(64) std::atomic<uint64_t> text_used;
     std::atomic<uint64_t> dropped_texts;

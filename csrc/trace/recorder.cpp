@@ -124,6 +124,7 @@ void conclude(Outcome& outcome, const Result& result, int64_t time) {
   if (result != nullptr) conclude(record.outcome, *result, now());
   if (record.call.start == 0) record.call.start = now();
   const CallbackScope scope;
+  const Untraced hooks_own_calls(false);
   this_thread.in_hook = true;
   hook(session.hooks.context.get(), record, name, stack_text(stack, session.log->options()));
   this_thread.in_hook = false;
@@ -241,6 +242,7 @@ inline void Entry::hold_sessions(uint32_t chosen) {
     Session& session = slots[__builtin_ctz(chosen)];
     if ((session.state.fetch_add(1, std::memory_order_acquire) & Session::kOpen) != 0) {
       parts_[count_++] = {&session, nullptr};
+      has_hooks_ |= session.hooks.context != nullptr;
     } else {
       session.state.fetch_sub(1, std::memory_order_relaxed);
     }
@@ -251,7 +253,7 @@ void Entry::begin(Call& call, const char* name, const CallStack* stack) {
   ThreadState& thread = this_thread;
   identify(thread, call);
   hold_sessions(open_sessions.load(std::memory_order_relaxed));
-  for (size_t at = 0; at < count_ && call.kind == Kind::kLaunch; ++at) {
+  for (size_t at = 0; has_hooks_ && call.kind == Kind::kLaunch && at < count_; ++at) {
     const Session& session = *parts_[at].session;
     if (const LaunchHook hook = session.hooks.before) {
       run_hook(hook, session, call, name, stack, nullptr);

@@ -21,7 +21,7 @@ using LaunchHook = void (*)(void* context, const Record& record, const char* nam
 struct Hooks {
   LaunchHook before = nullptr;
   LaunchHook after = nullptr;
-  std::shared_ptr<void> context;
+  std::shared_ptr<void> context;  // set if either is
 };
 
 struct Session;
@@ -71,6 +71,7 @@ class Entry {
   void set_device_times(uint32_t clock, int64_t start, int64_t end);
 
   bool is_begun() const { return count_ != 0; }
+  bool has_hooks() const { return has_hooks_; }
 
  private:
   struct Part {
@@ -82,6 +83,7 @@ class Entry {
 
   std::array<Part, kMostSessions> parts_;
   size_t count_ = 0;
+  bool has_hooks_ = false;
 };
 
 }  // namespace ascendrt::trace

@@ -1,6 +1,5 @@
 #include "trace/traced_call.h"
 
-#include "trace/dispatch.h"
 #include "trace/handles.h"
 #include "trace/native_stack.h"
 #include "trace/wait_scope.h"
@@ -128,10 +127,7 @@ void TracedCall::begin() {
       return;
     }
   }
-  {
-    const Untraced for_hooks(false);
-    entry_->begin(call_, name_, stack_);
-  }
+  entry_->begin(call_, name_, stack_);
   if (is_queued() && (open_captures.load(std::memory_order_relaxed) > 0 ||
                       wants_device_times.load(std::memory_order_relaxed))) {
     prepare_queueing();
@@ -152,8 +148,7 @@ void TracedCall::end(aclError code) {
   entry_->end(result_, time);
   aclrtEvent end_event = nullptr;
   if (stopwatch_.is_started() && code == 0) end_event = stopwatch_.record_end(runtime, stream_);
-  if (call_.kind == Kind::kLaunch) {
-    const Untraced for_hooks(false);
+  if (call_.kind == Kind::kLaunch && entry_->has_hooks()) {
     entry_->run_after_hooks(call_, name_, stack_, result_);
   }
   if (stopwatch_.is_started()) stopwatch_.hand_over(runtime, stream_, end_event, own_entry_);
