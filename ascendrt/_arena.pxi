@@ -174,7 +174,7 @@ cdef class DeviceArena(Closable):
         buffer.reshape(-1).view(np.uint8)[: source.nbytes].copy_from(source)
 
     def clear_l2_cache(self, blocks=None):
-        """Push everything out of the L2 cache, and wait. `blocks` defaults to the cube cores."""
+        """Push everything out of the L2 cache, and wait. `blocks` defaults to the AI cores."""
         ensure_open(self)
         if self._cache_clearer is None:
             module = importlib.import_module("ascendrt._l2_cache")

@@ -20,7 +20,7 @@ PIECE_BYTES = 512
 
 
 def build_reader(device: Device) -> Module:
-    return device.compile(READER_SOURCE, core="cube")
+    return device.compile(READER_SOURCE)
 
 
 class CacheClearer:

@@ -1,11 +1,11 @@
-// Pulls a buffer through the L2 cache: each cube core copies its share into its L1 buffer.
+// Pulls a buffer through the L2 cache: each block copies its share into its unified buffer.
 #include "kernel_operator.h"
 
 constexpr uint32_t kPieceBytes = 512;
 
 extern "C" __global__ __aicore__ void l2_read(GM_ADDR data, uint64_t pieces) {
   AscendC::TPipe pipe;
-  AscendC::TBuf<AscendC::TPosition::A1> scratch;
+  AscendC::TBuf<AscendC::TPosition::VECCALC> scratch;
   pipe.InitBuffer(scratch, kPieceBytes);
   AscendC::LocalTensor<int8_t> piece = scratch.Get<int8_t>();
   AscendC::GlobalTensor<int8_t> source;

@@ -192,8 +192,8 @@ def test_buffers_outlive_their_allocator(device, stream, closes):
 
 def test_a_closed_allocator_keeps_memory_for_queued_work(device, stream):
     result = device.zeros(100, np.uint8)
-    before = driver_bytes(device)
     with art.testing.gate(stream):
+        before = driver_bytes(device)
         with art.CachingAllocator(device) as allocator, allocator.alloc(100) as buffer:
             buffer.fill(5, stream=stream)
             result.copy_from(buffer, stream=stream)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.kernels import build_kernels
 from support.memory import MIB, overlap
 
 import ascendrt as art
@@ -147,8 +148,6 @@ def test_closing(device):
 
 
 def test_clearing_l2_reads_copies_and_prefetches(run_python, cann):
-    from support.kernels import build_kernels  # noqa: PLC0415
-
     run_python(
         """
         import sys
@@ -169,7 +168,7 @@ def test_clearing_l2_reads_copies_and_prefetches(run_python, cann):
             assert copy.arguments[3] == prefetch.arguments[1] == chip.l2_bytes
             assert len({copy.arguments[0], copy.arguments[2], prefetch.arguments[0]}) == 3
         """,
-        build_kernels(_l2_cache.READER_SOURCE, core="cube"),
+        build_kernels(_l2_cache.READER_SOURCE),
         env=cann.env,
     )
 

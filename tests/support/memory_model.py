@@ -59,6 +59,7 @@ class AllocatorMachine(RuleBasedStateMachine):
         self.live = []
         self.held = []  # (address, size, streams) of freed blocks
         self.tags = itertools.cycle(range(1, 256))
+        Hold(self.streams[0]).release()  # the first gate takes memory of its own
         self.before = driver_bytes(self.device)
         self.allocator = art.CachingAllocator(self.device)
         self.windows = art.FftsAllocator(self.allocator, 1)
@@ -131,6 +132,7 @@ class AllocatorMachine(RuleBasedStateMachine):
         block.parts.clear()
         assert self.control.count() == calls
 
+    @precondition(lambda self: len(self.gates) < 2)
     @rule(stream=STREAMS)
     def shut_gate(self, stream):
         if stream not in self.gates:
