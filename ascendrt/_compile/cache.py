@@ -34,8 +34,14 @@ def digest(*parts: object) -> str:
 @cache
 def package_digest() -> str:
     """Stands for our own part in a binary: the kernel headers and this package's code."""
-    files = [*(PACKAGE / "include").rglob("*.h"), *(PACKAGE / "_compile").glob("*.py")]
-    return digest(*(path.read_bytes() for path in sorted(files)))
+    files = [
+        os.path.join(parent, name)
+        for top in ("include", "_compile")
+        for parent, _, names in os.walk(PACKAGE / top)
+        for name in names
+        if name.endswith((".h", ".py"))
+    ]
+    return digest([fingerprint(file, by_content=True) for file in sorted(files)])
 
 
 def fingerprint(path: str, by_content: bool) -> str | None:
