@@ -120,7 +120,11 @@ class Bench:
             self._start = owned.enter_context(device.create_event())
             self._end = owned.enter_context(device.create_event())
             self._holds_stream = _can_hold(self._stream)
-            self._clear_l2()
+            try:
+                self._clear_l2()
+            except art.AscendError as error:
+                error.args = (f"cannot clear L2 (clear_l2=False tunes without that): {error}",)
+                raise
             self._owned = owned.pop_all()
 
     def measure(self, case: Case, launch: Launch) -> Row:

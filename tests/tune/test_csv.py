@@ -2,6 +2,7 @@ import codecs
 import csv
 import dataclasses
 import io
+import os
 import signal
 
 import numpy as np
@@ -136,7 +137,7 @@ def test_a_file_cut_at_any_byte_keeps_its_whole_rows(sweep, path, monkeypatch):
     store.close()
     monkeypatch.setattr("os.fsync", lambda file: None)
     for length in range(len(whole)):
-        path.write_bytes(whole[:length])
+        os.truncate(path, length)
         store = Store(path, SPACE)
         assert len(store.rows) == max(whole[: length + 1].count(b"\n") - 1, 0)
         for row in rows[len(store.rows) :]:

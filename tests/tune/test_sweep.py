@@ -221,11 +221,12 @@ def test_l2_is_cleared_once_on_trial_and_before_each_timed_run(sweep, monkeypatc
 
 def test_a_failure_to_clear_l2_is_raised_and_blames_no_candidate(sweep, monkeypatch, tmp_path):
     CountingArena(monkeypatch, art.NotSupportedError("no prefetch"))
-    with pytest.raises(art.NotSupportedError, match="no prefetch"):
+    with pytest.raises(art.NotSupportedError, match="clear_l2=False.*no prefetch"):
         sweep(ONE, clear_l2=True, csv=tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_bytes() == b""
 
 
+@pytest.mark.host_only
 def test_a_sweep_with_real_l2_clearing(sweep):
     assert statuses(sweep(ONE, clear_l2=True, repeats=1)) == ["ok"]
 
