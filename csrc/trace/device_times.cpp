@@ -118,6 +118,8 @@ aclrtEvent record_event(const Api& runtime, aclrtContext context, aclrtStream st
   aclrtEvent event = nullptr;
   {
     const std::lock_guard lock(clocks().mutex);
+    // Nobody would clear up a clock that was made after the last timed trace had stopped.
+    if (!wants_device_times.load()) return nullptr;
     Clock& clock = clocks().by_context[context];
     if (clock.runtime == nullptr) {
       clock.runtime = &runtime;
@@ -178,6 +180,7 @@ void Stopwatch::hand_over(const Api& runtime, aclrtStream stream, aclrtEvent end
   } else if (end == nullptr) {
     found->second.spare.push_back(start_);
   } else {
+    entry.keep_only_timed();
     found->second.streams[stream].push_back({start_, end, std::move(entry)});
     ++found->second.pending;
   }
@@ -209,7 +212,12 @@ void abandon_device_times(const Api& runtime, aclrtContext context, int32_t devi
 }
 
 void finish_device_times() {
-  if (!may_use_clocks() || !may_call_runtime()) return;
+  if (!may_use_clocks()) return;
+  if (!may_call_runtime()) {  // in a callback, or at exit: the events are left to their contexts
+    const std::lock_guard lock(clocks().mutex);
+    if (!wants_device_times.load()) clocks().by_context.clear();
+    return;
+  }
   const Untraced untraced;
   for (const int64_t end = monotonic_ns() + kFinishNs;; usleep(200)) {
     size_t pending = 0;

@@ -310,10 +310,21 @@ void Entry::set_pool_totals(uint64_t used, uint64_t reserved) {
   }
 }
 
+void Entry::keep_only_timed() {
+  const size_t count = std::exchange(count_, 0);
+  for (size_t at = 0; at < count; ++at) {
+    const Part part = parts_[at];
+    if (part.record != nullptr && part.session->log->options().device_times) {
+      parts_[count_++] = part;
+    } else {
+      part.session->state.fetch_sub(1, std::memory_order_release);
+    }
+  }
+}
+
 void Entry::set_device_times(uint32_t clock, int64_t start, int64_t end) {
   for (size_t at = 0; at < count_; ++at) {
     Record* const record = parts_[at].record;
-    if (record == nullptr || !parts_[at].session->log->options().device_times) continue;
     record->outcome.first.store(start, std::memory_order_relaxed);
     record->outcome.second.store(end, std::memory_order_relaxed);
     record->outcome.clock.store(clock, std::memory_order_release);

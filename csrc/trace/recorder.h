@@ -68,6 +68,9 @@ class Entry {
                        const Result& result);
 
   void set_pool_totals(uint64_t used, uint64_t reserved);
+
+  // Lets go of the traces that take no device times. It comes before set_device_times().
+  void keep_only_timed();
   void set_device_times(uint32_t clock, int64_t start, int64_t end);
 
   bool is_begun() const { return count_ != 0; }

@@ -107,6 +107,25 @@ def test_the_trace_survives_a_crash(traced, built, binaries, ending):
     assert launches(trace) == LAUNCHES
 
 
+@pytest.mark.host_only
+def test_kernels_that_are_linked_into_the_program_have_names(traced, tmp_path):
+    (tmp_path / "main.asc").write_text("""
+        #include "acl/acl.h"
+        #include "kernel_operator.h"
+        __global__ __aicore__ void linked(uint32_t) {}
+        int main() {
+            aclInit(nullptr);
+            aclrtSetDevice(0);
+            linked<<<3, nullptr, nullptr>>>(1);
+            return aclrtSynchronizeDevice();
+        }
+    """)
+    build = [sys.executable, "-m", "ascendrt", "cc", tmp_path / "main.asc", "-o", tmp_path / "main"]
+    subprocess.run(build, env=child_environment(), check=True)
+    trace, _ = traced(tmp_path / "main")
+    assert [launch[1:3] for launch in launches(trace)] == [("linked", 3)]
+
+
 def test_a_signal_is_passed_on_and_the_trace_is_saved(command, built, binaries, tmp_path):
     words = [*command, "--", built / "program", *binaries, "pause"]
     with subprocess.Popen(words, env=child_environment(), stdout=subprocess.PIPE) as running:

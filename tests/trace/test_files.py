@@ -80,7 +80,8 @@ def test_json_has_a_track_for_each_stream_and_a_memory_counter(trace, tmp_path):
     launches = Counter(tracks[e["tid"]] for e in entries if e["name"] == "bump")
     clock = "as submitted"
     if any(event.device_end_ns for event in trace.events):
-        clock = "host-device time (a CPU's, not an NPU's)"
+        on_host = art.backend() == "host"
+        clock = "host-device time (a CPU's, not an NPU's)" if on_host else "device time"
     assert launches == {f"device 0 stream 1, {clock}": 5, f"device 0 stream 2, {clock}": 1}
     assert [e["name"] for e in entries if e.get("cat") == "range"] == NAMES
     levels = [e["args"] for e in entries if e["name"] == "device 0 memory" and e["args"]["in use"]]

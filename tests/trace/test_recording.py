@@ -12,11 +12,16 @@ import numpy as np
 import pytest
 
 import ascendrt as art
+from ascendrt import acl
 from ascendrt.testing import gate
 
 
 def of_kind(trace, *kinds):
     return [event for event in trace.events if event.kind in kinds]
+
+
+def assert_no_trace_lingers():
+    assert len([art.trace(capacity=1) for _ in range(8)]) == 8
 
 
 def test_a_launch_has_its_kernel_stream_thread_and_time(stream, bump, counter):
@@ -112,6 +117,49 @@ def test_each_thread_is_recorded_and_nothing_is_lost(device, module):
         assert own == [blocks % 8 + 1 for blocks in range(1, 501)]
 
 
+def test_traces_come_and_go_while_threads_launch(device, module):
+    spin, stop = module.kernel("spin"), threading.Event()
+
+    def work():
+        with device.create_stream() as own:
+            while not stop.is_set():
+                spin.launch(own, 1, 0)
+                device.alloc(8, stream=own)
+
+    threads = [threading.Thread(target=work) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    try:
+        for turn in range(30):
+            hooked = threading.Event()
+            with art.trace(
+                capacity=200, device_times=turn % 2 == 0, after_launch=lambda _, e=hooked: e.set()
+            ) as trace:
+                assert hooked.wait(60)
+            assert {event.name for event in of_kind(trace, "launch")} == {"spin"}
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+    assert_no_trace_lingers()
+
+
+def test_a_forked_child_leaves_the_trace_alone(run_python):
+    run_python("""
+        import os, sys
+        import ascendrt as art
+        device = art.Device(0)
+        with art.trace(device_times=True) as trace:
+            kept = device.zeros(8, "uint8", stream=device.create_stream())
+            if (child := os.fork()) == 0:
+                trace.mark("child")
+                sys.exit(0)
+            assert os.waitpid(child, 0)[1] == 0
+            trace.mark("parent")
+        assert [event.name for event in trace.events if event.kind == "mark"] == ["parent"]
+    """)
+
+
 def test_a_full_trace_keeps_the_first_events_and_counts_the_rest(stream, bump, counter):
     hooked = []
     with art.trace(capacity=10, after_launch=hooked.append) as trace:
@@ -138,6 +186,8 @@ def test_ranges_marks_and_steps():
     assert moments == sorted(moments)
     with pytest.raises(ValueError, match="closed"):
         trace.step()
+    with pytest.raises(ValueError, match="closed"), trace:
+        pass
 
 
 def test_stacks_are_the_callers(stream, bump, counter):
@@ -225,6 +275,24 @@ def test_device_times_say_when_work_ran(device, stream, module):
     assert held[1].device_end_ns - held[1].device_start_ns > 2e6
 
 
+def test_device_times_of_a_long_queue_and_of_a_context_that_ends(device, stream, module):
+    spin = module.kernel("spin")
+    with art.trace(device_times=True) as trace:
+        for _ in range(10_000):
+            spin.launch(stream, 1, 0)
+        previous, context = acl.aclrtGetCurrentContext(), acl.aclrtCreateContext(1)
+        address = acl.aclrtMalloc(64, 0)
+        acl.aclrtMemsetAsync(address, 64, 0, 64, None)
+        acl.aclrtSynchronizeStream(None)
+        acl.aclrtFree(address)
+        acl.aclrtDestroyContext(context)
+        acl.aclrtSetCurrentContext(previous)
+    assert acl.aclrtGetCurrentContext() == previous
+    queued = of_kind(trace, "launch", "fill")
+    assert sum(event.device_end_ns is not None for event in queued) == 10_001
+    assert (queued[-1].device, queued[-1].stream) == (1, 0)
+
+
 def test_closing_does_not_hang_on_work_that_cannot_run(stream, bump, counter):
     with gate(stream), art.trace(device_times=True) as trace:
         bump.launch(stream, 1, counter)
@@ -289,6 +357,7 @@ def test_a_hook_may_mark_and_close_the_trace(stream, bump, counter):
     for _ in range(2):
         bump.launch(stream, 1, counter)
     assert [event.kind for event in trace.events] == ["launch", "mark"]
+    assert_no_trace_lingers()
 
 
 def test_ctrl_c_in_a_hook_ends_the_loop(run_python, binaries):
