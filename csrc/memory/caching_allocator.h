@@ -125,8 +125,9 @@ class CachingAllocator {
 
   enum class Release { kSegments, kEverything };
 
-  // caching_allocator.cpp
-  Block* hand_out(Block* block, size_t size, Stream* stream);  // under `lock_`
+  // caching_allocator.cpp. The first two need `lock_`.
+  Block* hand_out(Block* block, size_t size, Stream* stream);
+  bool is_poll_due() const { return heap_.is_poll_due(backing_.reserved() - counts_.allocated); }
   int32_t traced_device() const;
   void announce(const Block& block) const;
   void free(Block* block);

@@ -26,10 +26,11 @@ class FreeIndex {
   // Goes through the blocks in the order of their spans.
   Block* next(const Block* block) const;
 
-  // As first_from(), but the frontier is taken last.
+  // As first_from(), but the frontier is cut into last.
   Block* best_fit(size_t span) const {
     Block* block = first_from(span);
-    Block* other = block != nullptr && block->is_frontier() ? next(block) : nullptr;
+    Block* other =
+        block != nullptr && block->span != span && block->is_frontier() ? next(block) : nullptr;
     return other != nullptr ? other : block;
   }
 

@@ -81,6 +81,7 @@ Block* CachingAllocator::take_cached(const Request& request, Effort effort) {
   const bool is_short = effort >= Effort::kFrugal;
   const std::lock_guard lock(lock_);
   if (counts_.allocated + request.span > limit_) return nullptr;
+  if (effort == Effort::kCached && is_poll_due()) return nullptr;
   if (effort != Effort::kCached) heap_.retire();
   const Zone usual = zone_for(request.span);
   for (const Zone zone : {usual, usual == kSmall ? kLarge : kSmall}) {

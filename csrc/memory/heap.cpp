@@ -33,7 +33,11 @@ Block* Heap::take(size_t span, Zone zone, const Timeline* stream) {
   Block* block = idle_[zone].best_fit(span);
   if (const Lane* lane = lane_of(stream)) {
     Block* own = lane->reusable[zone].best_fit(span);
-    if (fits_better(own, block)) block = own;
+    if ((own != nullptr && own->span == span) || fits_better(own, block)) block = own;
+  }
+  if (pending_ != 0 && block != nullptr && block->state == Block::kIdle) {
+    ++unpolled_takes_;
+    unpolled_bytes_ += span;
   }
   if (block != nullptr) claim_part(block, block->data, block->data + span);
   taken_ = block;
@@ -85,6 +89,7 @@ void Heap::retire(size_t most_lanes) {
 }
 
 void Heap::add_awaited(std::vector<Mark>* marks, size_t most_lanes) {
+  unpolled_takes_ = unpolled_bytes_ = 0;
   for (size_t left = std::min(most_lanes, listed_lanes_.size()); left > 0; --left) {
     const Lane* lane = listed_lanes_[await_turn_++ % listed_lanes_.size()];
     if (!lane->empty()) marks->push_back(lane->latest());

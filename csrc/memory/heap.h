@@ -34,6 +34,8 @@ class Heap {
     if (block->mark.timeline != nullptr) {
       if (block->mark.timeline != stream && !block->mark.done()) return nullptr;
       pending_ -= span;
+    } else if (stream != nullptr && lane_of(stream) != nullptr) {
+      return nullptr;  // idle memory is better left for those who can use no other
     }
     recent_ = nullptr;
     return block;
@@ -60,12 +62,20 @@ class Heap {
   // any of the calls below.
   void retire(size_t most_lanes = SIZE_MAX);
 
-  // The latest mark of each of at most `most_lanes` streams, going round them.
+  // The latest mark of each of at most `most_lanes` streams, going round them, for the caller to
+  // poll.
   void add_awaited(std::vector<Mark>* marks, size_t most_lanes = SIZE_MAX);
 
   // What to wait for so that the pages that are pending on `stream` alone could be remapped. Done
   // if there are none, or if the stream has not yet got as far as the previous answer.
   Mark pending_pages(const Timeline* stream);
+
+  // A poll of a busy stream bears fruit only at the next one. So one is due well before the
+  // `cached` bytes have been used up, or a program that never waits would grow at every round.
+  bool is_poll_due(size_t cached) const {
+    return unpolled_takes_ != 0 &&
+           (unpolled_takes_ >= kTakesPerPoll || unpolled_bytes_ > cached / 4);
+  }
 
   // Claims the place, of free and unmapped memory, where `span` bytes need the fewest new pages;
   // false if none can do with `most_missing` bytes of them.
@@ -105,6 +115,8 @@ class Heap {
   };
   class Search;
 
+  static constexpr size_t kTakesPerPoll = 512;
+
   // False if several streams hold it; it is then filed.
   bool hold_for_work(Block* block);
   void file_recent();
@@ -131,6 +143,8 @@ class Heap {
   const Block* taken_ = nullptr;  // the latest, unless another has been freed since
   size_t pending_ = 0;
   size_t peak_pending_ = 0;
+  size_t unpolled_takes_ = 0;  // of idle memory, while other memory was pending
+  size_t unpolled_bytes_ = 0;
   std::array<FreeIndex, kZoneCount> idle_;
   std::array<std::set<Block*, ByAddress>, kZoneCount> unmapped_;
 

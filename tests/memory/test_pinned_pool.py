@@ -42,6 +42,6 @@ def test_queued_typed_fills_keep_the_pool_flat(device, stream):
     buffer = device.empty(16, np.float32)
     device.allocator.empty_cache()
     before = device.allocator.pinned_stats().reserved
-    for _ in range(40_000):
+    for _ in range(150_000):
         buffer.fill(1.5, stream=stream)
-    assert device.allocator.pinned_stats().reserved - before <= 8 * MIB
+    assert device.allocator.pinned_stats().reserved - before <= 6 * MIB

@@ -25,6 +25,7 @@ def test_a_pending_block_is_only_for_its_own_stream(allocator, stream, other, nb
         assert allocator.stats().pending == nbytes + 512
         elsewhere = [allocator.alloc(nbytes), allocator.alloc(nbytes, stream=other)]
         assert address not in [buffer.ptr for buffer in elsewhere]
+        assert allocator.alloc(nbytes).ptr != address
         assert allocator.alloc(nbytes, stream=stream).ptr == address
         assert allocator.stats().pending == nbytes + 512  # it has inherited the work
     stream.synchronize()
