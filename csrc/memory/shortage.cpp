@@ -112,10 +112,9 @@ Status CachingAllocator::report_shortage(const Request& request, Error cause) {
                  {"cached", cached},
                  {"pending", now.pending},
                  {"largest_free", now.largest_free}};
-  std::string figures = format_bytes(now.allocated) + " live in " + std::to_string(now.blocks) +
-                        " blocks, " + format_bytes(cached) + " cached (largest free block " +
-                        format_bytes(now.largest_free) + "), " + format_bytes(now.pending) +
-                        " pending";
+  std::string figures = format_bytes(now.allocated) + " live, " + format_bytes(cached) +
+                        " cached (largest free block " + format_bytes(now.largest_free) + "), " +
+                        format_bytes(now.pending) + " pending";
   size_t free = 0;
   size_t total = 0;
   size_t elsewhere = 0;

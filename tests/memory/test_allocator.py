@@ -1,4 +1,5 @@
 import gc
+import linecache
 import pickle
 import random
 import threading
@@ -131,6 +132,15 @@ def test_snapshot_has_the_viewers_schema(device, allocator, stream):
         "is_expandable": True,
         "frames": [],
     }
+
+
+def test_snapshot_names_the_line_while_stacks_are_recorded(allocator):
+    with art.trace(stacks=True):
+        _kept = allocator.alloc(100)
+    (segment,) = allocator.snapshot()["segments"]
+    frame = segment["blocks"][0]["frames"][0]
+    assert frame["filename"] == __file__
+    assert "allocator.alloc(100)" in linecache.getline(__file__, frame["line"])
 
 
 @pytest.mark.parametrize(
