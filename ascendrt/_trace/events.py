@@ -116,4 +116,6 @@ class Recording:
 
     @property
     def clock_name(self) -> str:
-        return "host-device time (a CPU's, not an NPU's)" if self.backend == "host" else "device time"
+        return (
+            "host-device time (a CPU's, not an NPU's)" if self.backend == "host" else "device time"
+        )

@@ -21,17 +21,19 @@ size_t text_bytes(const Options& options) {
   return std::min<size_t>((size_t{16} << 20) + options.capacity * 64, size_t{1} << 31);
 }
 
+// Whole huge pages, so that the system aligns the mapping to one.
 size_t total_bytes(const Options& options) {
-  return kHeaderBytes + options.capacity * sizeof(Record) + text_bytes(options);
+  const size_t bytes = kHeaderBytes + options.capacity * sizeof(Record) + text_bytes(options);
+  return (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
 }
 
 void* map(const Options& options, int file) {
   const int flags = (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED) | MAP_NORESERVE;
   void* memory = mmap(nullptr, total_bytes(options), PROT_READ | PROT_WRITE, flags, file, 0);
   if (memory == MAP_FAILED) return nullptr;
-  // A fault for every 40 records would cost more than writing them. A short trace stays small.
+  // A fault for every 40 records would cost more than writing them. A small log stays small.
   if (const size_t bytes = options.capacity * sizeof(Record); bytes > kHugePageBytes) {
-    madvise(static_cast<char*>(memory) + kHeaderBytes, bytes, MADV_HUGEPAGE);
+    madvise(memory, bytes, MADV_HUGEPAGE);
   }
   return memory;
 }
