@@ -119,7 +119,7 @@ def describe(recording: Recording) -> str:
         if not (event.kind in ("alloc", "free") and event.name == "library")
     )
     memory = Memory(recording.events)
-    leaks = memory.leaks()
+    leaks, step_leaks = memory.leaks(), memory.step_leaks()
     totals = [
         counted(counts["launch"], "launch", "launches"),
         *([counted(counts["replay"], "graph replay")] if counts["replay"] else []),
@@ -141,6 +141,7 @@ def describe(recording: Recording) -> str:
                 for site in sites(leaks)
             ]
         ),
+        *([f"Leaks between steps: {total_size(step_leaks)}"] if step_leaks else []),
         *cautions(recording),
     ]
     # A name must not move the terminal's cursor.

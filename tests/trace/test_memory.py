@@ -87,6 +87,7 @@ def test_leaks_between_steps(device):
     assert trace.leaks() == []
     found = [(leak.step, leak.nbytes) for leak in trace.leaks(between_steps=True)]
     assert found == [(1, 101), (2, 102), (3, 103)]
+    assert "Leaks between steps: 306 B in 3 blocks" in trace.summary()
 
 
 def test_the_peak_and_what_made_it_up(device):
