@@ -304,3 +304,20 @@ TEST(a_global_capture_refuses_the_copies_of_other_threads) {
     OK(aclmdlRIDestroy(graph));
   }
 }
+
+TEST(a_fault_in_a_replay_skips_only_its_own_kernel) {
+  const Stream stream;
+  const Words total;
+  aclmdlRI graph = nullptr;
+  OK(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_RELAXED));
+  auto* unmapped = reinterpret_cast<uint64_t*>(64);
+  for (int i = 0; i < 101; ++i)
+    OK(launch(kernel<count>(), stream, i == 60 ? unmapped : total.data));
+  OK(aclmdlRICaptureEnd(stream, &graph));
+  for (int replays = 1; replays <= 5; ++replays) {
+    OK(aclmdlRIExecuteAsync(graph, stream));
+    EXPECT_EQ(finish(stream), ACL_ERROR_RT_VECTOR_CORE_EXCEPTION);
+    EXPECT_EQ(total.get(), 100 * replays);
+  }
+  OK(aclmdlRIDestroy(graph));
+}

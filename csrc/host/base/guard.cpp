@@ -16,7 +16,7 @@
 
 namespace ascendrt::host {
 
-__thread Guard* active_guard = nullptr;
+__thread Guard* active_guard __attribute__((tls_model("initial-exec"))) = nullptr;
 
 namespace {
 

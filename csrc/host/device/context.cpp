@@ -10,7 +10,7 @@
 
 namespace ascendrt::host {
 
-__thread Binding binding = {};
+__thread Binding binding __attribute__((tls_model("initial-exec"))) = {};
 
 namespace {
 

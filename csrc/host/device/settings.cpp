@@ -9,6 +9,9 @@
 #include "host/base/call.h"
 
 namespace ascendrt::host {
+
+Settings fixed_settings;
+
 namespace {
 
 constexpr uint64_t kGiB = uint64_t{1} << 30;
@@ -38,7 +41,6 @@ constexpr Chip kChips[] = {
     {"Ascend310P7", &k310P, 8, 7, 16, k310PMemory},
 };
 
-Settings fixed;
 std::atomic<bool> is_fixed{false};
 
 std::string_view trimmed(std::string_view text) {
@@ -152,7 +154,7 @@ void choose_visible(Settings& chosen, int installed) {
 }  // namespace
 
 Settings read_settings() {
-  if (is_fixed.load(kAcquire)) return fixed;
+  if (is_fixed.load(kAcquire)) return fixed_settings;
   Settings chosen = {};
   chosen.chip = read_chip();
   chosen.memory = read_memory(*chosen.chip);
@@ -162,10 +164,8 @@ Settings read_settings() {
 
 void fix_settings(const Settings& chosen) {
   if (is_fixed.load(kRelaxed)) return;
-  fixed = chosen;
+  fixed_settings = chosen;
   is_fixed.store(true, kRelease);
 }
-
-const Settings& settings() { return fixed; }
 
 }  // namespace ascendrt::host

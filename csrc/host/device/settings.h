@@ -42,6 +42,7 @@ Settings read_settings();
 // Fixes the settings for the life of the process. Calls are serialised by the caller.
 void fix_settings(const Settings& chosen);
 // The fixed settings: there are some wherever a context has existed.
-const Settings& settings();
+extern Settings fixed_settings;
+inline const Settings& settings() { return fixed_settings; }
 
 }  // namespace ascendrt::host

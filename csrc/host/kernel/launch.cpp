@@ -12,10 +12,11 @@
 #include "host/check/observer.h"
 #include "host/kernel/fiber.h"
 #include "host/kernel/module.h"
+#include "host/queue/graph.h"
 #include "host/queue/scheduler.h"
 #include "host/queue/stream.h"
 
-__thread AscendrtBlock* ascendrt_block = nullptr;
+__thread AscendrtBlock* ascendrt_block __attribute__((tls_model("initial-exec"))) = nullptr;
 
 namespace ascendrt::host {
 
@@ -133,6 +134,36 @@ void claim_blocks(Core& core) {
   }
 }
 
+// Goes on through the graph for as long as its nodes are brief one-block kernels for this core,
+// and nothing else needs the worker's attention.
+void run_following_nodes(Core& core) {
+  Launch& launch = core.launch;
+  Runner& runner = core.runner;
+  const Stream& stream = *launch.stream.load(kRelaxed);
+  const uint64_t number = launch.number.load(kRelaxed);
+  const uint32_t core_type = core.block.core;
+  uint64_t launches = runner.launches;
+  for (const Node *node = launch.node + 1, *end = launch.nodes_end; node != end; ++node) {
+    const Task& task = node->task;
+    if (task.kind != TaskKind::kKernel || task.blocks != 1) return;
+    const Function& function = *task.kernel.function;
+    if (function.kernel.core != core_type || function.block_cost.load(kRelaxed) >= kBrief ||
+        memory_waits.load(kRelaxed) != 0 || is_dropped(stream, number)) {
+      return;
+    }
+    launch.node = node;
+    launch.task = &task;
+    runner.launches = ++launches;
+    runner.watch.running.store(launches << 8 | task.timeout_ticks, kRelease);
+    core.guard.text_begin = function.text_begin;
+    core.guard.text_end = function.text_end;
+    core.block.state = nullptr;
+    core.guard.interruptible = true;
+    function.kernel.entry(task.arguments());
+    core.guard.interruptible = false;
+  }
+}
+
 // Runs blocks on this stack until none is left to claim, or the launch fails.
 void run_core(Core& core, uint8_t* unified_buffer) {
   const Launch& launch = core.launch;
@@ -154,6 +185,7 @@ void run_core(Core& core, uint8_t* unified_buffer) {
     try {
       if (core.block.count == 1) {
         run_block(core, 0);
+        if (launch.nodes_end != nullptr) run_following_nodes(core);
       } else {
         claim_blocks(core);
       }
@@ -352,16 +384,16 @@ Nanos timeout_of(uint64_t running) {
   return ticks == 0 ? kNever : ticks * settings().chip->family->timeout_tick;
 }
 
-void run_kernel(Worker& worker, Stream& stream, uint64_t number, const Task& task,
-                const Node* node) {
+const Node* run_kernel(Worker& worker, Stream& stream, uint64_t number, const Task& task,
+                       const Node* node, const Node* nodes_end) {
   Runner& runner = worker.runner;
   Launch& launch = runner.own;
   Function& function = *task.kernel.function;
   const uint32_t blocks = task.blocks;
-  if (blocks == 0) return;
+  if (blocks == 0) return node;
   if (!has_unified_buffer(runner)) {
     fail_task(stream, kOutOfMemory, "the host has no memory to run a kernel");
-    return;
+    return node;
   }
   const uint32_t cores = cores_of_type(function.kernel.core);
   launch.stream.store(&stream, kRelaxed);
@@ -379,20 +411,23 @@ void run_kernel(Worker& worker, Stream& stream, uint64_t number, const Task& tas
   }
   show_watchdog(runner, launch, task.timeout_ticks);
   const bool is_timed = !is_brief || runner.launches % kSampleEvery == 0;
+  launch.nodes_end = is_timed ? nullptr : nodes_end;
   const Nanos start = is_timed ? now() : 0;
   const uint32_t blocks_run = take_part(runner, launch);
   if (is_timed && blocks_run > 0) {
     const Nanos cost = std::min<Nanos>((now() - start) / blocks_run, kUnknownCost);
     function.block_cost.store(static_cast<uint32_t>(cost), kRelaxed);
   } else if (worker.occupied.load(kRelaxed)) {
-    function.block_cost.store(kUnknownCost, kRelaxed);
+    launch.task->kernel.function->block_cost.store(kUnknownCost, kRelaxed);
   }
   if (blocks > 1) wait_for_helpers(runner, launch);
   runner.watch.running.store(0, kRelaxed);
 
-  if (!launch.failed.load(kRelaxed)) return;
-  if (launch.code != ACL_SUCCESS) fail_task(stream, launch.code, launch.text);
-  launch.failed.store(false, kRelease);
+  if (launch.failed.load(kRelaxed)) {
+    if (launch.code != ACL_SUCCESS) fail_task(stream, launch.code, launch.text);
+    launch.failed.store(false, kRelease);
+  }
+  return launch.node;
 }
 
 void help(Worker& worker, Launch& launch) {

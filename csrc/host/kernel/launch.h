@@ -34,6 +34,7 @@ struct Launch {
 
   const Task* task = nullptr;
   const Node* node = nullptr;
+  const Node* nodes_end = nullptr;
   uint32_t batch = 1;  // blocks claimed at once
 
   std::atomic<uint32_t> arrived{0};  // at the current barrier
@@ -58,8 +59,10 @@ struct Runner {
 // The low byte of Watch::running is the launch's timeout, in ticks.
 Nanos timeout_of(uint64_t running);
 
-void run_kernel(Worker& worker, Stream& stream, uint64_t number, const Task& task,
-                const Node* node);
+// With `nodes_end`, brief kernels that follow `node` in its graph may run too, without setting up
+// for each. Gives the last node that ran.
+const Node* run_kernel(Worker& worker, Stream& stream, uint64_t number, const Task& task,
+                       const Node* node, const Node* nodes_end = nullptr);
 // Takes blocks of the launch, if it is still running.
 void help(Worker& worker, Launch& launch);
 

@@ -157,8 +157,14 @@ bool advance_nodes(const Step& step, const std::vector<Node>& nodes) {
       Lane& lane = stream.lanes[node.lane];
       if (lane.held_up) continue;
       if (is_dropped(stream, step.number)) return true;
-      if ((node.task.kind == TaskKind::kJoin && !finished(node.task.joined_node)) ||
-          !advance({step.worker, stream, step.number, node.task, &node}, lane)) {
+      const bool all_in_turn = i == stream.first_node && out_of_turn.empty();
+      if (node.task.kind == TaskKind::kKernel && all_in_turn && !check::enabled()) {
+        const Node* last =
+            run_kernel(step.worker, stream, step.number, node.task, &node, nodes.data() + end);
+        stream.first_node = i = last - nodes.data();
+        wake_memory_waits();
+      } else if ((node.task.kind == TaskKind::kJoin && !finished(node.task.joined_node)) ||
+                 !advance({step.worker, stream, step.number, node.task, &node}, lane)) {
         lane.held_up = true;
         --lanes_going;
         continue;
