@@ -44,6 +44,19 @@ Block* Heap::take(size_t span, Zone zone, const Timeline* stream) {
   return block;
 }
 
+void Heap::give_back_slowly(Block* block) {
+  if (block != taken_) {
+    if (block->before != nullptr) block->before->prefetch();
+    if (block->after != nullptr) block->after->prefetch();
+  }
+  if (recent_ != nullptr) file_recent();
+  block->mark = {};
+  if (!block->uses.idle() && !hold_for_work(block)) return;
+  recent_ = block;
+  if (block->zone == kLarge && block != taken_) file_recent();
+  if (block != taken_) taken_ = nullptr;
+}
+
 // Watches two of the streams. When either is done, the block is looked at again.
 bool Heap::hold_for_work(Block* block) {
   Mark first;

@@ -46,16 +46,10 @@ class Heap {
   // Merging waits for the next call, as a repeat of the request would only undo it. A large block
   // waits only if best fit would choose it again: any other choice costs memory.
   void give_back(Block* block) {
-    if (block != taken_) {
-      if (block->before != nullptr) block->before->prefetch();
-      if (block->after != nullptr) block->after->prefetch();
-    }
-    if (recent_ != nullptr) file_recent();
+    if (block != taken_ || recent_ != nullptr || !block->uses.idle())
+      return give_back_slowly(block);
     block->mark = {};
-    if (!block->uses.idle() && !hold_for_work(block)) return;
     recent_ = block;
-    if (block->zone == kLarge && block != taken_) file_recent();
-    if (block != taken_) taken_ = nullptr;
   }
 
   // Brings the blocks of at most `most_lanes` streams up to date, going round them. Comes before
@@ -116,6 +110,8 @@ class Heap {
   class Search;
 
   static constexpr size_t kTakesPerPoll = 512;
+
+  void give_back_slowly(Block* block);
 
   // False if several streams hold it; it is then filed.
   bool hold_for_work(Block* block);
