@@ -13,7 +13,8 @@ namespace {
 
 constexpr size_t kMaxErrorText = size_t{64} << 10;
 
-struct Failure {
+struct Failure : std::exception {
+  Failure(int failure_code, std::string reason) : code(failure_code), text(std::move(reason)) {}
   int code;
   std::string text;
 };
@@ -78,7 +79,7 @@ void fail(int code, const char* pattern, ...) {
   va_start(values, pattern);
   std::string text = format_list(pattern, values);
   va_end(values);
-  throw Failure{code, std::move(text)};
+  throw Failure(code, std::move(text));
 }
 
 void fail_handle(const void* handle, const char* name, int null_code) {

@@ -1,7 +1,6 @@
 #include "host/device/settings.h"
 
-#include <strings.h>
-
+#include <algorithm>
 #include <cctype>
 #include <cstdlib>
 #include <string_view>
@@ -51,7 +50,8 @@ std::string_view trimmed(std::string_view text) {
 }
 
 bool same_letters(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && (a.empty() || strncasecmp(a.data(), b.data(), a.size()) == 0);
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](unsigned char x, unsigned char y) { return tolower(x) == tolower(y); });
 }
 
 struct Variable {
@@ -136,7 +136,7 @@ void choose_visible(Settings& chosen, int installed) {
   std::string_view list = Variable("ASCEND_RT_VISIBLE_DEVICES").value;
   int& count = chosen.device_count;
   if (list.empty()) {
-    for (; count < installed; ++count) chosen.physical[count] = static_cast<int8_t>(count);
+    for (; count < installed; ++count) chosen.physical[count] = static_cast<uint8_t>(count);
   }
   while (!list.empty()) {
     const size_t comma = list.find(',');
@@ -146,7 +146,7 @@ void choose_visible(Settings& chosen, int installed) {
       count = 0;
       return;
     }
-    chosen.physical[count++] = static_cast<int8_t>(id);
+    chosen.physical[count++] = static_cast<uint8_t>(id);
     list.remove_prefix(comma == std::string_view::npos ? list.size() : comma + 1);
   }
 }

@@ -32,9 +32,9 @@ constexpr uint32_t kAicpuCores = 6;
 
 struct Settings {
   const Chip* chip;
-  uint64_t memory;                           // of each device
-  int device_count;                          // those visible, which may be none
-  std::array<int8_t, kMaxDevices> physical;  // by visible index
+  uint64_t memory;                            // of each device
+  int device_count;                           // those visible, which may be none
+  std::array<uint8_t, kMaxDevices> physical;  // by visible index
 };
 
 // Reads the environment anew each time until the settings are fixed. Fails on a bad value.

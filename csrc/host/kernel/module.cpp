@@ -324,7 +324,8 @@ void* find_aicpu_function(const std::string& library, std::string_view name) {
 }  // namespace
 
 std::shared_ptr<Module> share_module(const Function& function) {
-  return function.module != nullptr ? function.module->shared_from_this() : nullptr;
+  Module* module = function.module;
+  return module != nullptr ? module->shared_from_this() : nullptr;
 }
 
 void* load_image(const void* image, size_t size, const Device* device) {

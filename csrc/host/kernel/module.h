@@ -21,8 +21,8 @@ constexpr uint32_t kUnknownCost = UINT32_MAX;
 
 struct alignas(kApart) Function : Handled {
   AscendrtKernel kernel = {};
-  Module* module = nullptr;        // null for a kernel that is linked into the program
-  const Device* device = nullptr;  // null where it runs on any
+  std::atomic<Module*> module{nullptr};  // null for a kernel that is linked into the program
+  const Device* device = nullptr;        // null where it runs on any
   uintptr_t text_begin = 0;
   uintptr_t text_end = 0;
   // The workers': a recent time of one block, in nanoseconds.

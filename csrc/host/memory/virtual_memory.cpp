@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <iterator>
 
@@ -47,7 +48,8 @@ long mapping_budget() {
   static const long budget = [] {
     long limit = 65530;
     if (FILE* file = fopen("/proc/sys/vm/max_map_count", "re")) {
-      if (fscanf(file, "%ld", &limit) != 1) limit = 65530;
+      char text[32];
+      if (fgets(text, sizeof text, file) != nullptr) limit = strtol(text, nullptr, 10);
       fclose(file);
     }
     return limit > 2 * kSpareMappings ? limit - kSpareMappings : limit / 2;
