@@ -30,6 +30,7 @@ cdef extern from "driver/status.h" namespace "ascendrt" nogil:
 cdef extern from "runtime/checking.h" namespace "ascendrt::check" nogil:
     bint checker_enabled "ascendrt::check::enabled"()
     Status enable_checker "ascendrt::check::enable"(bint on)
+    void ignore_kinds "ascendrt::check::ignore"(uint32_t kinds)
 
 cdef extern from "runtime/device.h" nogil:
     Status count_devices "ascendrt::device_count"(uint32_t* count)
@@ -262,6 +263,12 @@ def set_checking(bint on):
     """Switch the checker on or off for the process."""
     check(core.load_library())
     check(enable_checker(on))
+
+
+def ignore_findings(uint32_t kinds):
+    """Set the bits of the kinds that the checker drops."""
+    check(core.load_library())
+    ignore_kinds(kinds)
 
 
 def census():

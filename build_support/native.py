@@ -112,6 +112,13 @@ class Build:
             for file in files
         ]
 
+    def _kernel_hooks(self) -> Step:
+        """An object that users' kernels are linked with, so no sanitizer of ours may be in it."""
+        source, output = SOURCE / "hooks/kernel_hooks.cpp", self.staging / "lib/kernel_hooks.o"
+        flags = [*COMMON_FLAGS, *self.include_flags(), "-O2", "-Wall", "-Wextra"]
+        flags += [*_words("CXXFLAGS"), "-fno-sanitize=all"]
+        return Step(output, [*self.compiler, *flags, "-c", str(source), "-o", str(output)], [source])
+
     def _preload(self) -> Step:
         folder = SOURCE / "trace/preload"
         return self._library(
@@ -141,7 +148,7 @@ class Build:
         if name == "core":
             return [self.core]
         if name == "host":
-            return [self.host, *self._cann_names()]
+            return [self.host, *self._cann_names(), self._kernel_hooks()]
         if name == "preload":
             return [self._preload()] if (SOURCE / "trace/preload").exists() else []
         sources = [

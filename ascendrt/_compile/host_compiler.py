@@ -55,7 +55,6 @@ class HostCompiler:
                 "-g1",
                 *instrument.compile_flags(self.is_clang),
             ]
-            self.headers[:0] = instrument.forced_includes()
 
     def _prelude(self, flags: Sequence[str]) -> list[str]:
         """Flags that include our headers first, precompiled where that pays."""
@@ -106,6 +105,6 @@ class HostCompiler:
         library = host.library_path()
         command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
         command += [f"-l:{library.name}", "-Wl,--allow-shlib-undefined"]
-        command += instrument.link_flags(self.is_clang) if self.instrumented else []
+        command += instrument.link_flags() if self.instrumented else []
         tools.run([*command, "-o", output])
         return output

@@ -1,17 +1,25 @@
-"""What a build for the checker adds to the ordinary commands."""
+"""What a build for the checker adds to the ordinary commands.
+
+ThreadSanitizer's instrumentation names every load and store. Its library is left out, and the
+hooks in kernel_hooks.o pass each access to the host device instead.
+"""
 
 from __future__ import annotations
+
+from ascendrt import host
+
+_WRAPPED = ("memcpy", "memmove", "memset")
 
 
 def compile_flags(is_clang: bool) -> list[str]:
     """For preprocessing and compiling. They are not passed to the linker."""
-    return []
+    flags = ["-fsanitize=thread", "-U_FORTIFY_SOURCE", *(f"-fno-builtin-{f}" for f in _WRAPPED)]
+    if is_clang:
+        # By default it leaves out a read that a write follows, as in z[i] += x[i].
+        return [*flags, "-gdwarf-4", "-mllvm", "-tsan-instrument-read-before-write"]
+    return [*flags, "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan"]
 
 
-def link_flags(is_clang: bool) -> list[str]:
-    return []
-
-
-def forced_includes() -> list[str]:
-    """Headers under the package's include folder that come before everything else."""
-    return []
+def link_flags() -> list[str]:
+    hooks = host.library_path().with_name("kernel_hooks.o")
+    return [str(hooks), *(f"-Wl,--wrap={name}" for name in _WRAPPED)]

@@ -158,7 +158,7 @@ Status TilingPool::lease(size_t size, Ref<Allocation>* leased) {
   block->uses.reset();
   block->size = size;
   if (!source_.foreign) {
-    check::block_free(block->data);
+    check::block_free(*block);
     check::block_live(block->data, std::max<size_t>(size, 1));
   }
   *leased = std::move(held);

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "driver/settings.h"
+#include "runtime/checking.h"
 #include "trace/dispatch.h"
 
 namespace ascendrt {
@@ -317,7 +318,7 @@ Status load_library() {
   ASCENDRT_TRY(read_settings());
   ASCENDRT_TRY(open_backend(settings().backend));
   active_api.store(trace::attach(state.library.api), std::memory_order_release);
-  return kOk;
+  return settings().check && api().ascendrtCheckEnable != nullptr ? check::enable(true) : kOk;
 }
 
 std::vector<LoadAttempt> load_attempts() {

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "driver/codes.h"
+#include "runtime/checking.h"
 
 namespace ascendrt {
 namespace {
@@ -59,6 +60,13 @@ Status fail_call(const char* call, int32_t code, const std::string& doing) {
                                          : take_runtime_text();
   if (!doing.empty())
     error.message.insert(0, "while " + doing + (error.message.empty() ? "" : ": "));
+  // Where a range was refused, the checker can say what it was and where it came from.
+  if (code == ACL_ERROR_RT_PARAM_INVALID && error.call.rfind("aclrtMem", 0) == 0 &&
+      check::take_report() != kOk) {
+    error.status = kCheckError;
+    error.kind = last_error().kind;
+    error.message = last_error().message;
+  }
   return fail(std::move(error));
 }
 

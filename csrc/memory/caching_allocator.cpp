@@ -160,7 +160,7 @@ Status CachingAllocator::allocate(size_t size, Stream* stream, Allocation** bloc
 }
 
 void CachingAllocator::free(Block* block) {
-  if (kind_ != PoolKind::kForeignStream) check::block_free(block->data);
+  if (kind_ != PoolKind::kForeignStream) check::block_free(*block);
   std::unique_lock lock(lock_);
   --counts_.blocks;
   counts_.requested -= block->size;

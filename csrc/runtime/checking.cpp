@@ -1,6 +1,9 @@
 #include "runtime/checking.h"
 
+#include <cstring>
+
 #include "runtime/call_stack.h"
+#include "runtime/stream.h"
 
 namespace ascendrt::check {
 namespace {
@@ -21,10 +24,25 @@ Status enable(bool on) {
   return kOk;
 }
 
+void ignore(uint32_t kinds) {
+  if (api().ascendrtCheckIgnore != nullptr) api().ascendrtCheckIgnore(kinds);
+}
+
+void tell_of_free(const Allocation& block) {
+  std::vector<void*> streams;
+  block.uses.for_each([&streams](const Mark& mark) {
+    if (!mark.done()) streams.push_back(Stream::of(mark).handle());
+  });
+  api().ascendrtCheckBlockFree(block.data, streams.data(), streams.size());
+}
+
 Status fetch_report() {
   const char* kind = nullptr;
   const char* text = nullptr;
-  if (api().ascendrtCheckReport(&kind, &text) != 1) return kOk;
+  for (;; warn(text)) {
+    if (api().ascendrtCheckReport(&kind, &text) != 1) return kOk;
+    if (std::strcmp(kind, "unchecked") != 0) break;
+  }
   Error error;
   error.status = kCheckError;
   error.kind = kind;

@@ -6,6 +6,10 @@
 
 #include "driver/status.h"
 
+namespace ascendrt {
+class Allocation;
+}
+
 namespace ascendrt::check {
 
 extern std::atomic<bool> active;
@@ -15,12 +19,18 @@ inline bool enabled() { return active.load(std::memory_order_relaxed); }
 // kNotSupported where the library has no checker.
 Status enable(bool on);
 
+// `kinds` has a bit for each kind of finding; see abi/check.h.
+void ignore(uint32_t kinds);
+
 inline void block_live(void* block, size_t size) {
   if (enabled()) api().ascendrtCheckBlockLive(block, size);
 }
 
-inline void block_free(void* block) {
-  if (enabled()) api().ascendrtCheckBlockFree(block);
+void tell_of_free(const Allocation& block);
+
+// Before the block's uses are reset.
+inline void block_free(const Allocation& block) {
+  if (enabled()) tell_of_free(block);
 }
 
 inline void name_caller(const char* where) {
@@ -29,7 +39,7 @@ inline void name_caller(const char* where) {
 
 Status fetch_report();
 
-// kCheckError with the oldest report, if there is one.
+// kCheckError with all that has been found, if anything.
 inline Status take_report() { return enabled() ? fetch_report() : kOk; }
 
 // Surrounds the library's own polls, and the driver allocations and frees that rest on them.

@@ -21,8 +21,8 @@ Status initialize_runtime() {
   static bool initialized = false;  // under the mutex of Device::open
   if (initialized) return kOk;
   guard_against_fork();
-  if (settings().check && check::enable(true) != kOk) {
-    warn("ASCENDRT_CHECK is set, but nothing is checked: " + last_error().message);
+  if (settings().check && api().ascendrtCheckEnable == nullptr) {
+    warn("ASCENDRT_CHECK is set, but nothing is checked: that needs ASCENDRT_BACKEND=host");
   }
   const aclError code = api().aclInit(nullptr);
   if (code == ACL_ERROR_REPEAT_INITIALIZE) {

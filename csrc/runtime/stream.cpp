@@ -80,7 +80,8 @@ Status Stream::drain(const Deadline& given) {
   }
   failures_.launches_ended(launches);
   raise_to(completed, target);
-  raise_to(verified, target);
+  // The checker gives the user no credit for the library's own wait, so theirs must still be made.
+  if (!check::enabled() || !check::is_polling()) raise_to(verified, target);
   return kOk;
 }
 

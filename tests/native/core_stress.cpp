@@ -16,6 +16,7 @@
 #include "runtime/graph.h"
 #include "runtime/host_function.h"
 #include "runtime/stream_registry.h"
+#include "trace/recorder.h"
 
 namespace ascendrt {
 namespace {
@@ -157,6 +158,27 @@ class Worker {
   int expected_calls_ = 0;
 };
 
+// Overlapping traces come and go, and are read, while the workers run.
+void trace_until(const std::atomic<bool>& done) {
+  trace::Session* earlier = nullptr;
+  for (int turn = 0; !done.load(); ++turn) {
+    const std::shared_ptr<trace::Log> log = trace::Log::create({1000, 0, turn % 4 == 0}, -1);
+    trace::Session* session = nullptr;
+    // Calls that block keep their traces' places for a while.
+    const bool started = trace::start(log, {}, &session) == kOk;
+    if (earlier != nullptr) trace::stop(earlier);
+    earlier = started ? session : nullptr;
+    usleep(2000);
+    for (uint64_t at = 0; at < log->size(); ++at) {
+      const trace::Record* record = log->at(at);
+      if (record == nullptr || record->call.kind != trace::Kind::kLaunch) continue;
+      const std::string_view name = log->text(record->call.name);
+      require(name == "add" || name == "fail");
+    }
+  }
+  if (earlier != nullptr) trace::stop(earlier);
+}
+
 void stress(const std::string& image) {
   std::array<Shared, 2> devices;
   for (int32_t index = 0; index < 2; ++index) {
@@ -173,7 +195,11 @@ void stress(const std::string& image) {
   for (unsigned at = 0; at < kThreads; ++at) {
     threads.at(at) = std::thread([&devices, at] { Worker(devices.at(at % 2), at + 1).run(); });
   }
+  std::atomic<bool> done{false};
+  std::thread tracer([&done] { trace_until(done); });
   for (std::thread& thread : threads) thread.join();
+  done.store(true);
+  tracer.join();
   for (Shared& shared : devices) {
     shared.expect(shared.counters, shared.total);
     shared.counters.reset();

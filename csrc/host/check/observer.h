@@ -1,17 +1,17 @@
 // What the host device tells its checker. Every call sits behind `if (check::enabled())`.
 //
-// A Stream object is reused after stream_destroyed, and its task numbers go on from where they
-// were. Task N is followed by Position {stream, N + 1}. Nothing here may call an entry point.
+// A Stream object is reused after its stream is destroyed, and its task numbers go on from where
+// they were. Task N is followed by Position {stream, N + 1}. Nothing here may call an entry point.
 #pragma once
 
 #include <atomic>
-#include <string>
 
 #include "ascendrt/kernel_abi.h"
 #include "host/queue/task.h"
 
 namespace ascendrt::host {
 
+struct Device;
 struct Node;
 struct Region;
 
@@ -20,10 +20,9 @@ namespace check {
 extern std::atomic<bool> is_on;
 inline bool enabled() { return __builtin_expect(is_on.load(std::memory_order_relaxed), false); }
 
-// On the submitting thread, with the stream's lock held, before a worker can see the task. The
-// result comes back as task.note(). Captured tasks are not reported; their replay is, as one
-// kReplay task whose graph->nodes are fixed.
-void* submitted(Stream& stream, uint64_t number, const Task& task);
+// On the submitting thread, with the stream's lock held, before a worker can see the task.
+// Captured tasks are not reported; their replay is, as one kReplay task whose nodes are fixed.
+void submitted(Stream& stream, uint64_t number, const Task& task);
 
 struct Running {
   Stream& stream;
@@ -39,20 +38,22 @@ void task_ends(const Running& running);
 // In place of task_ends, whether or not the task began: an abort or a stop on failure skipped it.
 void task_dropped(const Running& running);
 
-// On the block's thread, while `ascendrt_block` is that block. Blocks of one launch run on several
-// threads, and take turns on one at barriers and yields. A block that faults also ends.
-void block_begins(const Running& running, const AscendrtBlock& block);
-void block_ends(const Running& running, const AscendrtBlock& block);
+// On the block's own stack, while `ascendrt_block` is that block. Under the checker the blocks of a
+// launch take turns on one thread.
+void block_begins(const Running& running);
+// Before the block gives way to another, and when it has ended or faulted.
+void block_pauses();
 // Before the block arrives at a SyncAll. All have arrived before any goes on.
-void barrier(const Running& running, const AscendrtBlock& block);
+void barrier();
+// Whether a finding has already told of the cause of the running task's fault.
+bool explains_fault(Stream& stream);
 
 // On the thread that runs a host function or callback. Its task's number is `after.count`.
 void host_call_begins(Position after);
-void host_call_ends(Position after);
+void host_call_ends();
 
 // This thread has learnt, by a wait, a query or a destroy, that the position was reached.
 void host_waited(Position position);
-void stream_destroyed(Stream& stream);
 
 // Before a synchronous copy or fill is made.
 void host_copies(const CopyOperands& copy);
@@ -65,8 +66,11 @@ void range_refused(const void* begin, size_t size, bool writes);
 void region_added(const Region& region);
 void region_removed(const Region& region);
 
+// Before the device's remaining memory is freed.
+void device_closing(Device& device);
+
 // A kernel binary was loaded at `base`. The image is its ELF file, and lasts only for the call.
-void module_loaded(uintptr_t base, const void* image, size_t size, const std::string& name);
+void module_loaded(uintptr_t base, const void* image, size_t size);
 void module_unloaded(uintptr_t base);
 
 }  // namespace check

@@ -104,7 +104,7 @@ std::string describe_signal(const Guard& guard) {
     fail_block(core, describe_signal(core.guard));
   }
   heed_cancel(core.runner, core.launch);
-  if (core.in_block && check::enabled()) check::block_ends(running(core.launch), core.block);
+  if (core.in_block && check::enabled()) check::block_pauses();
 }
 
 inline void run_block(Core& core, uint32_t index) {
@@ -112,12 +112,12 @@ inline void run_block(Core& core, uint32_t index) {
   core.block.index = index;
   core.block.state = nullptr;
   core.in_block = true;
-  if (check::enabled()) check::block_begins(running(core.launch), core.block);
+  if (check::enabled()) check::block_begins(running(core.launch));
   core.guard.interruptible = true;
   task.kernel.function->kernel.entry(task.arguments());
   core.guard.interruptible = false;
   core.in_block = false;
-  if (check::enabled()) check::block_ends(running(core.launch), core.block);
+  if (check::enabled()) check::block_pauses();
   ++core.blocks_run;
 }
 
@@ -265,6 +265,7 @@ class Backoff {
 
 // Lets the launch's other blocks on this thread run. Leaves the block if the launch has failed.
 bool let_others_run(Core& core) {
+  if (check::enabled()) check::block_pauses();
   bool any_ran = true;
   if (core.fiber != nullptr) {
     const GuardScope own_guard_afterwards(nullptr);
@@ -349,7 +350,7 @@ void sync_all(Core& core, const char* file, uint32_t line) {
              core.block.count, core.block.core_count);
     ascendrtKernelFault(file, line, message);
   }
-  if (check::enabled()) check::barrier(running(launch), core.block);
+  if (check::enabled()) check::barrier();
   if (core.block.count == 1) return;
   const uint32_t passed = launch.barriers_passed.load(kAcquire);
   if (launch.arrived.fetch_add(1) + 1 == core.block.count) {
@@ -375,7 +376,8 @@ bool Launch::is_dropped() const {
 
 bool Launch::has_room() const {
   const uint32_t joined = helpers.load(kRelaxed);
-  return (joined & kOpen) != 0 && next_block.load(kRelaxed) < count.load(kRelaxed) &&
+  return (joined & kOpen) != 0 && !check::enabled() &&
+         next_block.load(kRelaxed) < count.load(kRelaxed) &&
          joined - kOpen + 1 < core_count.load(kRelaxed);
 }
 
@@ -407,7 +409,7 @@ const Node* run_kernel(Worker& worker, Stream& stream, uint64_t number, const Ta
   const bool is_brief = uint64_t{function.block_cost.load(kRelaxed)} * blocks < kBrief;
   if (!is_brief) {
     occupy(worker);
-    if (blocks > 1) offer(launch);
+    if (blocks > 1 && !check::enabled()) offer(launch);
   }
   show_watchdog(runner, launch, task.timeout_ticks);
   const bool is_timed = !is_brief || runner.launches % kSampleEvery == 0;

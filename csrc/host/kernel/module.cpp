@@ -167,7 +167,7 @@ class Module : public std::enable_shared_from_this<Module> {
     }
     if (library_ == nullptr) fail(kInvalid, "the binary cannot be loaded: %s", dlerror());
     add_functions(device);
-    if (check::enabled()) check::module_loaded(base_, bytes, size, path.empty() ? soname_ : path);
+    if (check::enabled()) check::module_loaded(base_, bytes, size);
   }
 
   void retire_functions() {

@@ -240,6 +240,7 @@ void* allocate_for_runtime(Device& device, size_t size) {
 }
 
 void free_device_memory(Device& device) {
+  if (check::enabled()) check::device_closing(device);
   const std::lock_guard hold(memory.lock);
   for (auto entry = memory.regions.begin(); entry != memory.regions.end();) {
     const Region& region = (entry++)->second;

@@ -51,7 +51,7 @@ class CallQueue {
       const GuardScope unguarded(nullptr);
       call.operands.function(call.operands.argument);
     }
-    if (check::enabled()) check::host_call_ends(call.after);
+    if (check::enabled()) check::host_call_ends();
     wake_memory_waits();
     std::atomic<uint64_t>& finished = call.after.stream->calls_finished;
     // A call that an abort left running may end after later ones.

@@ -76,10 +76,7 @@ Position enqueue(StreamRef stream, const Task& task, LaunchExtras* launch) {
   if (launch != nullptr) refuse_if_unloaded(*task.kernel.function, launch->function_handle);
   Slot& slot = stream->slot(number);
   place(slot.task, task, launch);
-  if (check::enabled()) {
-    slot.task.stored_note = check::submitted(*stream, number, slot.task);
-    slot.task.has_note = true;
-  }
+  if (check::enabled()) check::submitted(*stream, number, slot.task);
   stream->submitted.store(number + 1, kRelease);
   slot.stamp.store(Slot::stamp_of(number), kRelease);
   const bool was_idle = !stream->scheduled;
@@ -138,10 +135,7 @@ bool destroy_stream(void* handle, Queued queued) {
   stream->lock.unlock();
   if (queued == Queued::kDrop) drop_queued_work(*stream);
   if (!reached({stream, count})) sleep_until_done(*stream, count, kNever);
-  if (check::enabled()) {
-    if (queued == Queued::kFinish) check::host_waited({stream, count});
-    check::stream_destroyed(*stream);
-  }
+  if (check::enabled() && queued == Queued::kFinish) check::host_waited({stream, count});
   if (count - stream->first_number >= kTasksWorthReleasing) {
     const std::lock_guard hold(stream->lock);
     madvise(stream->ring, kRingBytes, MADV_DONTNEED);
@@ -236,6 +230,7 @@ void drop_queued_work(Stream& stream) {
 }
 
 void fail_task(Stream& stream, int code, const std::string& text) {
+  if (check::enabled() && check::explains_fault(stream)) return;
   const std::string located =
       format("device %d, stream %d: ", stream.device().index(), stream.id.load(kRelaxed)) + text;
   if (!stream.stops_on_failure.load(kRelaxed)) {

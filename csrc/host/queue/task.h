@@ -137,10 +137,8 @@ struct Task {
   size_t argument_size() const {
     return storage == Storage::kInline ? inline_size : kernel.outside.size;
   }
-  void* note() const { return has_note ? stored_note : nullptr; }
 
   TaskKind kind;
-  bool has_note = false;
   // For kernels.
   Storage storage = Storage::kInline;
   uint8_t inline_size = 0;
@@ -158,7 +156,6 @@ struct Task {
     Graph* graph;
     uint32_t joined_node;
   };
-  void* stored_note;  // the checker's
 };
 
 // Lets go of what the task owns: its heap arguments, latch or graph.

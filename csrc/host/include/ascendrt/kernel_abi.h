@@ -94,6 +94,9 @@ enum AscendrtAccess : uint32_t {
 void ascendrtKernelAccess(const void* address, size_t size, uint32_t access, const char* file,
                           uint32_t line);
 
+// The same for an access that the compiler's instrumentation saw, made just before `code`.
+void ascendrtKernelTouch(const void* address, size_t size, uint32_t access, const void* code);
+
 // Gives the aclrtFuncHandle, good on every device, of a kernel that is linked into the program
 // itself, as kernel<<<...>>> launches need. `kernel` lives for ever. Returns an aclError.
 int ascendrtKernelRegister(uint32_t version, const AscendrtKernel* kernel, void** function);

@@ -1,0 +1,262 @@
+// The checker's picture of the program: who did what, in which order, to which memory.
+//
+// Order is happens-before, kept as vector clocks. An actor is a stream, a further branch of a graph
+// on a stream, or the host. All host threads are one actor, since their own ordering is not seen.
+// All of it is under `Model::lock`, which comes after the host device's own locks.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "host/check/byte_mask.h"
+#include "host/check/observer.h"
+#include "host/memory/allocations.h"
+
+namespace ascendrt::host::check {
+
+constexpr uint32_t kHostActor = 0;
+
+struct Moment {
+  uint32_t actor = kHostActor;
+  uint64_t tick = 0;
+};
+
+class Clock {
+ public:
+  bool covers(Moment moment) const {
+    return moment.actor < ticks_.size() && ticks_[moment.actor] >= moment.tick;
+  }
+  void set(Moment moment) {
+    if (ticks_.size() <= moment.actor) ticks_.resize(moment.actor + 1);
+    ticks_[moment.actor] = moment.tick;
+  }
+  void join(const Clock& other) {
+    if (ticks_.size() < other.ticks_.size()) ticks_.resize(other.ticks_.size());
+    for (size_t at = 0; at < other.ticks_.size(); ++at) {
+      ticks_[at] = std::max(ticks_[at], other.ticks_[at]);
+    }
+  }
+
+ private:
+  std::vector<uint64_t> ticks_;
+};
+
+// A kernel binary, kept for its line table.
+struct Image {
+  uintptr_t base;
+  std::string bytes;
+};
+
+// A place in a kernel's source: a file and line, or else an address in its code.
+struct Site {
+  bool operator==(const Site& other) const { return where == other.where && line == other.line; }
+  const void* where = nullptr;
+  uint32_t line = 0;
+};
+
+struct Allocation;
+
+// A task, a node of a replayed graph, or a synchronous call of the host.
+struct Operation : std::enable_shared_from_this<Operation> {
+  const char* what = "";  // "a copy", "kernel add"; lives for ever
+  const char* caller = nullptr;
+  Stream* stream = nullptr;  // null for the host
+  int stream_id = 0;
+  std::shared_ptr<const Image> image;
+
+  uint64_t serial = 0;  // places its submission among allocations and frees
+  Moment moment;
+  Clock clock;  // what came before it, and itself; final once it has ended
+  bool ended = false;
+  bool reported = false;  // one finding for each operation is enough
+
+  std::shared_ptr<const Clock> host_clock;            // at submission, until it begins
+  std::shared_ptr<Operation> awaited;                 // the record that an event wait is for
+  std::vector<std::shared_ptr<Allocation>> releases;  // freed blocks that wait for its end
+};
+
+enum class Use : uint8_t { kRead, kWrite, kAtomic };
+
+struct Access {
+  std::shared_ptr<Operation> operation;
+  Use use = Use::kRead;
+  Site site;
+  // For the plain writes of a launch with several blocks. A phase ends at each barrier.
+  uint32_t block = 0;
+  uint32_t phase = 0;
+};
+
+struct Chunk {
+  struct Entry {
+    Access access;
+    ByteMask bytes;  // those for which no later access has made this one redundant
+  };
+  ByteMask written;
+  std::vector<Entry> entries;
+};
+
+// One life of a driver allocation or of a pool's block.
+struct Allocation : std::enable_shared_from_this<Allocation> {
+  bool holds(uintptr_t address) const { return address >= begin && address - begin < span; }
+  uintptr_t end() const { return begin + size; }
+
+  uintptr_t begin = 0;
+  size_t size = 0;  // as requested
+  size_t span = 0;  // with the padding, which is certain to be nobody else's
+  Place place{};
+  bool pooled = false;
+  bool internal = false;  // the library's own, or older than the checker: never a leak
+  bool predates = false;  // older than the checker, so it may hold blocks that we do not know
+  bool carved = false;    // holds a pool's blocks, and is out of bounds between them
+  bool starts_written = false;
+  size_t watches = 0;
+
+  uint64_t born = 0;
+  uint64_t died = UINT64_MAX;
+  const char* allocated_at = nullptr;
+  const char* freed_at = nullptr;
+
+  // What the free is ordered after. It is complete once `awaited_streams` is 0.
+  Clock safe;
+  size_t awaited_streams = 0;
+
+  struct LastUse {
+    Access access;
+    size_t offset;
+  };
+  std::map<uint32_t, LastUse> last_uses;  // by actor
+  std::unordered_map<size_t, Chunk> chunks;
+};
+
+// A queued copy's pinned source, which the host must leave alone until it has waited.
+struct Watch {
+  std::shared_ptr<Operation> copy;
+  std::shared_ptr<Allocation> source;
+  CopyOperands operands;
+  uint64_t digest;
+};
+
+struct StreamState {
+  std::vector<uint32_t> actors;  // one for each lane
+  Clock clock;
+  // By the count of their Position: the unfinished tasks, a few finished ones, and the latest
+  // record of each event.
+  std::map<uint64_t, std::shared_ptr<Operation>> recent;
+  std::map<uint64_t, std::shared_ptr<Operation>> records;
+  std::deque<Watch> watches;
+  bool fault_is_explained = false;
+
+  // Of the replay under way.
+  const Node* first_node = nullptr;
+  std::vector<std::shared_ptr<Operation>> nodes;
+  std::vector<Clock> lanes;
+};
+
+// A read of bytes that nothing had written. It stands only if no racing writer turns up.
+struct Suspect {
+  Access read;
+  std::shared_ptr<Allocation> allocation;
+  size_t offset;
+  uint64_t decided_after = 0;  // the serial at which the host learnt of the read
+};
+
+struct Model {
+  std::mutex lock;
+  uint64_t serial = 0;
+  uint64_t last_unchecked = 0;  // an unseen kernel may have written anything older
+
+  std::vector<uint64_t> ticks{0};  // by actor
+  Clock host;                      // what the user has waited for
+  Clock pool;                      // that, and what the library's polls have learnt
+  std::shared_ptr<const Clock> host_copy;
+  Clock horizon;                  // comes before all that is still to run
+  std::set<uint64_t> unfinished;  // serials
+  std::set<Operation*> running_kernels;
+  std::unordered_map<Stream*, StreamState> streams;
+  std::unordered_map<const Event*, Position> last_records;
+  std::unordered_map<const Latch*, Clock> latches;
+
+  using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
+  Allocations regions;
+  Allocations blocks;
+  std::deque<std::shared_ptr<Allocation>> dead;  // in the order of their deaths
+  size_t dead_without_chunks = 0;
+  std::vector<Suspect> suspects;
+
+  std::map<uintptr_t, std::shared_ptr<const Image>> images;
+};
+
+Model& model();
+
+// What the library above has said of this thread.
+struct Caller {
+  const char* where = nullptr;
+  bool polling = false;
+};
+Caller& caller();
+
+// ordering.cpp
+std::shared_ptr<Operation> host_operation(const char* what);
+// Null for a task that was submitted before the checker was switched on.
+std::shared_ptr<Operation> operation_of(const Running& running);
+const char* keep_text(const std::string& text);
+
+// lifetimes.cpp
+enum class Verdict : uint8_t {
+  kInside,
+  kFreed,
+  kOutside,  // of the allocation given, which is the nearest
+  kUnknown,  // memory of the runtime's that we know nothing of
+  kForeign,  // not the runtime's
+};
+struct Found {
+  Verdict verdict;
+  Allocation* allocation;
+};
+// As things stood when the operation was submitted.
+Found find(uintptr_t address, const Operation& operation);
+// Reports a range that is freed or out of bounds. Gives the allocation whose bytes it starts in.
+// A transfer of whole blocks may end in the allocation's rounding.
+Allocation* check_bounds(uintptr_t address, size_t size, const Access& access,
+                         bool whole_blocks = false);
+void note_use(Allocation& allocation, const Access& access, size_t offset);
+void operation_ended(Operation& operation);
+void block_allocated(uintptr_t begin, size_t size);
+void block_freed(uintptr_t begin, void* const* streams, size_t count);
+void adopt_region(const Region& region, bool predates);
+void report_leaks(const Device* device);  // null for all
+
+// shadow.cpp
+struct Overlap {
+  Access earlier;
+  size_t offset;
+  size_t size;
+};
+// Reports races. Writes of other blocks of the same launch go to `overlaps`, if it is not null.
+void record(Allocation& allocation, size_t offset, size_t size, const Access& access,
+            std::vector<Overlap>* overlaps);
+// How many of these bytes, from the first on, have been written.
+size_t written_run(const Allocation& allocation, size_t offset, size_t size);
+bool any_written(const Allocation& allocation, size_t offset, size_t size);
+void suspect(Allocation& allocation, size_t offset, const Access& read);
+void decide_suspects();
+// All of it, for a copy or a fill.
+void check_transfer(const void* begin, size_t size, const Access& access);
+
+// recorder.cpp. Without the lock, on the thread that ran the kernel.
+void end_recording();
+
+// watches.cpp
+void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operation,
+                  const CopyOperands& copy);
+void end_awaited_watches();
+// `verify` is false where something other than the host may have written the memory.
+void end_watches(const Allocation* allocation, uintptr_t begin, size_t size, bool verify);
+
+}  // namespace ascendrt::host::check

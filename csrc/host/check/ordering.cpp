@@ -1,0 +1,342 @@
+// Follows tasks and waits, and keeps the clocks.
+#include <unordered_set>
+
+#include "host/base/call.h"
+#include "host/check/model.h"
+#include "host/check/reports.h"
+#include "host/kernel/module.h"
+#include "host/memory/copy.h"
+#include "host/queue/graph.h"
+
+namespace ascendrt::host::check {
+namespace {
+
+using Shared = std::shared_ptr<Operation>;
+
+// Enough for a wait that names the tail of a stream to which other threads go on submitting.
+constexpr size_t kFinishedKept = 16;
+
+Moment next_moment(uint32_t actor) { return {actor, ++model().ticks[actor]}; }
+
+uint32_t actor_of(StreamState& stream, uint32_t lane) {
+  while (stream.actors.size() <= lane) {
+    stream.actors.push_back(static_cast<uint32_t>(model().ticks.size()));
+    model().ticks.push_back(0);
+  }
+  return stream.actors[lane];
+}
+
+void host_learns(const Clock& clock) {
+  model().pool.join(clock);
+  if (caller().polling) return;
+  model().host.join(clock);
+  model().host_copy.reset();
+}
+
+// Where the very task is no longer kept, a later one stands in, which orders more and not less.
+Shared operation_before(Position position) {
+  if (position.stream == nullptr) return nullptr;
+  StreamState& stream = model().streams[position.stream];
+  if (const auto record = stream.records.find(position.count); record != stream.records.end()) {
+    return record->second;
+  }
+  const auto found = stream.recent.lower_bound(position.count);
+  if (found == stream.recent.end()) return nullptr;
+  return found->first == position.count || found->second->ended ? found->second : nullptr;
+}
+
+void describe(Operation& operation, const Task& task) {
+  switch (task.kind) {
+    case TaskKind::kKernel: {
+      const AscendrtKernel& kernel = task.kernel.function->kernel;
+      operation.what = keep_text(std::string("kernel ") + kernel.name);
+      operation.image = image_holding(reinterpret_cast<uintptr_t>(kernel.entry));
+      if ((kernel.flags & ASCENDRT_KERNEL_INSTRUMENTED) != 0) break;
+      model().last_unchecked = std::max(model().last_unchecked, operation.serial);
+      report_unchecked(operation);
+      break;
+    }
+    case TaskKind::kCopy:
+      operation.what = "a queued copy";
+      break;
+    case TaskKind::kFill:
+      operation.what = "a queued fill";
+      break;
+    default:
+      operation.what = "a queued write";
+  }
+}
+
+void check_copy(const Shared& operation, const CopyOperands& copy) {
+  for (size_t row = 0; row < copy.rows; ++row) {
+    check_transfer(static_cast<const char*>(copy.from) + row * copy.from_pitch, copy.width,
+                   {operation, Use::kRead, {}});
+    check_transfer(static_cast<char*>(copy.to) + row * copy.to_pitch, copy.width,
+                   {operation, Use::kWrite, {}});
+  }
+}
+
+void perform(const Shared& operation, const Task& task) {
+  switch (task.kind) {
+    case TaskKind::kKernel:
+      model().running_kernels.insert(operation.get());
+      if (task.storage != Storage::kDevice) break;
+      check_transfer(task.arguments(), task.kernel.function->kernel.argument_bytes,
+                     {operation, Use::kRead, {}});
+      break;
+    case TaskKind::kCopy:
+      check_copy(operation, task.copy);
+      break;
+    case TaskKind::kFill:
+      check_transfer(task.fill.to, task.fill.size, {operation, Use::kWrite, {}});
+      break;
+    case TaskKind::kReadOverflow:
+      check_transfer(task.fill.to, kOverflowStatusBytes, {operation, Use::kWrite, {}});
+      break;
+    case TaskKind::kWriteValue:
+      check_transfer(task.value.address, sizeof(uint64_t), {operation, Use::kAtomic, {}});
+      break;
+    case TaskKind::kRecordEvent:
+      if (task.record.latch != nullptr) model().latches[task.record.latch] = operation->clock;
+      break;
+    case TaskKind::kSetLatch:
+      model().latches[task.latch.latch] = operation->clock;
+      break;
+    default:
+      break;
+  }
+}
+
+// A value wait comes after whatever wrote its word.
+void join_writers(Operation& wait, const ValueOperands& value) {
+  const auto address = reinterpret_cast<uintptr_t>(value.address);
+  const Found found = find(address, wait);
+  if (found.verdict == Verdict::kInside && found.allocation->internal &&
+      !found.allocation->predates) {
+    return;  // a test's gate, which orders nothing
+  }
+  if (value.in_host_memory || found.verdict != Verdict::kInside) wait.clock.join(model().host);
+  // A kernel's latest stores may not have been recorded yet.
+  for (const Operation* kernel : model().running_kernels) wait.clock.join(kernel->clock);
+  if (found.verdict != Verdict::kInside) return;
+  const size_t offset = address - found.allocation->begin;
+  const auto first = static_cast<uint32_t>(offset % kChunkBytes);
+  const uint32_t end = std::min<uint32_t>(first + sizeof(uint64_t), kChunkBytes);
+  for (const Chunk::Entry& entry : found.allocation->chunks[offset / kChunkBytes].entries) {
+    if (entry.access.use != Use::kRead && entry.bytes.first_in(first, end) != end) {
+      wait.clock.join(entry.access.operation->clock);
+    }
+  }
+}
+
+void join_awaited(Operation& operation, const Task& task, StreamState& stream) {
+  switch (task.kind) {
+    case TaskKind::kWaitPosition:
+      if (const Shared record = std::exchange(operation.awaited, nullptr)) {
+        operation.clock.join(record->clock);
+      }
+      break;
+    case TaskKind::kWaitLatch:
+    case TaskKind::kTakeLatch:
+      operation.clock.join(model().latches[task.latch.latch]);
+      break;
+    case TaskKind::kWaitValue:
+      join_writers(operation, task.value);
+      break;
+    case TaskKind::kJoin:
+      if (const Shared& node = stream.nodes[task.joined_node]) operation.clock.join(node->clock);
+      break;
+    case TaskKind::kReplay:
+      for (const Clock& lane : stream.lanes) operation.clock.join(lane);
+      stream.nodes.clear();
+      break;
+    default:
+      break;
+  }
+}
+
+void begin(Operation& operation, Clock& clock, uint32_t actor) {
+  if (const auto host = std::exchange(operation.host_clock, nullptr)) clock.join(*host);
+  operation.moment = next_moment(actor);
+  clock.set(operation.moment);
+  operation.clock = clock;
+}
+
+Shared root_of(StreamState& stream, const Running& running) {
+  const auto found = stream.recent.find(running.number + 1);
+  return found != stream.recent.end() ? found->second : nullptr;
+}
+
+void finish(StreamState& stream, Operation& operation, uint64_t count) {
+  stream.clock = operation.clock;
+  operation.ended = true;
+  model().unfinished.erase(operation.serial);
+  operation_ended(operation);
+  while (stream.recent.begin()->first + kFinishedKept < count) {
+    stream.recent.erase(stream.recent.begin());
+  }
+}
+
+}  // namespace
+
+const char* keep_text(const std::string& text) {
+  static auto* const lock = new std::mutex;
+  static auto* const texts = new std::unordered_set<std::string>;
+  const std::lock_guard hold(*lock);
+  return texts->insert(text).first->c_str();
+}
+
+Shared host_operation(const char* what) {
+  auto operation = std::make_shared<Operation>();
+  operation->what = what;
+  operation->caller = caller().where;
+  operation->serial = ++model().serial;
+  operation->ended = true;
+  begin(*operation, model().host, kHostActor);
+  model().pool.set(operation->moment);
+  model().host_copy.reset();
+  return operation;
+}
+
+Shared operation_of(const Running& running) {
+  StreamState& stream = model().streams[&running.stream];
+  if (running.node == nullptr) return root_of(stream, running);
+  return stream.nodes.empty() ? nullptr : stream.nodes[running.node - stream.first_node];
+}
+
+void submitted(Stream& queue, uint64_t number, const Task& task) {
+  const std::lock_guard hold(model().lock);
+  StreamState& stream = model().streams[&queue];
+  const Shared operation = stream.recent[number + 1] = std::make_shared<Operation>();
+  operation->caller = caller().where;
+  operation->stream = &queue;
+  operation->stream_id = queue.id.load(kRelaxed);
+  operation->serial = ++model().serial;
+  if (model().host_copy == nullptr) model().host_copy = std::make_shared<Clock>(model().host);
+  operation->host_clock = model().host_copy;
+  model().unfinished.insert(operation->serial);
+  describe(*operation, task);
+  if (task.kind == TaskKind::kWaitPosition) {
+    operation->awaited = operation_before(task.wait.position);
+  } else if (task.kind == TaskKind::kRecordEvent) {
+    const Position old =
+        std::exchange(model().last_records[task.record.event], {&queue, number + 1});
+    if (old.stream != nullptr) model().streams[old.stream].records.erase(old.count);
+    stream.records[number + 1] = operation;
+  } else if (task.kind == TaskKind::kCopy) {
+    watch_source(stream, operation, task.copy);
+  } else if (task.kind == TaskKind::kReplay) {
+    operation->what = "a graph's copy";
+    for (const Node& node : task.graph->nodes) {
+      if (node.task.kind == TaskKind::kCopy) watch_source(stream, operation, node.task.copy);
+    }
+  }
+}
+
+void task_begins(const Running& running) {
+  const std::lock_guard hold(model().lock);
+  StreamState& stream = model().streams[&running.stream];
+  stream.fault_is_explained = false;
+  Shared operation = root_of(stream, running);
+  if (operation == nullptr) {
+    // Submitted before the checker was on: it may write anything.
+    model().last_unchecked = ++model().serial;
+    return;
+  }
+  if (running.node == nullptr) {
+    begin(*operation, stream.clock, actor_of(stream, 0));
+  } else {
+    const Shared root = std::exchange(operation, std::make_shared<Operation>());
+    stream.nodes[running.node - stream.first_node] = operation;
+    operation->caller = root->caller;
+    operation->stream = root->stream;
+    operation->stream_id = root->stream_id;
+    operation->serial = root->serial;
+    describe(*operation, running.task);
+    begin(*operation, stream.lanes[running.node->lane], actor_of(stream, running.node->lane));
+  }
+  if (running.task.kind == TaskKind::kReplay) {
+    stream.first_node = running.task.graph->nodes.data();
+    stream.nodes.assign(running.task.graph->nodes.size(), nullptr);
+    stream.lanes.assign(running.task.graph->lanes, operation->clock);
+  }
+  perform(operation, running.task);
+}
+
+void task_ends(const Running& running) {
+  if (running.task.kind == TaskKind::kKernel) end_recording();
+  const std::lock_guard hold(model().lock);
+  const Shared operation = operation_of(running);
+  if (operation == nullptr) return;
+  StreamState& stream = model().streams[&running.stream];
+  model().running_kernels.erase(operation.get());
+  join_awaited(*operation, running.task, stream);
+  if (running.node == nullptr) return finish(stream, *operation, running.number + 1);
+  stream.lanes[running.node->lane] = operation->clock;
+  operation->ended = true;
+}
+
+void task_dropped(const Running& running) {
+  const std::lock_guard hold(model().lock);
+  StreamState& stream = model().streams[&running.stream];
+  const Shared operation = root_of(stream, running);
+  if (operation == nullptr) return;
+  if (operation->host_clock != nullptr) {
+    begin(*operation, stream.clock, actor_of(stream, 0));
+  } else if (running.task.kind == TaskKind::kReplay) {
+    join_awaited(*operation, running.task, stream);
+  }
+  finish(stream, *operation, running.number + 1);
+}
+
+// Host code in a callback may tell any host thread what it has seen, and may write pinned memory.
+void host_call_begins(Position after) {
+  const std::lock_guard hold(model().lock);
+  const StreamState& stream = model().streams[after.stream];
+  const auto call = stream.recent.lower_bound(after.count + 1);
+  host_learns(call != stream.recent.end() ? call->second->clock : stream.clock);
+  if (!stream.nodes.empty()) {
+    for (const Clock& lane : stream.lanes) host_learns(lane);
+  }
+  end_watches(nullptr, 0, SIZE_MAX, /*verify=*/false);
+}
+
+void host_call_ends() {
+  const std::lock_guard hold(model().lock);
+  end_watches(nullptr, 0, SIZE_MAX, /*verify=*/false);
+}
+
+void host_waited(Position position) {
+  const std::lock_guard hold(model().lock);
+  if (const Shared operation = operation_before(position)) host_learns(operation->clock);
+  if (caller().polling) return;
+  if (model().unfinished.empty()) model().horizon = model().host;
+  end_awaited_watches();
+  decide_suspects();
+}
+
+void host_copies(const CopyOperands& copy) {
+  if (caller().polling) return;
+  const std::lock_guard hold(model().lock);
+  check_copy(host_operation("a synchronous copy"), copy);
+  decide_suspects();
+}
+
+void host_fills(const FillOperands& fill) {
+  if (caller().polling) return;
+  const std::lock_guard hold(model().lock);
+  check_transfer(fill.to, fill.size, {host_operation("a synchronous fill"), Use::kWrite, {}});
+}
+
+void range_refused(const void* begin, size_t size, bool writes) {
+  const std::lock_guard hold(model().lock);
+  const Access access{host_operation("a copy or fill"), writes ? Use::kWrite : Use::kRead, {}};
+  check_bounds(reinterpret_cast<uintptr_t>(begin), size, access);
+}
+
+bool explains_fault(Stream& stream) {
+  const std::lock_guard hold(model().lock);
+  return model().streams[&stream].fault_is_explained;
+}
+
+}  // namespace ascendrt::host::check

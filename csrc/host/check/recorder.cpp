@@ -1,0 +1,397 @@
+// What a kernel really reads and writes. Each place in its code keeps one open run of bytes, which
+// most accesses only lengthen; a run goes to the shadow when it breaks off.
+//
+// Under the checker a launch's blocks take turns on one thread. So when a block pauses, memory
+// shows what that block wrote, and two blocks that wrote the same bytes can be told from two that
+// wrote the same values.
+#include <link.h>
+
+#include <cstring>
+
+#include "host/base/call.h"
+#include "host/check/reports.h"
+#include "host/kernel/module.h"
+#include "host/queue/stream.h"
+
+namespace ascendrt::host::check {
+namespace {
+
+constexpr size_t kRuns = 256;
+constexpr size_t kBlockBytes = 32;
+// The entry code's frames above that of block_begins.
+constexpr uintptr_t kStackSlack = 4096;
+// How far ahead a run of reads learns that memory has been written.
+constexpr size_t kLookAhead = 64 << 10;
+
+struct Run {
+  Site site;
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+  uintptr_t limit = 0;               // `end` can grow to here with no further look
+  Allocation* allocation = nullptr;  // null for the kernel's own memory
+  Use use = Use::kRead;
+};
+
+struct Range {
+  bool holds(uintptr_t address) const { return address >= begin && address < end; }
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+};
+
+// The segment of the program or of a library that holds the address.
+Range loaded_segment(uintptr_t address) {
+  Range range{address, 0};
+  const auto visit = [](dl_phdr_info* object, size_t, void* result) {
+    auto& found = *static_cast<Range*>(result);
+    for (int at = 0; at < object->dlpi_phnum; ++at) {
+      const uintptr_t begin = object->dlpi_addr + object->dlpi_phdr[at].p_vaddr;
+      const Range segment{begin, begin + object->dlpi_phdr[at].p_memsz};
+      if (object->dlpi_phdr[at].p_type != PT_LOAD || !segment.holds(found.begin)) continue;
+      found = segment;
+      return 1;
+    }
+    return 0;
+  };
+  return dl_iterate_phdr(visit, &range) != 0 ? range : Range{};
+}
+
+// A timeout must not jump out while we hold the model's lock.
+class Uninterrupted {
+ public:
+  Uninterrupted() : was_(active_guard != nullptr && active_guard->interruptible) {
+    if (was_) active_guard->interruptible = false;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+  ~Uninterrupted() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (was_) active_guard->interruptible = true;
+  }
+
+ private:
+  bool was_;
+};
+
+class Recorder {
+ public:
+  // Gives whether the launch is being checked.
+  bool begin_block(const Running& running, uintptr_t stack_top) {
+    if (&running.task != task_ || running.number != number_) begin_launch(running);
+    if (operation_ != nullptr) blocks_.at(ascendrt_block->index) = {stack_top + kStackSlack};
+    return operation_ != nullptr;
+  }
+
+  void end_launch() {
+    task_ = nullptr;
+    admitted_.clear();
+    segments_.clear();
+    values_.clear();
+    file_ = nullptr;
+    operation_.reset();
+  }
+
+  void touch(const void* pointer, size_t size, uint32_t access, Site site) {
+    const auto address = reinterpret_cast<uintptr_t>(pointer);
+    const auto use = static_cast<Use>(access & ~ASCENDRT_ACCESS_WHOLE_BLOCKS);
+    const uint64_t key = reinterpret_cast<uintptr_t>(site.where) + (uint64_t{site.line} << 32);
+    Run& run = runs_[(key * 4 + static_cast<uint64_t>(use)) * 0x9E3779B97F4A7C15 >> 56];
+    if (run.site == site && run.use == use && address >= run.begin && address <= run.end &&
+        address + size <= run.limit) {
+      run.end = std::max(run.end, address + size);
+      return;
+    }
+    start_run(run, address, size, access, site);
+  }
+
+  void pass_barrier() {
+    pause();
+    ++blocks_[ascendrt_block->index].phase;
+  }
+
+  // The running block is about to give way to another, or has ended.
+  void pause() {
+    if (open_.empty()) return;
+    const Uninterrupted scope;
+    const std::lock_guard hold(model().lock);
+    for (Run* run : open_) {
+      close(*run);
+      *run = {};
+    }
+    open_.clear();
+    try_access([this] {
+      compare_rivals();
+      remember_values();
+    });
+    rivals_.clear();
+    writes_.clear();
+  }
+
+ private:
+  struct Block {
+    uintptr_t stack_top = 0;
+    uint32_t phase = 0;
+    bool used_atomics = false;
+  };
+
+  struct Rival {
+    Overlap overlap;
+    Allocation* allocation;
+    Access later;
+  };
+
+  void begin_launch(const Running& running) {
+    end_launch();
+    task_ = &running.task;
+    number_ = running.number;
+    if ((running.task.kernel.function->kernel.flags & ASCENDRT_KERNEL_INSTRUMENTED) == 0) return;
+    device_ = &running.stream.device();
+    const auto arguments = reinterpret_cast<uintptr_t>(running.task.arguments());
+    arguments_ = {arguments, arguments + running.task.argument_size()};
+    blocks_.assign(running.task.blocks, {});
+    const std::lock_guard hold(model().lock);
+    operation_ = operation_of(running);
+  }
+
+  [[gnu::noinline]] void start_run(Run& run, uintptr_t address, size_t size, uint32_t how,
+                                   Site site) {
+    if (size == 0 || !enabled() || ascendrt_block->index >= blocks_.size()) return;
+    const Uninterrupted scope;
+    const auto use = static_cast<Use>(how & ~ASCENDRT_ACCESS_WHOLE_BLOCKS);
+    const bool whole_blocks = (how & ASCENDRT_ACCESS_WHOLE_BLOCKS) != 0;
+    if (run.site.where == nullptr) open_.push_back(&run);
+    if (run.allocation != nullptr) {
+      const std::lock_guard hold(model().lock);
+      close(run);
+    }
+    const Range own = own_memory(address);
+    run = {site, own.begin, own.end, own.end, nullptr, use};
+    if (own.holds(address)) return;
+    blocks_[ascendrt_block->index].used_atomics |= use == Use::kAtomic;
+    const Access access = access_of(site, use);
+    Allocation* allocation = admit(address, size, access, whole_blocks);
+    if (allocation == nullptr) return;
+    const size_t offset = address - allocation->begin;
+    size_t room = allocation->size - offset;
+    size = std::min(size, room);
+    if (use != Use::kWrite) {
+      const std::lock_guard hold(model().lock);
+      room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access,
+                           whole_blocks);
+    }
+    run = {site, address, address + size, address + room, allocation, use};
+  }
+
+  Access access_of(Site site, Use use) {
+    if (site.line != 0) {  // the file's name must outlive the kernel's module
+      if (site.where != file_) kept_file_ = keep_text(static_cast<const char*>(site.where));
+      file_ = std::exchange(site.where, kept_file_);
+    }
+    const uint32_t index = ascendrt_block->index;
+    if (use != Use::kWrite) return {operation_, use, site};
+    return {operation_, use, site, index, blocks_[index].phase};
+  }
+
+  // The block's stack, state, unified buffer and arguments, and the constants of its code.
+  Range own_memory(uintptr_t address) const {
+    const auto around = [](const void* begin, size_t size) {
+      return Range{reinterpret_cast<uintptr_t>(begin), reinterpret_cast<uintptr_t>(begin) + size};
+    };
+    const AscendrtBlock& block = *ascendrt_block;
+    const Range stack{reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
+                      blocks_[block.index].stack_top};
+    const Range arguments{arguments_.begin, round_up(arguments_.end, kBlockBytes) + kBlockBytes};
+    for (const Range& range :
+         {stack, around(block.unified_buffer, block.unified_bytes), around(&block, sizeof block),
+          around(&ascendrt_block, sizeof(void*)), arguments}) {
+      if (range.holds(address)) return range;
+    }
+    for (const Range& range : segments_) {
+      if (range.holds(address)) return range;
+    }
+    return {};
+  }
+
+  bool is_passed_as_argument(const Range& range) const {
+    for (uintptr_t at = arguments_.begin; at + sizeof at <= arguments_.end; at += sizeof at) {
+      uintptr_t word = 0;
+      std::memcpy(&word, reinterpret_cast<const void*>(at), sizeof word);
+      if (range.holds(word)) return true;
+    }
+    return false;
+  }
+
+  // Memory that the runtime does not know is the kernel's own static data, or the host's.
+  void check_foreign(uintptr_t address, const Access& access) {
+    const Range segment = loaded_segment(address);
+    if (segment.holds(address) && !is_passed_as_argument(segment)) {
+      return segments_.push_back(segment);
+    }
+    // An AI CPU kernel has a heap. And an access to no memory at all is an ordinary fault.
+    const Range near{address - std::min(address, kLookAhead), address + 1};
+    if (ascendrt_block->core == ASCENDRT_CORE_AICPU && !is_passed_as_argument(near)) return;
+    if (!try_access([address] { *reinterpret_cast<const volatile char*>(address); })) return;
+    const std::lock_guard hold(model().lock);
+    report_bad_pointer(nullptr, address, access);
+  }
+
+  bool can_reach(const Allocation& allocation) const {
+    if (const Device* owner = allocation.place.device) {
+      return owner == device_ || (device_->peers.load() >> owner->index() & 1) != 0;
+    }
+    const std::lock_guard hold(memory.lock);
+    const Region* region = memory.holding(allocation.begin);
+    return region == nullptr || region->has_device_pointer;
+  }
+
+  // Reports what is wrong with the address. Gives the allocation whose bytes it starts in.
+  Allocation* admit(uintptr_t address, size_t size, const Access& access, bool whole_blocks) {
+    for (const auto& known : admitted_) {
+      if (address >= known->begin && address + size <= known->end()) return known.get();
+    }
+    std::unique_lock hold(model().lock);
+    const bool settled = operation_->reported;
+    Allocation* allocation = check_bounds(address, size, access, whole_blocks);
+    if (allocation == nullptr) {
+      const bool foreign = !settled && find(address, *operation_).verdict == Verdict::kForeign;
+      hold.unlock();
+      if (foreign) check_foreign(address, access);
+      return nullptr;
+    }
+    const auto held = allocation->shared_from_this();
+    if (std::find(admitted_.begin(), admitted_.end(), held) != admitted_.end()) return allocation;
+    admitted_.push_back(held);
+    note_use(*allocation, access, address - allocation->begin);  // before the access can fault
+    hold.unlock();
+    if (can_reach(*allocation)) return allocation;
+    hold.lock();
+    report_bad_pointer(allocation, address, access);
+    return allocation;
+  }
+
+  // Gives how many bytes from `offset` on, of at most `most`, need no such check.
+  size_t check_written(Allocation& allocation, size_t offset, size_t size, size_t most,
+                       const Access& read, bool whole_blocks) {
+    most = std::max(most, size);
+    size_t run = written_run(allocation, offset, most);
+    if (run >= size) return run;
+    for (Run* open : open_) {
+      if (open->allocation == &allocation && open->use != Use::kRead) close(*open);
+    }
+    // A transfer of whole blocks carries the unwritten rest of a block along with its data.
+    while ((run += written_run(allocation, offset + run, most - run)) < size) {
+      const size_t first = run / kBlockBytes * kBlockBytes;
+      if (!whole_blocks || !any_written(allocation, offset + first, kBlockBytes)) {
+        suspect(allocation, offset + run, read);
+        return most;
+      }
+      run = std::min(first + kBlockBytes, most);
+    }
+    return run;
+  }
+
+  // Leaves the run open, and empty at its end.
+  void close(Run& run) {
+    if (run.allocation == nullptr || run.begin == run.end) return;
+    commit(*run.allocation, run.begin - run.allocation->begin, run.end - run.begin,
+           access_of(run.site, run.use));
+    run.begin = run.end;
+  }
+
+  void commit(Allocation& allocation, size_t offset, size_t size, const Access& access) {
+    const Block& block = blocks_[ascendrt_block->index];
+    const bool has_rivals = blocks_.size() > 1 && access.use == Use::kWrite;
+    overlaps_.clear();
+    record(allocation, offset, size, access, has_rivals ? &overlaps_ : nullptr);
+    if (!has_rivals) return;
+    writes_.push_back({allocation.begin + offset, allocation.begin + offset + size});
+    for (const Overlap& overlap : overlaps_) {
+      // Blocks that hand over to each other do it through atomic flags.
+      if (block.used_atomics && blocks_[overlap.earlier.block].used_atomics) continue;
+      rivals_.push_back({overlap, &allocation, access});
+    }
+  }
+
+  char& value_at(uintptr_t address) {
+    return values_[address / kChunkBytes][address % kChunkBytes];
+  }
+
+  void compare_rivals() {
+    for (const Rival& rival : rivals_) {
+      const size_t end = rival.overlap.offset + rival.overlap.size;
+      for (size_t offset = rival.overlap.offset; offset < end; ++offset) {
+        const uintptr_t address = rival.allocation->begin + offset;
+        if (value_at(address) == *reinterpret_cast<const char*>(address)) continue;
+        return report_rival_blocks(*rival.allocation, offset, rival.overlap.earlier, rival.later);
+      }
+    }
+  }
+
+  void remember_values() {
+    for (const Range& write : writes_) {
+      for (uintptr_t at = write.begin, stop = 0; at < write.end; at = stop) {
+        stop = std::min(write.end, (at / kChunkBytes + 1) * kChunkBytes);
+        std::memcpy(&value_at(at), reinterpret_cast<const void*>(at), stop - at);
+      }
+    }
+  }
+
+  std::array<Run, kRuns> runs_;
+  std::vector<Run*> open_;
+
+  // Of the launch.
+  const Task* task_ = nullptr;
+  uint64_t number_ = 0;
+  std::shared_ptr<Operation> operation_;
+  const Device* device_ = nullptr;
+  Range arguments_;
+  std::vector<Block> blocks_;
+  const void* file_ = nullptr;
+  const char* kept_file_ = nullptr;
+  std::vector<std::shared_ptr<Allocation>> admitted_;
+  std::vector<Range> segments_;
+  std::unordered_map<uintptr_t, std::array<char, kChunkBytes>> values_;  // as last written
+
+  // Since the block last paused.
+  std::vector<Range> writes_;
+  std::vector<Rival> rivals_;
+  std::vector<Overlap> overlaps_;
+};
+
+// Set while a checked launch is under way on this thread.
+__thread Recorder* recording __attribute__((tls_model("initial-exec"))) = nullptr;
+
+}  // namespace
+
+void block_begins(const Running& running) {
+  auto& recorder = per_thread<Recorder>();
+  const auto stack_top = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  recording = recorder.begin_block(running, stack_top) ? &recorder : nullptr;
+}
+
+void block_pauses() {
+  if (recording != nullptr) recording->pause();
+}
+
+void barrier() {
+  if (recording != nullptr) recording->pass_barrier();
+}
+
+void end_recording() {
+  per_thread<Recorder>().end_launch();
+  recording = nullptr;
+}
+
+}  // namespace ascendrt::host::check
+
+using ascendrt::host::check::recording;
+
+void ascendrtKernelTouch(const void* address, size_t size, uint32_t access, const void* code) {
+  if (recording != nullptr) recording->touch(address, size, access, {code, 0});
+}
+
+void ascendrtKernelAccess(const void* address, size_t size, uint32_t access, const char* file,
+                          uint32_t line) {
+  if (recording == nullptr) return;
+  recording->touch(address, size, access, {file != nullptr ? file : "?", std::max(line, 1U)});
+}

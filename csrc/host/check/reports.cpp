@@ -1,0 +1,182 @@
+#include "host/check/reports.h"
+
+#include <cinttypes>
+
+#include "host/base/call.h"
+
+namespace ascendrt::host::check {
+namespace {
+
+const char* verb(Use use) {
+  return use == Use::kRead ? "reads" : use == Use::kWrite ? "writes" : "atomically updates";
+}
+
+// "kernel add on stream 2 writes at add.cpp:7, queued at main.py:30"
+std::string describe(const Access& access) {
+  const Operation& operation = *access.operation;
+  std::string text = operation.what;
+  text += operation.stream != nullptr ? format(" on stream %d ", operation.stream_id) : " ";
+  text += verb(access.use);
+  const std::string line = source_line(access.site, operation.image.get());
+  if (!line.empty()) text += " at " + line;
+  if (operation.caller == nullptr) return text;
+  return text + (operation.stream != nullptr ? ", queued at " : ", called at ") + operation.caller;
+}
+
+// "the device buffer of 64 bytes at 0x1000 (allocated at main.py:3)"
+std::string describe(const Allocation& allocation) {
+  std::string text = allocation.place.is_device()
+                         ? format("the buffer on device %d", allocation.place.device->index())
+                         : "the pinned host buffer";
+  text += format(" of %zu bytes at %#" PRIxPTR, allocation.size, allocation.begin);
+  if (allocation.allocated_at == nullptr) return text;
+  return text + " (allocated at " + allocation.allocated_at + ")";
+}
+
+std::string place(const Allocation& allocation, size_t offset) {
+  return format("offset %td of ", static_cast<ptrdiff_t>(offset)) + describe(allocation);
+}
+
+std::string describe_free(const Allocation& allocation) {
+  return allocation.freed_at != nullptr ? format("it is freed at %s", allocation.freed_at)
+                                        : "it is freed by the host";
+}
+
+// The same source lines make the same finding, as in a loop.
+std::string key_of(const Access& access) {
+  const Operation& operation = *access.operation;
+  return format("%p %p %p %u;", static_cast<const void*>(operation.what),
+                static_cast<const void*>(operation.caller), access.site.where, access.site.line);
+}
+
+bool claim(Kind kind, const Access& access, const Access* other = nullptr) {
+  if (access.operation->reported || is_ignored(kind)) return false;
+  access.operation->reported = true;
+  if (other != nullptr) other->operation->reported = true;
+  return is_news(kind, key_of(access) + (other != nullptr ? key_of(*other) : ""));
+}
+
+// The finding says more than the fault that such an access may go on to cause.
+bool claim_invalid(Kind kind, const Access& access) {
+  if (access.operation->stream != nullptr && !access.operation->ended && !is_ignored(kind)) {
+    model().streams[access.operation->stream].fault_is_explained = are_fetched();
+  }
+  return claim(kind, access);
+}
+
+void tell(Kind kind, const std::string& headline, std::initializer_list<std::string> parties,
+          const std::string& fix) {
+  std::string text = headline;
+  for (const std::string& party : parties) text += "\n  " + party;
+  deliver(kind, text + "\n  fix: " + fix);
+}
+
+}  // namespace
+
+void report_race(const Allocation& allocation, size_t offset, const Access& earlier,
+                 const Access& later) {
+  // Told in the order of submission, whichever ran first.
+  const bool swapped = later.operation->serial < earlier.operation->serial;
+  const Access& first = swapped ? later : earlier;
+  const Access& second = swapped ? earlier : later;
+  if (!claim(Kind::kRace, second, &first)) return;
+  const int from = first.operation->stream_id, to = second.operation->stream_id;
+  std::string fix = format(
+      "make stream %d wait for stream %d first (Stream.wait, or aclrtRecordEvent and "
+      "aclrtStreamWaitEvent)",
+      to, from);
+  if (second.operation->stream == nullptr) {
+    fix = format("a synchronous call waits for no stream: synchronize stream %d before it", from);
+  } else if (first.operation->serial == second.operation->serial) {
+    fix = "order these branches of the graph with an event while capturing";
+  }
+  tell(Kind::kRace, "nothing orders two accesses to " + place(allocation, offset),
+       {describe(first), describe(second)}, fix);
+}
+
+void report_rival_blocks(const Allocation& allocation, size_t offset, const Access& earlier,
+                         const Access& later) {
+  if (!claim(Kind::kRace, later)) return;
+  tell(Kind::kRace,
+       "two blocks of one launch write different values to " + place(allocation, offset),
+       {format("block %u of ", earlier.block) + describe(earlier),
+        format("block %u of ", later.block) + describe(later)},
+       "give each block bytes of its own (DataCopy writes whole 32-byte blocks), add atomically, "
+       "or put SyncAll between the writes");
+}
+
+void report_changed_source(const Allocation& allocation, size_t offset, const Access& copy) {
+  if (!claim(Kind::kRace, copy)) return;
+  const char* noticed = caller().where;
+  tell(Kind::kRace, "a copy's source was changed too early, from " + place(allocation, offset),
+       {describe(copy), noticed != nullptr ? format("the host writes it before %s", noticed)
+                                           : "the host writes it with no wait between"},
+       format("wait for stream %d, or for an event recorded after the copy, before changing pinned "
+              "memory",
+              copy.operation->stream_id));
+}
+
+void report_early_free(const Allocation& allocation, size_t offset, const Access& use) {
+  if (!claim_invalid(Kind::kUseAfterFree, use)) return;
+  tell(Kind::kUseAfterFree, "memory is freed while queued work uses " + place(allocation, offset),
+       {describe(use), describe_free(allocation)},
+       allocation.pooled
+           ? "pass the Buffer itself, or call record_stream after queuing work on its address"
+           : format("a free waits for no stream: synchronize stream %d before it",
+                    use.operation->stream_id));
+}
+
+void report_use_after_free(const Allocation& allocation, uintptr_t address, const Access& use) {
+  if (!claim_invalid(Kind::kUseAfterFree, use)) return;
+  tell(Kind::kUseAfterFree,
+       "freed memory is used at " + place(allocation, address - allocation.begin),
+       {describe_free(allocation), describe(use)},
+       "keep the memory for as long as work is given its address");
+}
+
+void report_out_of_bounds(const Allocation& nearest, uintptr_t address, size_t size,
+                          const Access& use) {
+  if (!claim_invalid(Kind::kOutOfBounds, use)) return;
+  const std::string miss =
+      address < nearest.begin
+          ? format("starts %zu bytes before it", nearest.begin - address)
+          : format("ends %zu bytes past its end", address + size - nearest.end());
+  tell(Kind::kOutOfBounds,
+       format("an access of %zu bytes at ", size) + place(nearest, address - nearest.begin) + " " +
+           miss,
+       {describe(use)}, "correct the index or the length, or allocate more");
+}
+
+void report_uninitialized(const Allocation& allocation, size_t offset, const Access& read) {
+  if (!claim(Kind::kUninitialized, read)) return;
+  tell(Kind::kUninitialized, "nothing has written " + place(allocation, offset), {describe(read)},
+       "fresh memory is not zero: fill it first, or see that its producer writes all of it");
+}
+
+void report_bad_pointer(const Allocation* allocation, uintptr_t address, const Access& use) {
+  if (!claim_invalid(Kind::kBadPointer, use)) return;
+  const bool on_device = allocation != nullptr && allocation->place.is_device();
+  tell(Kind::kBadPointer,
+       std::string("a kernel uses ") +
+           (on_device ? "another device's memory at " : "host memory at ") +
+           (allocation != nullptr ? place(*allocation, address - allocation->begin)
+                                  : format("%#" PRIxPTR, address)),
+       {describe(use)},
+       on_device ? "copy the data to the kernel's device, or call aclrtDeviceEnablePeerAccess"
+                 : "copy the data to the device and pass that address");
+}
+
+void report_leak(const Allocation& allocation) {
+  if (!is_news(Kind::kLeak, std::to_string(allocation.born))) return;
+  tell(Kind::kLeak, describe(allocation) + " is never freed", {},
+       allocation.place.is_device() ? "call aclrtFree" : "call aclrtFreeHost");
+}
+
+void report_unchecked(const Operation& kernel) {
+  if (!is_news(Kind::kUnchecked, kernel.what)) return;
+  tell(Kind::kUnchecked,
+       std::string(kernel.what) + " was not built for the checker, which cannot see what it does",
+       {}, "compile it while the checker is on, or with `ascendrt cc --check`");
+}
+
+}  // namespace ascendrt::host::check

@@ -1,0 +1,53 @@
+// The checker's findings, in words. All need the model's lock.
+#pragma once
+
+#include <string>
+
+#include "host/check/model.h"
+
+namespace ascendrt::host::check {
+
+void report_race(const Allocation& allocation, size_t offset, const Access& earlier,
+                 const Access& later);
+void report_rival_blocks(const Allocation& allocation, size_t offset, const Access& earlier,
+                         const Access& later);
+void report_changed_source(const Allocation& allocation, size_t offset, const Access& copy);
+void report_early_free(const Allocation& allocation, size_t offset, const Access& use);
+void report_use_after_free(const Allocation& allocation, uintptr_t address, const Access& use);
+void report_out_of_bounds(const Allocation& nearest, uintptr_t address, size_t size,
+                          const Access& use);
+void report_uninitialized(const Allocation& allocation, size_t offset, const Access& read);
+// `allocation` is null for pageable memory.
+void report_bad_pointer(const Allocation* allocation, uintptr_t address, const Access& use);
+void report_leak(const Allocation& allocation);
+void report_unchecked(const Operation& kernel);
+
+// delivery.cpp
+
+// In the order of the bits of ascendrtCheckIgnore.
+enum class Kind : uint8_t {
+  kRace,
+  kUseAfterFree,
+  kOutOfBounds,
+  kUninitialized,
+  kBadPointer,
+  kLeak,
+  kUnchecked,  // a notice, not a finding
+};
+
+// False if the kind is ignored, or if the same `key` is still waiting or has been printed.
+bool is_news(Kind kind, const std::string& key);
+bool is_ignored(Kind kind);
+void deliver(Kind kind, const std::string& text);
+
+// Whether findings wait to be fetched, rather than being printed.
+bool are_fetched();
+
+// symbols.cpp
+
+std::shared_ptr<const Image> image_holding(uintptr_t code);
+
+// "file:line", or empty where that cannot be told.
+std::string source_line(const Site& site, const Image* image);
+
+}  // namespace ascendrt::host::check

@@ -1,0 +1,85 @@
+// Pinned sources of queued copies. The host's stores are not seen, so the bytes are compared:
+// from the submission until the host has waited, whenever the copy happened to run.
+#include <cstring>
+
+#include "host/check/model.h"
+#include "host/check/reports.h"
+#include "host/memory/copy.h"
+
+namespace ascendrt::host::check {
+namespace {
+
+// More than a stream's queue holds, so that only finished copies lose their watch.
+constexpr size_t kMostWatches = 4096;
+
+uint64_t digest_of(const CopyOperands& copy) {
+  uint64_t digest = 0;
+  const auto mix = [&digest](const char* bytes, size_t size) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes, size);
+    digest = (digest ^ word) * 0x9E3779B97F4A7C15;
+    digest ^= digest >> 32;
+  };
+  // A registered range may have been unmapped behind our back.
+  try_access([&] {
+    for (size_t row = 0; row < copy.rows; ++row) {
+      const char* bytes = static_cast<const char*>(copy.from) + row * copy.from_pitch;
+      size_t at = 0;
+      for (; at + 8 <= copy.width; at += 8) mix(bytes + at, 8);
+      mix(bytes + at, copy.width - at);
+    }
+  });
+  return digest;
+}
+
+void end(const Watch& watch, bool verify) {
+  --watch.source->watches;
+  if (verify && digest_of(watch.operands) != watch.digest) {
+    const size_t offset = reinterpret_cast<uintptr_t>(watch.operands.from) - watch.source->begin;
+    report_changed_source(*watch.source, offset, {watch.copy, Use::kRead, {}});
+  }
+}
+
+}  // namespace
+
+void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operation,
+                  const CopyOperands& copy) {
+  const auto [verdict, source] = find(reinterpret_cast<uintptr_t>(copy.from), *operation);
+  if (verdict != Verdict::kInside || source->place.is_device()) return;
+  if (stream.watches.size() >= kMostWatches) {
+    end(stream.watches.front(), /*verify=*/true);
+    stream.watches.pop_front();
+  }
+  ++source->watches;
+  stream.watches.push_back({operation, source->shared_from_this(), copy, digest_of(copy)});
+}
+
+void end_awaited_watches() {
+  for (auto& [queue, stream] : model().streams) {
+    for (auto& watches = stream.watches; !watches.empty(); watches.pop_front()) {
+      const Operation& copy = *watches.front().copy;
+      if (!copy.ended || !model().host.covers(copy.moment)) break;
+      end(watches.front(), /*verify=*/true);
+    }
+  }
+}
+
+void end_watches(const Allocation* allocation, uintptr_t begin, size_t size, bool verify) {
+  const auto ends = [&](const Watch& watch) {
+    const auto from = reinterpret_cast<uintptr_t>(watch.operands.from);
+    const size_t span = span_of(watch.operands, watch.operands.from_pitch);
+    const bool overlaps = from < begin ? begin - from < span : from - begin < size;
+    if (!overlaps || (allocation != nullptr && watch.source.get() != allocation)) return false;
+    end(watch, verify);
+    return true;
+  };
+  for (auto& [queue, stream] : model().streams) {
+    auto& watches = stream.watches;
+    // The newest is the likeliest, as when a temporary source is freed.
+    if (!watches.empty() && ends(watches.back())) watches.pop_back();
+    if (allocation != nullptr && allocation->watches == 0) return;
+    watches.erase(std::remove_if(watches.begin(), watches.end(), ends), watches.end());
+  }
+}
+
+}  // namespace ascendrt::host::check

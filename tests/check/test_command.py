@@ -1,0 +1,97 @@
+import subprocess
+import sys
+
+import pytest
+from support.process import child_environment
+
+pytestmark = pytest.mark.host_only
+
+PROGRAM = r"""
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include "acl/acl.h"
+#include "kernel_operator.h"
+
+__global__ __aicore__ void answer(__gm__ int* out) { *out = 42; }
+
+int main(int, char** words) {
+  const auto bug = std::make_shared<std::string>(words[1]);
+  void* out = nullptr;
+  int seen = 0;
+  aclrtSetDevice(0);
+  aclrtMalloc(&out, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+  answer<<<1, nullptr, nullptr>>>(static_cast<int*>(out));
+  if (*bug != "race") aclrtSynchronizeDevice();
+  aclrtMemcpy(&seen, 4, out, 4, ACL_MEMCPY_DEVICE_TO_HOST);
+  aclrtSynchronizeDevice();
+  if (bug->rfind("leak", 0) != 0) aclrtFree(out);
+  if (*bug != "leak") aclrtResetDevice(0);
+  return *bug == "status" ? 7 : 0;
+}
+"""
+
+
+def ascendrt(*words):
+    command = [sys.executable, "-m", "ascendrt", *words]
+    return subprocess.run(
+        command, env=child_environment(), capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+def build(folder, *flags):
+    (folder / "answer.cpp").write_text(PROGRAM)
+    done = ascendrt("cc", *flags, folder / "answer.cpp", "-o", folder / "answer")
+    assert done.returncode == 0, done.stderr
+    return folder / "answer"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("checked"), "--check")
+
+
+@pytest.mark.parametrize(
+    ("bug", "status", "words"),
+    [
+        ("none", 0, ["found nothing\n"]),
+        ("status", 7, ["found nothing\n"]),
+        ("race", 1, ["check: race: ", "answer.cpp:8", "a synchronous copy reads", "found 1 race"]),
+        ("leak", 1, ["of 4 bytes", "is never freed", "found 1 leak"]),
+        ("leak before a reset", 1, ["found 1 leak"]),
+    ],
+)
+def test_a_c_program_gets_findings_on_stderr(program, bug, status, words):
+    done = ascendrt("check", "--", program, bug)
+    assert done.returncode == status
+    assert all(word in done.stderr for word in words), done.stderr
+
+
+def test_leaks_are_found_every_time(program):
+    environment = child_environment({"ASCENDRT_CHECK": " On "})
+    for _ in range(20):
+        for bug, count in (("leak", 1), ("none", 0)):
+            said = subprocess.check_output(
+                [program, bug], env=environment, stderr=subprocess.STDOUT
+            )
+            assert said.count(b"never freed") == count
+
+
+def test_a_program_built_without_the_checker_is_not_passed_in_silence(tmp_path):
+    said = ascendrt("check", "--", build(tmp_path), "none").stderr
+    assert "kernel answer was not built for the checker" in said
+    assert "1 of the program's kernels ran unchecked" in said
+
+
+def test_a_python_program_that_never_waits_still_fails():
+    code = """if True:
+        import ascendrt as art
+        from ascendrt import acl
+        kept = art.Device(0).zeros(4, "i4")
+        acl.aclrtMemset(kept.ptr, 20, 0, 20)
+        acl.aclrtMallocHost(64)
+    """
+    done = ascendrt("check", "--", sys.executable, "-c", code)
+    assert done.returncode == 1
+    assert "found 1 out-of-bounds, 1 leak" in done.stderr
+    assert "allocated at <string>:6" in done.stderr
