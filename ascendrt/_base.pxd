@@ -12,6 +12,9 @@ cdef int raise_last_error() except -1
 cdef inline int check(Status status) except -1:
     return 0 if status == kOk else raise_last_error()
 
+# Raises what the checker has found, as a wait does.
+cdef int raise_findings() except -1
+
 # Hands `error` to the core as kForeignError. check() raises that very object again.
 cdef Status fail_with(object error) noexcept
 

@@ -1,8 +1,8 @@
 """What all the extension modules share: errors, closing, and the ties to the interpreter."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
-from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport uint32_t
 from libcpp.string cimport string
@@ -29,6 +29,7 @@ cdef extern from "driver/status.h" namespace "ascendrt" nogil:
 
 cdef extern from "runtime/checking.h" namespace "ascendrt::check" nogil:
     bint checker_enabled "ascendrt::check::enabled"()
+    Status take_report()
     Status enable_checker "ascendrt::check::enable"(bint on)
     void ignore_kinds "ascendrt::check::ignore"(uint32_t kinds)
 
@@ -105,6 +106,10 @@ cdef int raise_last_error() except -1:
     raise make_error(details)
 
 
+cdef int raise_findings() except -1:
+    return check(take_report())
+
+
 cdef Status fail_with(object error) noexcept:
     cdef core.Error details
     details.status = core.kForeignError
@@ -128,30 +133,37 @@ cdef shared_ptr[void] share(object target) noexcept:
     return shared_with(<void*>target, drop_shared)
 
 
-cdef int note_call_stack() except -1:
-    cdef list path = []
-    cdef int depth = call_stack_depth.load()
-    cdef vector[Frame] frames
+cdef const CallStack* describe_frames(list frames) except NULL:
+    cdef vector[Frame] described
     cdef Frame entry
+    for frame in frames:
+        entry.file = frame.f_code.co_filename.encode("utf-8", "replace")
+        entry.function = frame.f_code.co_name.encode("utf-8", "replace")
+        entry.line = frame.f_lineno or 0
+        described.push_back(entry)
+    return keep_call_stack(described)
+
+
+cdef int note_call_stack() except -1:
+    cdef list frames = [], path = []
+    cdef int depth = call_stack_depth.load()
     try:
         frame = sys._getframe()
     except ValueError:  # a destructor, with no Python code running
         frame = None
-    while frame is not None and len(path) < depth:
+    while frame is not None and len(frames) < depth:
         code = frame.f_code
         if not (<str>code.co_filename).startswith(PACKAGE_FOLDER):
-            path.append((code.co_filename, code.co_name, frame.f_lineno or 0))
+            frames.append(frame)
+            path += (id(code), frame.f_lasti)  # far quicker to get than the line
         frame = frame.f_back
     key = tuple(path)
     known = call_stacks.get(key)
     if known is None:
-        for file, function, line in path:
-            entry.file = file.encode("utf-8", "replace")
-            entry.function = function.encode("utf-8", "replace")
-            entry.line = line
-            frames.push_back(entry)
-        known = call_stacks[key] = <size_t>keep_call_stack(frames)
-    set_call_stack(<const CallStack*><size_t>known)
+        # The code objects are kept, so that their ids are not used again.
+        codes = [frame.f_code for frame in frames]
+        known = call_stacks[key] = (<size_t>describe_frames(frames), codes)
+    set_call_stack(<const CallStack*><size_t>(<tuple>known)[0])
     return 0
 
 
@@ -173,14 +185,12 @@ cdef object as_integer(object value, str name):
 
 cdef Py_ssize_t as_size(object value, str name) except -1:
     cdef Py_ssize_t size
+    cdef int overflow
     if type(value) is not int:
         value = as_integer(value, name)
-    try:
-        size = value
-    except OverflowError:
-        if value > PY_SSIZE_T_MAX:
-            raise OverflowError(f"{name} is too large: {value}") from None
-        size = -1
+    size = PyLong_AsLongAndOverflow(value, &overflow)
+    if overflow > 0:
+        raise OverflowError(f"{name} is too large: {value}")
     if size < 0:
         raise ValueError(f"{name} must not be negative: {value}")
     return size

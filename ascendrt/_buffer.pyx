@@ -207,6 +207,34 @@ cdef class Buffer(Closable):
         return f"<Buffer {self.dtype} {self.shape} at {place}>"
 
 
+cdef extern from *:
+    """
+    // Cython's own free list does not serve a subclass. The GIL guards this one.
+    static void* spare_buffers[16];
+    static int spare_buffer_count;
+
+    static PyObject* take_spare_buffer(PyTypeObject* type, Py_ssize_t items) {
+      if (spare_buffer_count == 0) return PyType_GenericAlloc(type, items);
+      void* memory = memset(spare_buffers[--spare_buffer_count], 0, type->tp_basicsize);
+      return PyObject_Init(static_cast<PyObject*>(memory), type);
+    }
+
+    static void keep_spare_buffer(void* memory) {
+      if (spare_buffer_count == 16) return PyObject_Free(memory);
+      spare_buffers[spare_buffer_count++] = memory;
+    }
+
+    static void use_spare_buffers(PyObject* type) {
+      reinterpret_cast<PyTypeObject*>(type)->tp_alloc = take_spare_buffer;
+      reinterpret_cast<PyTypeObject*>(type)->tp_free = keep_spare_buffer;
+    }
+    """
+    void use_spare_buffers(object buffer_type)
+
+
+use_spare_buffers(Buffer)
+
+
 cdef inline Buffer blank_buffer(DeviceBase device, Py_ssize_t nbytes):
     cdef Buffer buffer = Buffer.__new__(Buffer)
     buffer.device, buffer.nbytes, buffer.dtype = device, nbytes, BYTE

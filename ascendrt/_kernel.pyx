@@ -1,9 +1,7 @@
 """Kernels, their arguments and their launch."""
 
 cimport cython
-from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
-from cpython.type cimport PyType_Modified
 from cython.operator cimport dereference
 from libc.string cimport memcpy
 from libcpp.string cimport string
@@ -28,20 +26,7 @@ from ascendrt._dtypes import is_bfloat16
 from ascendrt._signature import FftsType, PointerType
 
 
-cdef extern from "Python.h":
-    ctypedef void* PyCFunction
-
-    ctypedef struct PyMethodDef:
-        const char* ml_name
-        PyCFunction ml_meth
-        int ml_flags
-        const char* ml_doc
-
-    int METH_FASTCALL
-    int METH_KEYWORDS
-    object PyDescr_NewMethod(PyTypeObject* owner, PyMethodDef* method)
-
-
+include "_fast_method.pxi"
 include "_launch_config.pxi"
 include "_arguments.pxi"
 
@@ -161,17 +146,12 @@ cdef object launch_method(Kernel kernel, PyObject** values, Py_ssize_t count, Py
 
 
 cdef PyMethodDef LAUNCH
-LAUNCH.ml_name = "launch"
-LAUNCH.ml_meth = <PyCFunction><void*>launch_method
-LAUNCH.ml_flags = METH_FASTCALL | METH_KEYWORDS
-LAUNCH.ml_doc = (
+add_fast_method(
+    Kernel, &LAUNCH, "launch", <void*>launch_method,
     "launch($self, /, stream, blocks, *args, config=None)\n--\n\n"
     "Queue the kernel on `stream`, to run as `blocks` blocks (1 to 65535).\n\n"
     "Each argument is checked against the signature. `config` is a LaunchConfig."
 )
-cdef PyTypeObject* KERNEL_TYPE = <PyTypeObject*>Kernel
-(<dict>KERNEL_TYPE.tp_dict)["launch"] = PyDescr_NewMethod(KERNEL_TYPE, &LAUNCH)
-PyType_Modified(Kernel)
 
 
 cdef Slot make_slot(Kernel kernel, object parameter) except *:

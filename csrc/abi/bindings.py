@@ -28,7 +28,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 from ascendrt cimport _marshal as m
-from ascendrt._base cimport note_caller
+from ascendrt._base cimport note_caller, raise_findings
 
 from ascendrt import _generated_{module}, _keepalive as _keepalive_module
 
@@ -214,6 +214,8 @@ class Binding:
         body += [call] if self.row.get("quick") else ["note_caller()", "with nogil:", f"    {call}"]
         body += [f"if {failed}:", *(f"    {line}" for line in self.on_failure)]
         body += [f'    m.fail("{self.name}", {code})', *self.after]
+        if self.row.get("waits"):
+            body.append("raise_findings()")
         if returned := self._returned():
             body.append(f"return {', '.join(expression for expression, _ in returned)}")
         head = f"@cython.binding(False)\ndef {self.name}({', '.join(names)}):"
