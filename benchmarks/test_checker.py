@@ -1,12 +1,11 @@
 """What the checker costs, beside the same work with it off."""
 
 import contextlib
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support.process import run_python
 
 import ascendrt as art
 from ascendrt import _base
@@ -21,18 +20,19 @@ extern "C" __global__ __aicore__ void add_float32(__gm__ float* x, __gm__ float*
 }
 """
 LAUNCHES = """
-import resource, sys, time
+import sys, time
 from pathlib import Path
 import ascendrt as art
+from support.process import peak_resident_kib
 
 device = art.Device(0)
 stream, count = device.create_stream(), device.compile(Path(sys.argv[1])).kernel("count")
 counters, zero = device.zeros(100_000, "i4"), device.zeros(1, "i4")
-start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+start, before = time.perf_counter(), peak_resident_kib()
 for at in range(int(sys.argv[2])):
     count.launch(stream, 1, counters[at], zero, zero, 1)
 assert counters.numpy().sum() == int(sys.argv[2])
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+print(time.perf_counter() - start, peak_resident_kib() - before)
 """
 
 
@@ -74,9 +74,9 @@ def test_checked_16_mib_add(device, stream, compare, source):
     assert (z.numpy() == 3).all()
 
 
-def test_checker_growth(report, monkeypatch):
-    monkeypatch.setenv("ASCENDRT_CHECK", "1")
+def test_checker_growth(report):
+    source = Path(__file__).with_name("counter.cpp")
     for launches in (10_000, 100_000):
-        command = [sys.executable, "-c", LAUNCHES, Path(__file__).with_name("counter.cpp")]
-        seconds, kib = map(float, subprocess.check_output([*command, str(launches)]).split())
+        done = run_python(LAUNCHES, source, launches, env={"ASCENDRT_CHECK": "1"})
+        seconds, kib = map(float, done.stdout.split())
         report(f"{launches} launches take {seconds:.2f} s and {kib / 1024:.1f} MiB")

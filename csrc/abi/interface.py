@@ -13,7 +13,7 @@ A parameter's `role` says how Python passes it; without one it is a plain input.
 
 `kept_by` names the stream or handle that needs a parameter's memory after the call, until a
 function `drains` or `releases` it. `handle` gives a `void *` its type. A `quick` function cannot
-block, and is called with the GIL.
+block, and is called with the GIL. One that `waits` raises what the checker has found.
 """
 
 from __future__ import annotations

@@ -7,13 +7,13 @@ of the operations and after all. With EVERY, under a stand-in CANN, each such ru
 import contextlib
 import json
 import random
-import resource
 import sys
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from support.process import peak_resident_kib
 
 import ascendrt as art
 
@@ -121,7 +121,7 @@ def main(binary, operations, every=None):
             counts = [int(operations) * tenths // 10 // THREADS] * THREADS
             list(pool.map(work, shares, range(tenths * 100, tenths * 100 + THREADS), counts))
             figures["seconds"].append(time.process_time() - start)
-            figures["kib"].append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+            figures["kib"].append(peak_resident_kib())
     del lanes, shares
     for device in devices:
         device.synchronize()

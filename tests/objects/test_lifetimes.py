@@ -148,8 +148,8 @@ def test_a_million_fills_keep_memory_and_events_flat(run_python, tmp_path):
 
     run_python(
         """
-        import resource
         import ascendrt as art
+        from support.process import peak_resident_kib
         from support.standin import Control
 
         control, device = Control(), art.Device(0)
@@ -160,7 +160,7 @@ def test_a_million_fills_keep_memory_and_events_flat(run_python, tmp_path):
                 buffer.fill(at if at % 4 == 0 else 0, stream=stream)
                 if at % wait_every == wait_every - 1:
                     stream.synchronize()
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            return peak_resident_kib()
 
         warm = fill(200_000, 1 << 30)
         fill(600_000, 1 << 30)

@@ -27,3 +27,8 @@ def run_python(code, *arguments, env=None, status=0, timeout=120, cwd=None):
     )
     assert status in (None, done.returncode), f"{done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
+
+
+def peak_resident_kib():
+    """Of this process alone. getrusage's figure starts at the parent's."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
