@@ -103,8 +103,8 @@ class HostCompiler:
     def link(self, objects: Sequence[Path | str], flags: Sequence[str]) -> Path:
         output = tools.scratch(self.work, ".out")
         library = host.library_path()
-        command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
+        hooks = instrument.link_flags() if self.instrumented else []
+        command = [*self.command, "-pthread", *objects, *hooks, f"-L{library.parent}", *flags]
         command += [f"-l:{library.name}", "-Wl,--allow-shlib-undefined"]
-        command += instrument.link_flags() if self.instrumented else []
         tools.run([*command, "-o", output])
         return output
