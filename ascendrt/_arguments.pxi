@@ -49,7 +49,7 @@ cdef int refuse_count(Kernel kernel, Py_ssize_t count) except -1:
 
 
 cdef int check_element(Kernel kernel, Py_ssize_t at, object wanted, object given) except -1:
-    if given == wanted:
+    if given == wanted or (is_bfloat16(given) and is_bfloat16(wanted)):
         return 0
     is_struct = wanted.kind == "V" and not is_bfloat16(wanted)
     if is_struct and (given == np.uint8 or (given.kind == "V" and fits_record(wanted, given))):

@@ -10,6 +10,7 @@ from ascendrt._launch cimport kBoolean, kNoNumber, kSigned, kUnsigned
 
 import functools
 import importlib
+import sys
 
 import numpy as np
 
@@ -26,6 +27,11 @@ def bfloat16():
         return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
     except ImportError:
         return BFLOAT16_BITS
+
+
+def declared_bfloat16():
+    """For signatures, which need no ml_dtypes of their own: importing it can take a second."""
+    return bfloat16() if "ml_dtypes" in sys.modules else BFLOAT16_BITS
 
 
 def is_bfloat16(dtype):

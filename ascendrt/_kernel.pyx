@@ -22,7 +22,7 @@ import math
 
 import numpy as np
 
-from ascendrt._dtypes import is_bfloat16
+from ascendrt._dtypes import declared_bfloat16, is_bfloat16
 from ascendrt._signature import FftsType, PointerType
 
 
@@ -158,8 +158,8 @@ cdef Slot make_slot(Kernel kernel, object parameter) except *:
     cdef Slot slot
     kind = parameter.type
     dtype = None
-    if isinstance(kind, str) and kind.endswith("*"):
-        kind = PointerType(as_dtype(kind[:-1].strip()))
+    if isinstance(kind, str):
+        kind = PointerType(declared_bfloat16()) if kind.endswith("*") else declared_bfloat16()
     if isinstance(kind, FftsType):
         slot.role = FFTS_ADDRESS
         check(kernel.device.native.ffts_address(&kernel._ffts_address))

@@ -48,7 +48,7 @@ class Parameter(NamedTuple):
 
     name: str
     # A void or structured dtype is a struct by value; a void of size 0, one of unknown layout.
-    # A string names a scalar or pointer (ending in "*") type that NumPy lacks: "bfloat16".
+    # The strings "bfloat16" and "bfloat16*" name the types that NumPy lacks.
     type: PointerType | FftsType | np.dtype[Any] | str
     # A struct's natural alignment; 0 takes it from the dtype, or else from the argument.
     alignment: int = 0
