@@ -23,7 +23,8 @@ constexpr uintptr_t kStackSlack = 4096;
 // How far ahead a run of reads learns that memory has been written.
 constexpr size_t kLookAhead = 64 << 10;
 
-struct Run {
+struct alignas(64) Run {
+  uint64_t key = 0;  // of `site` and `use`
   Site site;
   uintptr_t begin = 0;
   uintptr_t end = 0;
@@ -31,6 +32,11 @@ struct Run {
   Allocation* allocation = nullptr;  // null for the kernel's own memory
   Use use = Use::kRead;
 };
+
+// Addresses have 48 bits. Two lines of a file share a key only if they are 8,192 apart.
+uint64_t key_of(Site site, uint32_t access) {
+  return (reinterpret_cast<uintptr_t>(site.where) << 3) + access + (uint64_t{site.line} << 51);
+}
 
 struct Range {
   bool holds(uintptr_t address) const { return address >= begin && address < end; }
@@ -91,17 +97,18 @@ class Recorder {
     operation_.reset();
   }
 
-  void touch(const void* pointer, size_t size, uint32_t access, Site site) {
+  [[gnu::always_inline]] void touch(const void* pointer, size_t size, uint32_t access, Site site) {
     const auto address = reinterpret_cast<uintptr_t>(pointer);
-    const auto use = static_cast<Use>(access & ~ASCENDRT_ACCESS_WHOLE_BLOCKS);
-    const uint64_t key = reinterpret_cast<uintptr_t>(site.where) + (uint64_t{site.line} << 32);
-    Run& run = runs_[(key * 4 + static_cast<uint64_t>(use)) * 0x9E3779B97F4A7C15 >> 56];
-    if (run.site == site && run.use == use && address >= run.begin && address <= run.end &&
-        address + size <= run.limit) {
-      run.end = std::max(run.end, address + size);
-      return;
+    const uint64_t key = key_of(site, access);
+    Run& run = run_of(key);
+    if (__builtin_expect(run.key == key && address + size <= run.limit, true)) {
+      if (__builtin_expect(address == run.end, true)) {
+        run.end = address + size;
+        return;
+      }
+      if (address >= run.begin && address + size <= run.end) return;
     }
-    start_run(run, address, size, access, site);
+    start_run(address, size, access, site.where, site.line);
   }
 
   void pass_barrier() {
@@ -140,6 +147,8 @@ class Recorder {
     Access later;
   };
 
+  Run& run_of(uint64_t key) { return runs_[key * 0x9E3779B97F4A7C15 >> 56]; }
+
   void begin_launch(const Running& running) {
     end_launch();
     task_ = &running.task;
@@ -153,10 +162,13 @@ class Recorder {
     operation_ = operation_of(running);
   }
 
-  [[gnu::noinline]] void start_run(Run& run, uintptr_t address, size_t size, uint32_t how,
-                                   Site site) {
+  [[gnu::noinline]] void start_run(uintptr_t address, size_t size, uint32_t how, const void* where,
+                                   uint32_t line) {
     if (size == 0 || !enabled() || ascendrt_block->index >= blocks_.size()) return;
     const Uninterrupted scope;
+    const Site site{where, line};
+    const uint64_t key = key_of(site, how);
+    Run& run = run_of(key);
     const auto use = static_cast<Use>(how & ~ASCENDRT_ACCESS_WHOLE_BLOCKS);
     const bool whole_blocks = (how & ASCENDRT_ACCESS_WHOLE_BLOCKS) != 0;
     if (run.site.where == nullptr) open_.push_back(&run);
@@ -165,7 +177,7 @@ class Recorder {
       close(run);
     }
     const Range own = own_memory(address);
-    run = {site, own.begin, own.end, own.end, nullptr, use};
+    run = {key, site, own.begin, own.end, own.end, nullptr, use};
     if (own.holds(address)) return;
     blocks_[ascendrt_block->index].used_atomics |= use == Use::kAtomic;
     const Access access = access_of(site, use);
@@ -179,7 +191,7 @@ class Recorder {
       room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access,
                            whole_blocks);
     }
-    run = {site, address, address + size, address + room, allocation, use};
+    run = {key, site, address, address + size, address + room, allocation, use};
   }
 
   Access access_of(Site site, Use use) {
