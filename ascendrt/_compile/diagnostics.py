@@ -65,10 +65,16 @@ def _feature(name: str) -> str | None:
     return None
 
 
-def _advice(messages: str, on_host: bool) -> Iterator[str]:
+def undeclared_names(messages: str) -> dict[str, re.Match[str]]:
+    """Each name that does not exist, with the first message about it."""
     undeclared: dict[str, re.Match[str]] = {}
     for match in _UNDECLARED.finditer(messages):
         undeclared.setdefault(match[2] or match[3], match)
+    return undeclared
+
+
+def _advice(messages: str, on_host: bool) -> Iterator[str]:
+    undeclared = undeclared_names(messages)
     if advice := missing_dtypes(undeclared):
         yield advice
     if "explicit specialization in non-namespace scope" in messages:

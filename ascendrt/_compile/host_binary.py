@@ -19,12 +19,20 @@ from ascendrt._compile.tools import ToolError
 # A kernel with more tiling keys than this is compiled for each one when that is asked for.
 _KEYS_BUILT_AT_ONCE = 8
 _HIDDEN = ("-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
+_BUILT_IN_TYPES = {"__bf16": "bfloat16_t", "__fp16": "half"}
 
 
-def _replace_traps(text: Preprocessed) -> None:
+def _replace_built_ins(text: Preprocessed) -> None:
     tokens = text.tokens
     for index, token in enumerate(tokens):
-        if token.text in ("asm", "__asm__", "__asm"):
+        if token.text in _BUILT_IN_TYPES:
+            text.replace([token], _BUILT_IN_TYPES[token.text])
+        elif token.text in ("block_idx", "block_num"):
+            # `auto i = block_idx;` must give an integer, not a copy of our object.
+            around = [text_at(tokens, index + step) for step in (-3, -1, 1)]
+            if around == ["auto", "=", ";"]:
+                text.prepend(token, "+")
+        elif token.text in ("asm", "__asm__", "__asm"):
             opener = index + 1 + ("volatile" in text_at(tokens, index + 1))
             if text_at(tokens, opener + 1).strip('" ;').lower() == "trap":
                 fault = f'ascendrtKernelFault({quote(token.file)}, {token.line}, "trap")'
@@ -46,7 +54,7 @@ def make_compilable(plan: Plan, dropped: Sequence[Declaration] = (), arguments: 
     """Replace what only the NPU's compiler, or only we, understand, and remove `dropped`."""
     unit = plan.unit
     unit.text.undo_edits()
-    _replace_traps(unit.text)
+    _replace_built_ins(unit.text)
     gone = set(map(id, dropped))
     scopes = {id(kernel.declaration): kernel.scope_for(arguments) for kernel in plan.kernels}
     for part in unit.declarations:

@@ -9,7 +9,7 @@ from functools import cache as memoize
 from pathlib import Path
 
 from ascendrt import host
-from ascendrt._compile import cache, instrument, tools
+from ascendrt._compile import cache, dialect, instrument, tools
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.tokens import BYTES
 from ascendrt._compile.unit import Unit, early_defines, search_flags, write_main
@@ -26,6 +26,10 @@ _FLAGS = shlex.split(
     "-std=gnu++17 -O3 -fPIC -pthread -ffp-contract=off -fno-math-errno -fno-trapping-math "
     "-fno-strict-aliasing -fwrapv -fsigned-char -fstack-clash-protection "
     "-fno-semantic-interposition -Wno-narrowing -fdiagnostics-color=never"
+)
+# Kernels write `queue.template EnQue(x)`, which newer clangs than the NPU's refuse.
+_CLANG_FLAGS = shlex.split(
+    "-ferror-limit=20 -Wno-unknown-warning-option -Wno-missing-template-arg-list-after-template-kw"
 )
 _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
 
@@ -45,9 +49,7 @@ class HostCompiler:
         self.is_clang = _is_clang(self.command, tools.host_identity())
         self.flags = [*_FLAGS, *_NATIVE.get(platform.machine(), ())]
         # A library with a GNU unique symbol can never be unloaded.
-        self.flags += (
-            ["-ferror-limit=20"] if self.is_clang else ["-fmax-errors=20", "-fno-gnu-unique"]
-        )
+        self.flags += _CLANG_FLAGS if self.is_clang else ["-fmax-errors=20", "-fno-gnu-unique"]
         self.headers = [f"ascendrt/{'launch' if launches else 'entry'}.h", "ascendrt/markers.h"]
         if instrumented:
             self.flags += [
@@ -87,18 +89,22 @@ class HostCompiler:
         return Unit(command, main, [tools.INCLUDE_DIR])
 
     def compile(self, preprocessed: str, flags: Sequence[str]) -> Path:
+        """The NPU's compiler is a clang, so g++ gets further tries at what only clang accepts."""
         source = tools.scratch(self.work, ".ii")
-        source.write_bytes(preprocessed.encode(BYTES))
         output = source.with_suffix(".o")
         command = [*self.command, *self.flags, *flags, "-w", "-c", str(source), "-o", str(output)]
-        result = tools.attempt(command)
-        if not result.succeeded:
-            # The NPU's compiler is a clang, which lets a member take the name of its type.
-            errors = [line for line in result.messages.splitlines() if " error: " in line]
-            if not errors or not all("changes meaning of" in line for line in errors):
+        while True:
+            source.write_bytes(preprocessed.encode(BYTES))
+            result = tools.attempt(command)
+            if result.succeeded:
+                return output
+            mended = dialect.with_templates_declared(preprocessed, result.messages)
+            if mended != preprocessed:
+                preprocessed = mended
+            elif "-fpermissive" not in command and dialect.needs_permission(result.messages):
+                command.append("-fpermissive")
+            else:
                 raise tools.ToolError(result.messages)
-            tools.run([*command, "-fpermissive"])
-        return output
 
     def link(self, objects: Sequence[Path | str], flags: Sequence[str]) -> Path:
         output = tools.scratch(self.work, ".out")

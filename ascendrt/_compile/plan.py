@@ -27,7 +27,8 @@ Scanner = Callable[[Request, Source, str], Unit]
 
 # The vendor's headers for what the host device lacks. Kernels often include them without need.
 _LIBRARY_HEADER = re.compile(
-    r"(lib|ascendc|adv_api|basic_api|tiling|utils/std|c_api|simt_api)/|kernel_operator_"
+    r"(lib|ascendc|adv_api|basic_api|tiling|utils/(std|base|debug)|c_api|simt_api|impl|interface)/"
+    r"|(inner_interface|dav_\w+)/|kernel_(operator|struct|cube|utils|tensor|tpipe)_"
 )
 # The vendor's operator build gives each DTYPE_X a twin, ORIG_DTYPE_X, for use in #if.
 _DATA_TYPES = {

@@ -45,10 +45,13 @@ _BUILT_IN = {
     **dict.fromkeys(("half", "_Float16", "__fp16"), "float16"),
     **dict.fromkeys(("size_t", "uintptr_t"), "uint64"),
     **dict.fromkeys(("ssize_t", "ptrdiff_t", "intptr_t"), "int64"),
+    "__bf16": "bfloat16",
     "bool": "bool",
     "float": "float32",
     "double": "float64",
 }
+# The structs of kernel_tiling.h, which hold this many reserved bytes.
+_RESERVED_STRUCTS = {"Mc2InitTiling": 64, "Mc2CcTiling": 280}
 _INTEGER_WORDS = frozenset(("signed", "unsigned", "char", "short", "int", "long"))
 _STORAGE = ("static", "constexpr", "extern", "typedef")
 _DEPTH_LIMIT = 40
@@ -106,6 +109,9 @@ class Scope:
     @classmethod
     def of_file(cls, parts: Iterable[Declaration]) -> Scope:
         root = cls()
+        for name, size in _RESERVED_STRUCTS.items():
+            reserved = Field("reserved", 0, array(scalar("uint8"), size))
+            root.define(name, Type("struct", size, 1, fields=(reserved,)))
         for part in parts:
             with suppress(UnknownTypeError):
                 root.namespace(part.namespace).declare(part)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ascendrt._compile.datatypes import Type, UnknownTypeError
 from ascendrt._compile.declarations import Declaration, braced, declarations
@@ -32,6 +32,8 @@ class TilingClasses:
     default: str | None = None
     # From REGISTER_TILING_DATA_CLASS(Operator_<key>, ...).
     by_key: dict[int, str] = field(default_factory=dict)
+    # Why each struct with an unknown field cannot be read. Another chip's often has one.
+    unreadable: dict[str, str] = field(default_factory=dict)
 
 
 def _definitions(unit: Unit) -> list[Declaration]:
@@ -85,7 +87,7 @@ def _unknown_field(part: Declaration, scope: Scope) -> str:
 
 def read_header(unit: Unit) -> tuple[str, TilingClasses]:
     """A tiling header's structs as kernels see them: plain, and outside any namespace."""
-    lines, structs = [], dict[Type, str]()
+    lines, structs, unreadable = [], dict[Type, str](), {}
     for part in _definitions(unit):
         name, scope = part.head[1], unit.scope.namespace(part.namespace)
         try:
@@ -101,20 +103,24 @@ def read_header(unit: Unit) -> tuple[str, TilingClasses]:
                 for f in layout.fields
             ]
         except UnknownTypeError:
-            raise CompileError(
+            unreadable[f"::{name.text}"] = (
                 f"{_unknown_field(part, scope)} of {to_python(name.text)} has no known layout. "
                 "Tiling fields are scalars, arrays of them and other BEGIN_TILING_DATA_DEF "
                 "structs; those of the high-level library (TCubeTiling and the like) are "
                 "unsupported.\n" + "".join(unit.missing.values())
-            ) from None
+            )
+            continue
         structs[layout] = name.text
         lines.append(f"struct {name.text} {{ {' '.join(members)} }};\n")
+    classes = replace(_classes(unit, qualified=False), unreadable=unreadable)
+    if classes.default in unreadable:
+        raise CompileError(unreadable[classes.default])
     if not lines:
         raise CompileError(
             "tiling= must be a header (a Path, or its text) with a BEGIN_TILING_DATA_DEF struct. "
             "For a plain struct, include its header and name it in REGISTER_TILING_DEFAULT."
         )
-    return '#line 1 "<tiling>"\n' + "".join(lines), _classes(unit, qualified=False)
+    return '#line 1 "<tiling>"\n' + "".join(lines), classes
 
 
 class Tiling:
@@ -155,6 +161,8 @@ class Tiling:
 
     def require(self, mark: Token, tokens: Tokens, scope: Scope, key: int | None) -> str:
         if struct := self.struct(tokens, scope, key):
+            if problem := self._classes.unreadable.get(struct):
+                raise CompileError(problem)
             return struct
         raise CompileError(
             f"{mark.place}: error: GET_TILING_DATA does not know its struct. Pass tiling=Path(...) "

@@ -161,3 +161,18 @@ def test_an_input_is_never_overwritten(capsys):
         main(["cc", "host.cpp", "-o", "./host.cpp"])
     assert "also an input" in capsys.readouterr().err
     assert Path("host.cpp").read_text() == HOST
+
+
+def test_host_code_can_ask_for_the_chips_figures(monkeypatch):
+    Path("chip.cpp").write_text(r"""
+    #include <stdio.h>
+    #include "tiling/tiling_api.h"
+    int main() {
+      const auto* chip = platform_ascendc::PlatformAscendCManager::GetInstance();
+      uint64_t bytes;
+      chip->GetCoreMemSize(platform_ascendc::CoreMemType::UB, bytes);
+      printf("%u %u %lu", chip->GetCoreNumAic(), chip->GetCoreNumAiv(), bytes);
+    }""")
+    assert main(["cc", "chip.cpp", "-o", "chip"]) == 0
+    monkeypatch.setenv("ASCENDRT_HOST_SOC", "Ascend910B3")
+    assert subprocess.check_output(["./chip"], timeout=60) == b"20 40 196608"

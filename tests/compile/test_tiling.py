@@ -153,3 +153,12 @@ def test_a_kernel_may_define_get_tiling_data_itself(device, stream, load_kernels
 def test_a_header_that_cannot_be_used(device, header, text):
     with pytest.raises(art.CompileError, match=text):
         device.compile(POOL, tiling=header)
+
+
+def test_a_struct_that_is_not_read_may_have_an_unsupported_field(device):
+    other = """BEGIN_TILING_DATA_DEF(Other)
+      TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, softmax);
+    END_TILING_DATA_DEF;
+    REGISTER_TILING_DATA_CLASS(Pool_99, Other)"""
+    with device.compile(POOL, tiling=HEADER + other) as module:
+        assert module.tiling_dtype.names == ("mode", "window", "shape", "scale")

@@ -26,6 +26,10 @@ STATEMENTS = {
     "some cores": """auto g = G(int32_t); const int me = GetBlockIdx(); if (me >= 3) return;
         for (int round = 0; round < 3; ++round) { g.SetValue(3 * round + 3 + me,
         g.GetValue(3 * round + (me + 1) % 3) + me); SyncAll(g[2048], A<int32_t>(), 3); }""",
+    "flags": """auto g = G(int32_t); const int me = GetBlockIdx(), all = GetBlockNum();
+        for (int i = 0; i < 2; ++i) { g.SetValue((i + 1) * all + me,
+        g.GetValue(i * all + (me + 1) % all) + me); CrossCoreSetFlag<0, PIPE_MTE3>(8);
+        CrossCoreWaitFlag(8); }""",
     "chain": """auto g = G(int32_t); const int me = GetBlockIdx();
         if (me + 1 < GetBlockNum()) IBWait(g[2048], A<int32_t>(), me + 1, 0);
         g.SetValue(me, g.GetValue(me + 1) + 1); IBSet(g[2048], A<int32_t>(), me, 0)""",
@@ -106,3 +110,9 @@ def test_printf_and_dump_tensor(bench, capfd):
 def test_the_headers_share_a_file_with_host_code(load_kernels):
     with load_kernels(Path(__file__).with_name("beside_host_code.cpp")) as module:
         assert list(module.kernels) == ["names"]
+
+
+def test_cross_core_flags_in_mode_0_are_a_barrier(bench):
+    blocks = np.arange(12)
+    rounds = bench.run("flags", blocks=12)("g", np.int32)[12:36].reshape(2, 12)
+    np.testing.assert_array_equal(rounds, [blocks, np.roll(blocks, -1) + blocks])

@@ -17,6 +17,7 @@
 #include "ascendrt/device/tensor_list.h"
 #include "ascendrt/device/tensor_operators.h"
 #include "ascendrt/device/transpose.h"
+#include "kernel_tiling/kernel_tiling.h"
 
 #if __has_include("ascendrt/tiling.h")
 #include "ascendrt/tiling.h"

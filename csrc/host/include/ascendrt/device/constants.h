@@ -33,7 +33,16 @@ constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4;
 constexpr uint8_t ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2;
 constexpr uint8_t DEFAULT_DATA_COPY_NBURST = 1;
 constexpr uint8_t DEFAULT_DATA_COPY_STRIDE = 0;
+constexpr int32_t DEFAULT_REDUCE_DST_REP_STRIDE = 1;
 constexpr int32_t MAX_REPEAT_TIMES = 255;
+constexpr int32_t HALF_FACTOR = 2;
+constexpr int32_t DOUBLE_FACTOR = 2;
+constexpr int32_t CUBE_MAX_SIZE = 256;
+constexpr int32_t BYTE_PER_FRACTAL = 512;
+constexpr uint32_t INT4_TWO = 2;
+constexpr uint32_t INT4_BIT_NUM = 4;
+constexpr uint16_t UINT12_MAX = 4095;
+constexpr uint16_t UINT15_MAX = 32767;
 
 constexpr uint8_t B8_BYTE_SIZE = 1;
 constexpr uint8_t B16_BYTE_SIZE = 2;
@@ -52,12 +61,15 @@ constexpr uint32_t ONE_REPEAT_FLOAT_SIZE = 64;
 constexpr uint32_t MAX_REPEAT_HALF_SIZE = ONE_REPEAT_HALF_SIZE * MAX_REPEAT_TIMES;
 constexpr uint32_t MAX_REPEAT_FLOAT_SIZE = ONE_REPEAT_FLOAT_SIZE * MAX_REPEAT_TIMES;
 constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+constexpr uint32_t BRCB_MAX_REPEAT_SIZE = BRCB_BROADCAST_NUMBER * MAX_REPEAT_TIMES;
+constexpr int32_t VREDUCE_PER_REP_OUTPUT = 2;
 constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
 constexpr int32_t K_MAX_DIM = 8;
 
 constexpr uint64_t FULL_MASK = ~uint64_t{0};
 constexpr int32_t FULL_MASK_LEN = 128;
 constexpr int32_t HALF_MASK_LEN = 64;
+constexpr uint16_t MAX_HALF_MASK_LEN = 64;
 constexpr uint64_t MASK_PLACEHOLDER = 0;
 constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
 

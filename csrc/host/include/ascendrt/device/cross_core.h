@@ -34,6 +34,21 @@ ASCENDRT_OUTLINED void flip_flag(int32_t* workspace, int64_t block, int64_t even
   __atomic_store_n(flag, value, __ATOMIC_RELEASE);
 }
 
+ASCENDRT_OUTLINED void count_cross_core_flag(const Call& call, uint32_t id, bool set) {
+  constexpr uint64_t kMost = 15;
+  if (id > kMost) fault(call.site, "%s takes flag ids 0 to 15, not %u", call.name, id);
+  const uint64_t one = uint64_t{1} << 4 * id;
+  const uint64_t pending = core().cross_core_flags / one & kMost;
+  if (set && pending == kMost) {
+    fault(call.site, "%s(%u) overflows its counter: 15 are not yet awaited", call.name, id);
+  }
+  if (!set && pending == 0) {
+    fault(call.site, "%s(%u) has no CrossCoreSetFlag before it, so the chip would wait for ever",
+          call.name, id);
+  }
+  core().cross_core_flags += set ? one : -one;
+}
+
 }  // namespace ascendrt::device
 
 namespace AscendC {
@@ -54,6 +69,24 @@ ASCENDRT_INLINE void SyncAll(const GlobalTensor<int32_t>& workspace,
   if (cores == 0 || cores == GetBlockNum()) return SyncAll(site);
   sync_first(workspace.address_, cores, site);
 }
+
+// Mode 0 is a barrier among all blocks, in two halves. Here they meet at the wait.
+template <uint8_t kMode, pipe_t kPipe>
+ASCENDRT_INLINE void CrossCoreSetFlag(uint16_t id, ascendrt::device::Site site = {}) {
+  static_assert(kMode == 0,
+                "CrossCoreSetFlag between the parts of one core (modes 1 and 2) is unsupported on "
+                "the host device");
+  ascendrt::device::count_cross_core_flag({"CrossCoreSetFlag", site}, id, true);
+}
+
+template <uint8_t kMode = 0, pipe_t kPipe = PIPE_S>
+ASCENDRT_INLINE void CrossCoreWaitFlag(uint16_t id, ascendrt::device::Site site = {}) {
+  ascendrt::device::count_cross_core_flag({"CrossCoreWaitFlag", site}, id, false);
+  SyncAll(site);
+}
+
+// The host device's barriers need no address.
+inline void SetSyncBaseAddr(uint64_t /*address*/) {}
 
 template <bool kVectorOnly = true>
 ASCENDRT_INLINE void IBSet(const GlobalTensor<int32_t>& workspace,

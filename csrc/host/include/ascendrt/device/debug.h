@@ -114,6 +114,8 @@ using ascendrt::device::DumpTensor;
 #endif
 #define ASCENDC_ASSERT(condition, ...) ascendc_assert(condition)
 #define ASCENDC_DEBUG_ASSERT(condition, ...) ascendc_assert(condition)
+// It prints only in the vendor's CPU debugger.
+#define KERNEL_LOG(level, ...)
 
 #if !defined(assert) && defined(NDEBUG)
 #define assert(...) void()

@@ -14,6 +14,9 @@
 #define __mix__(cube_cores, vector_cores)
 #define __schedmode__(mode)
 #define __forceinline__ inline
+#define __inout_pipe__(...)
+#define __in_pipe__(...)
+#define __out_pipe__(...)
 
 #define __gm__
 #define __ubuf__
@@ -28,6 +31,8 @@
 #define GM_ADDR __gm__ uint8_t*
 #endif
 
+#define UB_ADDR __ubuf__ uint8_t*
+
 #ifndef likely
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #endif
@@ -41,6 +46,7 @@
 #ifndef KERNEL_TASK_TYPE_DEFAULT
 #define KERNEL_TASK_TYPE_DEFAULT(type)
 #endif
+#define ENABLE_DETERMINISTIC()
 
 enum KernelMetaType : unsigned char {
   KERNEL_TYPE_AIV_ONLY,

@@ -80,6 +80,19 @@ ASCENDRT_INLINE LocalTensor<T> tensor_of(Slot* slot, TPosition position) {
 
 namespace AscendC {
 
+// Hints for the vendor's compiler. A queue takes the address of one, and here needs none of them.
+struct TQueConfig {
+  bool nd2nz = false;
+  bool nz2nd = false;
+  bool scmBlockGroup = false;
+  uint32_t bufferLen = 0;
+  uint32_t bufferNumber = 0;
+  uint32_t consumerSize = 0;
+  TPosition consumer[8] = {};
+  bool enableStaticEvtId = false;
+  bool enableLoopQueue = false;
+};
+
 template <TPosition kFrom, TPosition kTo, int32_t kDepth, auto kConfig = 0>
 class TQueBind {
   using Site = ascendrt::device::Site;

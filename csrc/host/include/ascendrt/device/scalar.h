@@ -7,6 +7,9 @@
 // that fits as well, and the namespace lets a user declare the same name.
 namespace ascendrt::builtin {
 
+using float16_t = half;
+using float32_t = float;
+
 template <class T, class... None>
 using IfNumber = std::enable_if_t<sizeof...(None) == 0 && std::is_convertible_v<T, double>>;
 
@@ -42,8 +45,18 @@ using namespace ascendrt::builtin;
 
 namespace AscendC {
 
+template <bool kValue>
+struct BoolInst : std::bool_constant<kValue> {
+  using Type = BoolInst;
+};
+using TrueType = BoolInst<true>;
+using FalseType = BoolInst<false>;
+
 template <class A, class B>
-struct IsSameType : std::is_same<A, B> {};
+struct IsSameType : BoolInst<std::is_same_v<A, B>> {};
+
+template <class T>
+using PrimT = T;
 
 template <bool kCondition, class A, class B>
 struct Conditional : std::conditional<kCondition, A, B> {};
@@ -53,9 +66,30 @@ constexpr bool SupportType() {
   return ascendrt::device::kOneOf<T, Choices...>;
 }
 
+template <auto kValue, auto... kChoices>
+constexpr bool SupportEnum() {
+  return ((kValue == kChoices) || ...);
+}
+
+template <class T, int... kSizes>
+constexpr bool SupportBytes() {
+  return SupportEnum<static_cast<int>(sizeof(T)), kSizes...>();
+}
+
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
+constexpr uint32_t ConstCeil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
+constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
+
+template <class T>
+class LocalTensor;
+
+template <class T, bool kReuseSource = false, class... Rest>
+void Ceil(const LocalTensor<T>& /*dst*/, const Rest&... /*rest*/) {
+  static_assert(sizeof(T) == 0,
+                "Ceil of a tensor is unsupported on the host device (the high-level library)");
+}
 
 template <int kBit>
 constexpr int64_t GetBitCount(uint64_t value) {
@@ -94,13 +128,26 @@ using ascendrt::builtin::abs;
 using ascendrt::builtin::max;
 using ascendrt::builtin::min;
 using ascendrt::builtin::sqrt;
+using std::add_const, std::add_const_t, std::add_pointer, std::add_pointer_t;
 using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
+using std::is_array, std::is_array_v, std::is_reference, std::is_reference_v;
 using std::is_base_of, std::is_base_of_v, std::is_convertible, std::is_convertible_v;
 using std::is_const, std::is_const_v, std::is_pointer, std::is_pointer_v;
 using std::is_integral, std::is_integral_v, std::is_same, std::is_same_v;
+using std::is_void, std::is_void_v, std::remove_volatile, std::remove_volatile_t;
 using std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t;
 using std::remove_pointer, std::remove_pointer_t, std::remove_reference, std::remove_reference_t;
+
+template <class T, class... Choices>
+using is_one_of = bool_constant<SupportType<T, Choices...>()>;
+template <class T, class... Choices>
+inline constexpr bool is_one_of_v = is_one_of<T, Choices...>::value;
+
+template <class T>
+using is_floating_point = is_one_of<remove_cv_t<T>, half, bfloat16_t, float, double, long double>;
+template <class T>
+inline constexpr bool is_floating_point_v = is_floating_point<T>::value;
 
 template <class A, class B>
 constexpr auto ceil_div(A a, B b) -> decltype(a + b) {
