@@ -52,7 +52,7 @@ cdef int check_element(Kernel kernel, Py_ssize_t at, object wanted, object given
     if given == wanted or (is_bfloat16(given) and is_bfloat16(wanted)):
         return 0
     is_struct = wanted.kind == "V" and not is_bfloat16(wanted)
-    if is_struct and (given == np.uint8 or (given.kind == "V" and fits_record(wanted, given))):
+    if is_struct and (given == np.uint8 or (given.kind == "V" and _fits_record(wanted, given))):
         return 0
     raise TypeError(f"{label(kernel, at)} points to {wanted}, and was given {given}")
 
@@ -136,7 +136,7 @@ cdef dict leaves(object dtype, Py_ssize_t offset, dict found):
 
 
 @functools.lru_cache(maxsize=256)
-def fits_record(wanted, given):
+def _fits_record(wanted, given):
     """Whether the sizes agree, and the numbers that start at the same offset do too."""
     mine, theirs = leaves(wanted, 0, {}), leaves(given, 0, {})
     shared = [(mine[offset], theirs[offset]) for offset in mine.keys() & theirs.keys()]
@@ -147,13 +147,13 @@ def fits_record(wanted, given):
 
 
 @functools.lru_cache(maxsize=256)
-def record_alignment(dtype):
+def _record_alignment(dtype):
     # NumPy gives 1 for a struct that was not made with align=True, whatever its fields.
     return max([dtype.alignment] + [leaf.alignment for leaf in leaves(dtype, 0, {}).values()])
 
 
 @functools.lru_cache(maxsize=256)
-def ctypes_layout(record_type):
+def _ctypes_layout(record_type):
     opaque = np.dtype(f"V{ctypes.sizeof(record_type)}")
     try:
         return np.dtype(record_type) if issubclass(record_type, ctypes.Structure) else opaque
@@ -167,7 +167,7 @@ cdef int append_record(
 ) except -1:
     cdef bytes data
     if isinstance(value, RECORD_TYPES):
-        data, given = bytes(value), ctypes_layout(type(value))
+        data, given = bytes(value), _ctypes_layout(type(value))
         alignment = alignment or ctypes.alignment(value)
     elif isinstance(value, (np.generic, np.ndarray)) and value.size == 1:
         data, given = value.tobytes(), as_dtype(value.dtype)
@@ -176,13 +176,13 @@ cdef int append_record(
             f"{label(kernel, at)} is passed by value, and takes a NumPy structured scalar or a "
             f"ctypes structure, not {type(value).__name__}"
         )
-    if wanted is not None and not (given.kind == wanted.kind and fits_record(wanted, given)):
+    if wanted is not None and not (given.kind == wanted.kind and _fits_record(wanted, given)):
         raise TypeError(
             f"{label(kernel, at)} is {wanted} ({wanted.itemsize} bytes), and was given {given} "
             f"({given.itemsize} bytes)"
         )
     if alignment == 0:
-        alignment = record_alignment(given if wanted is None or wanted.names is None else wanted)
+        alignment = _record_alignment(given if wanted is None or wanted.names is None else wanted)
     memcpy(out.append(len(data), alignment), <const char*>data, len(data))
     return 0
 

@@ -13,6 +13,7 @@ from ascendrt._types import DeviceTensor, Scalar, Shape, Source
 
 @final
 class Buffer(Closable):
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def ptr(self) -> int: ...
     @property

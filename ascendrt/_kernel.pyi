@@ -1,5 +1,5 @@
 import ctypes
-from typing import Literal, SupportsIndex, TypeAlias, final
+from typing import Literal, NoReturn, SupportsIndex, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,7 @@ class Inline:
 
 @final
 class Kernel(Closable):
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def name(self) -> str: ...
     @property

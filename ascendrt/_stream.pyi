@@ -1,7 +1,7 @@
 import ctypes
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import final
+from typing import NoReturn, final
 
 from ascendrt._base import Closable
 from ascendrt._device import Device
@@ -9,6 +9,7 @@ from ascendrt.acl import aclrtEvent, aclrtStream
 
 @final
 class Stream(Closable):
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def device(self) -> Device: ...
     @property
@@ -25,6 +26,7 @@ class Stream(Closable):
 
 @final
 class Event(Closable):
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def device(self) -> Device: ...
     @property
@@ -38,6 +40,7 @@ class Event(Closable):
 
 @final
 class Graph(Closable):
+    def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
     def device(self) -> Device: ...
     def launch(self, stream: Stream) -> None: ...

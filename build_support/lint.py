@@ -16,6 +16,7 @@ from build_support.native import Build
 FOLDERS = ("ascendrt", "benchmarks", "csrc", "examples", "tests")
 BUILT = ("ascendrt/include", "ascendrt/lib")
 TYPED = ("ascendrt", "ascendrt_pytest", "build_support", "csrc/abi", "examples", "setup.py")
+ALLOWLIST = "build_support/stubtest_allowlist.txt"
 
 
 def files(*suffixes: str) -> list[str]:
@@ -23,6 +24,11 @@ def files(*suffixes: str) -> list[str]:
     return [
         str(path) for path in found if path.suffix in suffixes and not str(path).startswith(BUILT)
     ]
+
+
+def compiled_modules() -> list[str]:
+    """Those whose types are stubs. The rest are checked as source."""
+    return sorted({f"ascendrt.{path.name.split('.')[0]}" for path in Path("ascendrt").glob("*.so")})
 
 
 def tidy(source: str, includes: list[str]) -> list[str]:
@@ -37,7 +43,7 @@ def checks() -> list[list[str]]:
         ["cython-lint", *files(".pyx", ".pxd", ".pxi")],
         ["clang-format", "--dry-run", "--Werror", *files(".h", ".c", ".cpp")],
         ["mypy", "--strict", *(name for name in TYPED if Path(name).exists())],
-        ["stubtest", "ascendrt", "--concise"],
+        ["stubtest", "--concise", "--allowlist", ALLOWLIST, *compiled_modules()],
         *(tidy(source, includes) for source in files(".cpp")),
     ]
 

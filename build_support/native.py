@@ -117,7 +117,9 @@ class Build:
         source, output = SOURCE / "hooks/kernel_hooks.cpp", self.staging / "lib/kernel_hooks.o"
         flags = [*COMMON_FLAGS, *self.include_flags(), "-O2", "-Wall", "-Wextra"]
         flags += [*_words("CXXFLAGS"), "-fno-sanitize=all"]
-        return Step(output, [*self.compiler, *flags, "-c", str(source), "-o", str(output)], [source])
+        return Step(
+            output, [*self.compiler, *flags, "-c", str(source), "-o", str(output)], [source]
+        )
 
     def _preload(self) -> Step:
         folder = SOURCE / "trace/preload"
