@@ -160,5 +160,5 @@ def test_a_struct_that_is_not_read_may_have_an_unsupported_field(device):
       TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, softmax);
     END_TILING_DATA_DEF;
     REGISTER_TILING_DATA_CLASS(Pool_99, Other)"""
-    with device.compile(POOL, tiling=HEADER + other) as module:
+    with device.compile(POOL, tiling=HEADER + other, defines={"DTYPE_Y": "float"}) as module:
         assert module.tiling_dtype.names == ("mode", "window", "shape", "scale")
