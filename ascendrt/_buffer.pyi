@@ -2,14 +2,14 @@ import ctypes
 from typing import NoReturn, SupportsIndex, final
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from typing_extensions import Buffer as HostBytes
 from typing_extensions import CapsuleType
 
 from ascendrt._base import Closable
 from ascendrt._device import Device
 from ascendrt._stream import Stream
-from ascendrt._types import DeviceTensor, Scalar, Shape, Source
+from ascendrt._types import Array, DeviceTensor, Scalar, Shape, Source
 
 @final
 class Buffer(Closable):
@@ -28,7 +28,7 @@ class Buffer(Closable):
     def device(self) -> Device: ...
     @property
     def _as_parameter_(self) -> ctypes.c_void_p: ...
-    def numpy(self) -> NDArray[np.number]: ...
+    def numpy(self) -> Array: ...
     def copy_from(self, src: Source, *, stream: Stream | None = None) -> None: ...
     def copy_to(self, dst: HostBytes | DeviceTensor, *, stream: Stream | None = None) -> None: ...
     def fill(self, value: Scalar, *, stream: Stream | None = None) -> None: ...

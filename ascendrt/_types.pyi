@@ -21,3 +21,9 @@ Address: TypeAlias = SupportsIndex | ctypes.c_void_p
 Scalar: TypeAlias = complex | np.generic
 DeviceTensor: TypeAlias = Tensor | CapsuleType
 Source: TypeAlias = ArrayLike | HostBytes | DeviceTensor
+
+# A buffer's element type is known only when the program runs. These are the usual ones.
+_Signed: TypeAlias = np.int8 | np.int16 | np.int32 | np.int64
+_Unsigned: TypeAlias = np.uint8 | np.uint16 | np.uint32 | np.uint64
+_Real: TypeAlias = np.float16 | np.float32 | np.float64
+Array: TypeAlias = np.ndarray[tuple[int, ...], np.dtype[_Signed | _Unsigned | _Real]]

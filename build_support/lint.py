@@ -16,6 +16,7 @@ from build_support.native import Build
 FOLDERS = ("ascendrt", "benchmarks", "csrc", "examples", "tests")
 BUILT = ("ascendrt/include", "ascendrt/lib")
 TYPED = ("ascendrt", "ascendrt_pytest", "build_support", "csrc/abi", "examples", "setup.py")
+TYPICAL_USE = "tests/api/typical_use.py"
 ALLOWLIST = "build_support/stubtest_allowlist.txt"
 
 
@@ -43,6 +44,8 @@ def checks() -> list[list[str]]:
         ["cython-lint", *files(".pyx", ".pxd", ".pxi")],
         ["clang-format", "--dry-run", "--Werror", *files(".h", ".c", ".cpp")],
         ["mypy", "--strict", *(name for name in TYPED if Path(name).exists())],
+        ["mypy", "--strict", "--cache-dir=build/mypy-use", TYPICAL_USE],
+        ["pyright", "--pythonpath", sys.executable, TYPICAL_USE],
         ["stubtest", "--concise", "--allowlist", ALLOWLIST, *compiled_modules()],
         *(tidy(source, includes) for source in files(".cpp")),
     ]

@@ -111,7 +111,7 @@ inline int launch(aclrtFuncHandle function, aclrtStream stream, uint64_t* words,
 inline void count(uint64_t* words) { ++words[0]; }
 inline void count_blocks(uint64_t* words) { ++words[ascendrt_block->index]; }
 inline void store_through_null(uint64_t* /*words*/) {
-  uint64_t* volatile nowhere = reinterpret_cast<uint64_t*>(64);
+  uint64_t* volatile nowhere = reinterpret_cast<uint64_t*>(64) + ascendrt_block->index;
   *nowhere = 1;
 }
 
