@@ -93,7 +93,7 @@ TEST(a_barrier_that_cannot_open_is_a_fault) {
   EXPECT(error_text_has("kernel.cpp:7: SyncAll waits for a block that has ended"));
   OK(launch(kernel<one_faults_before_the_barrier>(), stream, words.data, 48));
   EXPECT_EQ(finish(stream), kFault);
-  EXPECT(error_text_has("kernel subject, block 40 of 48: invalid memory access at address 0x40"));
+  EXPECT(error_text_has("kernel subject, block 40 of 48: invalid memory access at address 0x180"));
   OK(launch(kernel<rotate>(), stream, words.data, 49));
   EXPECT_EQ(finish(stream), kFault);
   EXPECT(error_text_has("49 blocks never ends on 48 cores"));
