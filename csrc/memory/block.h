@@ -36,6 +36,7 @@ constexpr size_t span_for(size_t size) { return round_up(size + kTailPad, kGranu
 enum Zone : uint8_t { kSmall, kLarge, kZoneCount };
 
 constexpr Zone zone_for(size_t span) { return span <= kMiB ? kSmall : kLarge; }
+constexpr Zone other_zone(Zone zone) { return zone == kSmall ? kLarge : kSmall; }
 
 // One driver allocation, or a reserved range of addresses into which pages are mapped.
 struct Segment {

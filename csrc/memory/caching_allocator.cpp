@@ -134,7 +134,10 @@ Allocation* CachingAllocator::try_allocate(size_t size, Stream* stream) {
     const std::lock_guard lock(lock_);
     if (counts_.allocated + span > limit_) return nullptr;
     block = heap_.take_recent(span, stream);
-    if (block == nullptr && !is_poll_due()) block = heap_.take(span, zone_for(span), stream);
+    if (block == nullptr && !is_poll_due()) {
+      block = heap_.take(span, zone_for(span), stream);
+      if (block == nullptr) block = take_from_other_zone(span, stream);
+    }
     if (block == nullptr) return nullptr;
     hand_out(block, size, stream);
   }

@@ -136,6 +136,11 @@ class CachingAllocator {
   std::vector<Mark> awaited(size_t most_streams = SIZE_MAX);
   std::vector<std::shared_ptr<CachingAllocator>> neighbours() const;
 
+  // growth.cpp. These need `lock_`.
+  size_t room_for(size_t span) const;
+  Block* take_from_other_zone(size_t span, Stream* stream);
+  bool may_await(const Stream* stream, size_t fresh) const;
+
   // growth.cpp. Those after the first three need `driver_mutex_`.
   Status grow(Request& request, Block** block);
   Status attempt(Request& request, Effort effort, Block** block);
@@ -163,6 +168,8 @@ class CachingAllocator {
   size_t high_water_ = 0;  // of allocated bytes, since the cache was last emptied
   MemoryStats counts_;     // only those that neither `heap_` nor `backing_` keeps
   Heap heap_;
+  size_t page_size_ = 0;  // while pages are mapped
+  Mark awaited_in_vain_;  // until it is done, no allocation waits to keep within the slack
 
   std::mutex driver_mutex_;
   Backing backing_;

@@ -11,9 +11,8 @@
 namespace ascendrt {
 namespace {
 
-// A small pool may always have this many pages beyond its peak. Without them its two zones would
-// take the same page from each other again and again.
-constexpr size_t kLeastSlackPages = 4;
+// A small pool may always have this many pages beyond its peak: a partly used one for each zone.
+constexpr size_t kLeastSlackPages = kZoneCount;
 
 // A remap takes all that it needs, which leaves the slack for later, and a tenth of the peak more,
 // which the next few misses map without unmapping anything.
@@ -25,8 +24,10 @@ constexpr size_t kLargeGrowth = 128 * kMiB;
 // Bounds the cost of a miss. The streams take turns.
 constexpr size_t kPollsPerMiss = 16;
 
-// How long an allocation waits for its own stream rather than pass the slack.
+// How long an allocation waits for its own stream rather than pass the slack. What a pool below
+// this size could save is not worth a stall.
 constexpr double kPatienceSeconds = 0.2;
+constexpr size_t kLeastPatientPool = 256 * kMiB;
 
 constexpr size_t kSmallRange = 1024 * kMiB;
 constexpr size_t kSegmentUnit = 2 * kMiB;
@@ -47,10 +48,36 @@ Status CachingAllocator::grow(Request& request, Block** block) {
   ASCENDRT_TRY(attempt(request, Effort::kPatient, block));
   if (*block != nullptr) return kOk;
   const check::Polling polling;  // the user did not ask for this wait, and cannot rely on it
-  // Only an interrupt matters: without the wait, the allocation just takes new pages.
-  if (request.worth_awaiting.wait(Deadline(kPatienceSeconds)) == kForeignError)
-    return kForeignError;
+  // Only an interrupt is an error: without the wait, the allocation just takes new pages.
+  const Status status = request.worth_awaiting.wait(Deadline(kPatienceSeconds));
+  if (status == kForeignError) return status;
+  if (status != kOk) {
+    const std::lock_guard lock(lock_);
+    awaited_in_vain_ = request.worth_awaiting;
+  }
   return attempt(request, Effort::kUsual, block);
+}
+
+// How much more may be reserved, for `span` more bytes in use, within the slack and the limit.
+size_t CachingAllocator::room_for(size_t span) const {
+  const auto peak = static_cast<double>(std::max(high_water_, counts_.allocated + span));
+  const double slack = std::max(peak * slack_, static_cast<double>(kLeastSlackPages * page_size_));
+  const auto budget =
+      static_cast<size_t>(std::min(peak + slack, static_cast<double>(kLargestRequest)));
+  return excess(std::min(budget, limit_), backing_.reserved());
+}
+
+// With no page to spare, the zones would take the same one from each other again and again.
+Block* CachingAllocator::take_from_other_zone(size_t span, Stream* stream) {
+  if (kind_ != PoolKind::kDevice || backing_.spare_bytes() != 0 || room_for(span) >= page_size_) {
+    return nullptr;
+  }
+  return heap_.take(span, other_zone(zone_for(span)), stream);
+}
+
+bool CachingAllocator::may_await(const Stream* stream, size_t fresh) const {
+  return stream != nullptr && !stream->is_capturing() && awaited_in_vain_.done() &&
+         backing_.reserved() + fresh > kLeastPatientPool;
 }
 
 // Only Effort::kCached and Effort::kPatient can succeed without a block.
@@ -68,6 +95,10 @@ Status CachingAllocator::attempt(Request& request, Effort effort, Block** block)
     const Status status = grow_by_pages(request, effort, block);
     if (status == kNotSupported) {
       backing_.stop_mapping();
+      {
+        const std::lock_guard lock(lock_);
+        page_size_ = 0;
+      }
       ASCENDRT_TRY(backing_.free_spares());
     } else if (status != kOk || *block != nullptr || request.worth_awaiting.timeline != nullptr) {
       return status;
@@ -84,13 +115,14 @@ Block* CachingAllocator::take_cached(const Request& request, Effort effort) {
   if (effort == Effort::kCached && is_poll_due()) return nullptr;
   if (effort != Effort::kCached) heap_.retire();
   const Zone usual = zone_for(request.span);
-  for (const Zone zone : {usual, usual == kSmall ? kLarge : kSmall}) {
+  for (const Zone zone : {usual, other_zone(usual)}) {
     Block* block = heap_.take(request.span, zone, request.stream);
     Place place;
     if (block == nullptr &&
         heap_.claim_place(request.span, zone, request.stream, 0, is_short, &place)) {
       block = heap_.join(place, request.span);
     }
+    if (block == nullptr && !is_short) block = take_from_other_zone(request.span, request.stream);
     if (block != nullptr) return hand_out(block, request.size, request.stream);
     if (!is_short) break;
   }
@@ -103,6 +135,7 @@ Status CachingAllocator::grow_by_pages(Request& request, Effort effort, Block** 
   const bool frugal = effort == Effort::kFrugal;
   Place place;
   std::unique_lock lock(lock_);
+  page_size_ = page;
   for (heap_.retire(); !heap_.claim_place(request.span, zone_for(request.span), request.stream,
                                           SIZE_MAX, frugal, &place);) {
     lock.unlock();
@@ -110,18 +143,15 @@ Status CachingAllocator::grow_by_pages(Request& request, Effort effort, Block** 
     lock.lock();
   }
 
-  const auto peak = static_cast<double>(std::max(high_water_, counts_.allocated + request.span));
-  const double slack = std::max(peak * slack_, static_cast<double>(kLeastSlackPages * page));
-  const auto budget =
-      static_cast<size_t>(std::min(peak + slack, static_cast<double>(kLargestRequest)));
-  const size_t room = frugal ? 0 : excess(std::min(budget, limit_), backing_.reserved());
+  const size_t room = frugal ? 0 : room_for(request.span);
   size_t fresh = excess(place.missing, backing_.spare_bytes());
   std::vector<Block*> donors;
   if (fresh > room && kind_ == PoolKind::kDevice) {
     const size_t surplus = round_down(high_water_ / kPeakPerSurplus, page);
     fresh = excess(fresh, heap_.claim_pages(fresh + surplus, &donors));
-    if (fresh > room && effort == Effort::kPatient)
+    if (fresh > room && effort == Effort::kPatient && may_await(request.stream, fresh)) {
       request.worth_awaiting = heap_.pending_pages(request.stream);
+    }
   }
   const bool postponed = request.worth_awaiting.timeline != nullptr;
   const bool allowed = !postponed && fresh <= excess(limit_, backing_.reserved());

@@ -61,7 +61,7 @@ class Heap {
   void add_awaited(std::vector<Mark>* marks, size_t most_lanes = SIZE_MAX);
 
   // What to wait for so that the pages that are pending on `stream` alone could be remapped. Done
-  // if there are none, or if the stream has not yet got as far as the previous answer.
+  // if there are none.
   Mark pending_pages(const Timeline* stream);
 
   // A poll of a busy stream bears fruit only at the next one. So one is due well before the

@@ -31,7 +31,6 @@ class Lane {
   // The blocks that wait for no other stream, and that this one may therefore have at once.
   std::array<FreeIndex, kZoneCount> reusable;
   bool listed = false;
-  uint64_t last_awaited = 0;  // by a remap
 
  private:
   struct Entry {

@@ -145,10 +145,7 @@ size_t Heap::claim_pages(size_t bytes, std::vector<Block*>* claimed) {
 Mark Heap::pending_pages(const Timeline* stream) {
   Lane* lane = lane_of(stream);
   if (lane == nullptr || lane->reusable[kLarge].largest() < FreeIndex::kLeastInTree) return {};
-  const Mark latest = lane->latest();
-  if (!Mark{latest.timeline, lane->last_awaited}.done()) return {};
-  lane->last_awaited = latest.sequence;
-  return latest;
+  return lane->latest();
 }
 
 std::vector<Block*> Heap::claim_segments() {

@@ -103,16 +103,49 @@ def test_pending_pages_are_neither_remapped_nor_released(device, allocator, stre
 
 
 def test_an_allocation_waits_briefly_for_its_own_stream_to_remap(allocator, stream):
-    blocks = [allocator.alloc(32 * MIB, stream=stream) for _ in range(4)]
+    blocks = [allocator.alloc(64 * MIB, stream=stream) for _ in range(4)]
     with gate(stream) as held:
         for block in blocks[::2]:
             use_and_drop(block, stream)
         opener = threading.Timer(0.01, held.open)
         opener.start()
         start = time.monotonic()
-        allocator.alloc(64 * MIB, stream=stream)
+        allocator.alloc(128 * MIB, stream=stream)
         assert allocator.stats().remaps == 1 or time.monotonic() - start >= 0.2
         opener.join()
+
+
+def count_stalls(allocator, streams, unit, scope):
+    """Passes the slack on each held stream, whose own pending pages would have spared that."""
+    with contextlib.ExitStack() as stack:
+        holes = []
+        for stream in streams:
+            stack.enter_context(gate(stream))
+            holes.append(allocator.alloc(unit, stream=stream))
+            stack.enter_context(allocator.alloc(2 * MIB))
+        for hole, stream in zip(holes, streams, strict=True):
+            use_and_drop(hole, stream)
+        stalls = 0
+        for stream in streams:
+            with scope(stream), art.trace() as trace:
+                stack.enter_context(allocator.alloc(2 * unit, stream=stream))
+            stalls += any(event.kind == "wait" for event in trace.events)
+        return stalls
+
+
+@pytest.mark.parametrize(
+    ("unit", "scope", "stalls"),
+    [
+        (128 * MIB, contextlib.nullcontext, 1),
+        (8 * MIB, contextlib.nullcontext, 0),
+        (128 * MIB, art.Stream.capture, 0),
+    ],
+    ids=["once for all streams", "not in a small pool", "not during capture"],
+)
+def test_held_streams_seldom_stall_an_allocation(device, allocator, unit, scope, stalls):
+    with contextlib.ExitStack() as stack:
+        streams = [stack.enter_context(device.create_stream()) for _ in range(4)]
+        assert count_stalls(allocator, streams, unit, scope) == stalls
 
 
 def test_a_closed_allocator_outlasts_the_last_of_many_streams(device):
