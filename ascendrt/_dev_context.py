@@ -119,6 +119,8 @@ class DevContext:
 
     @timeout.setter
     def timeout(self, timeout: float | None) -> None:
+        if timeout is not None and not hasattr(timeout, "__float__"):
+            raise TypeError(f"timeout must be seconds or None, not {type(timeout).__name__}")
         if timeout is not None and not 0 < timeout <= LONGEST_TIMEOUT:
             raise ValueError(f"timeout must be a positive number of seconds or None, not {timeout}")
         limit_stream(self.stream, timeout)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import ascendrt as art
+from ascendrt._base import checking
 from ascendrt.testing import gate
 from ascendrt.tune._check import judge
 from ascendrt.tune._job import Case, Job, Row, Site
@@ -32,6 +33,8 @@ _TIMEOUT_CODES = (507014, 507017, 507034, 507048)
 # The chip adds up to one tick of 4.3 s to a timeout; the rest is for its report to arrive.
 _GRACE_SECONDS = 15.0
 _WORKSPACE_ALIGNMENT = 512
+# The checker reports to whichever thread waits next, so under it the devices take turns.
+_CHECKED_TURN = threading.Lock()
 
 
 class _CandidateError(Exception):
@@ -128,6 +131,10 @@ class Bench:
             self._owned = owned.pop_all()
 
     def measure(self, case: Case, launch: Launch) -> Row:
+        with _CHECKED_TURN if checking() else contextlib.nullcontext():
+            return self._measure(case, launch)
+
+    def _measure(self, case: Case, launch: Launch) -> Row:
         self._wait_until_free()
         name = launch.kernel or self._job.kernel or ""
         try:

@@ -1,5 +1,6 @@
 #include "memory/device_arena.h"
 
+#include "runtime/checking.h"
 #include "runtime/event.h"
 
 namespace ascendrt {
@@ -8,10 +9,14 @@ namespace {
 constexpr size_t kPacking = 64;
 
 // A new layout reuses the memory, so the arena's stream goes behind the others that still use it.
+// To the checker the slab is one buffer throughout, whose uses a poll does not order.
 Status follow_other_streams(const Allocation& memory, Stream& stream) {
-  if (memory.uses.idle() || stream.is_capturing()) return kOk;
+  const bool polls_count = !check::enabled();
+  if ((polls_count && memory.uses.idle()) || stream.is_capturing()) return kOk;
   for (const Mark& mark : memory.uses.marks()) {
-    if (mark.timeline == &stream || mark.poll()) continue;
+    if (mark.timeline == &stream || mark.timeline->verified.load() >= mark.sequence ||
+        (polls_count && mark.poll()))
+      continue;
     const StreamPin other(Stream::of(mark));
     if (other && !other->is_capturing()) ASCENDRT_TRY(order_streams(Stream::of(mark), stream));
   }

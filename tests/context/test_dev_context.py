@@ -52,6 +52,7 @@ def test_bad_input(dev):
         (lambda: dev.check_written(dev.workspace[1:]), ValueError),
         (lambda: copy.copy(dev), TypeError),
         (lambda: art.DevContext(timeout=0), ValueError),
+        (lambda: art.DevContext(timeout="1"), TypeError),
         (lambda: art.DevContext(workspace=-1), ValueError),
         (lambda: art.DevContext(workspace=2**50), art.OutOfMemoryError),
     ]:

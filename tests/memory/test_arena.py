@@ -184,3 +184,23 @@ def test_the_l2_reader_covers_its_buffer(device, stream):
         reader.launch(stream, 7, page, 2 * MIB // 512 + 1)  # one piece into unmapped addresses
         with pytest.raises((art.KernelError, art.CheckError)):
             stream.synchronize()
+
+
+@pytest.mark.host_only
+def test_a_new_layout_is_clean_under_the_checker_when_another_stream_is_done(run_python):
+    code = """
+        import ascendrt as art
+        device = art.Device(0)
+        other = device.create_stream()
+        with art.DeviceArena(device) as arena:
+            for turn in range(200):
+                (buffer,) = arena.arguments([64])
+                buffer.fill(1, stream=arena.stream)
+                other.wait(arena.stream)
+                buffer.fill(2, stream=other)
+                device.allocator.alloc(64, stream=other).fill(3, stream=other)
+                while device.allocator.stats().pending:  # learns that `other` is done, by polls
+                    device.allocator.empty_cache()
+        device.synchronize()
+    """
+    assert not run_python(code, env={"ASCENDRT_CHECK": "1"}).stderr

@@ -294,3 +294,22 @@ def test_bad_input_is_named(sweep, options, error, words):
     with pytest.raises(error, match=words):
         sweep(**{"space": ONE} | options)
     assert statuses(sweep(ONE)) == ["ok"]
+
+
+@pytest.mark.host_only
+def test_a_finding_of_the_checker_goes_to_its_own_candidate_on_several_devices(run_python):
+    code = """
+        import numpy as np
+        from ascendrt import tune
+        source = '''
+        #include "kernel_operator.h"
+        extern "C" __global__ __aicore__ void peek(__gm__ volatile float* y, uint32_t at) {
+          y[0] = y[at] + 1;
+        }'''
+        plan = lambda c: tune.Launch(1, tune.inout(np.zeros(1, np.float32)), c.at)
+        space = {"turn": range(20), "at": [0, 100]}
+        results = tune.sweep(source, space, plan, 1, devices=[0, 1])
+        print(sorted({(r.candidate.at, r.status) for r in results}))
+    """
+    done = run_python(code, env={"ASCENDRT_CHECK": "1"})
+    assert done.stdout == "[(0, 'ok'), (100, 'fault')]\n"
