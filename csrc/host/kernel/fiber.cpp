@@ -84,11 +84,15 @@ void Fiber::give_back() {
 #ifdef ASCENDRT_TSAN
   __tsan_destroy_fiber(own_state_);
 #endif
+  forget_frames();
+  const std::lock_guard hold(pool_lock);
+  next_free_ = std::exchange(free_fibers, this);
+}
+
+void Fiber::forget_frames() {
 #ifdef ASCENDRT_ASAN
   __asan_unpoison_memory_region(stack_, kStackBytes);
 #endif
-  const std::lock_guard hold(pool_lock);
-  next_free_ = std::exchange(free_fibers, this);
 }
 
 void Fiber::enter(unsigned high, unsigned low) {

@@ -17,6 +17,8 @@ class Fiber {
   static Fiber* take(void (*body)(void*), void* argument);
   // Back to the pool, once `body` has returned.
   void give_back();
+  // After a jump from the signal stack, AddressSanitizer still guards the frames that it left.
+  void forget_frames();
 
   // Runs the fiber, always on one thread, until it suspends. Gives false once it has ended.
   bool resume();

@@ -195,6 +195,7 @@ void run_core(Core& core, uint8_t* unified_buffer) {
       after_jump(core);
     }
   } else {
+    if (core.fiber != nullptr) core.fiber->forget_frames();
     after_jump(core);
   }
   ascendrt_block = nullptr;
