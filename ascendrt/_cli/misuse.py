@@ -9,6 +9,7 @@ semicolons, and all arguments are 64-bit numbers:
     heap(n), u32(a, ...)  the address of n pageable bytes, or of these 32-bit words
     cfg((id, value), ...) the address of an aclrtLaunchKernelCfg
     sleep(t)              pause for t seconds
+    x or y                the code of x, or where that is 0, y
     THREAD x, TRY x       run x on a new thread; run x and accept any code
 """
 

@@ -30,8 +30,8 @@ class Rule(NamedTuple):
         return "KERNEL" in self.state_before
 
 
-def rules() -> list[Rule]:
-    with (_FOLDER / "misuse.tsv").open(encoding="utf-8", newline="") as table:
+def rules(path: Path = _FOLDER / "misuse.tsv") -> list[Rule]:
+    with path.open(encoding="utf-8", newline="") as table:
         return [
             Rule(**row) for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
         ]

@@ -9,6 +9,7 @@ from ascendrt._compile.declarations import Declaration
 from ascendrt._compile.tokens import lex, text_at
 
 _LIBRARY_NAMESPACES = ("std", "AscendC")
+_PRINTING = {"printf", "PRINTF", "DumpTensor", "DumpAccChkPoint", "asc_dump"}
 
 
 def is_launcher(part: Declaration) -> bool:
@@ -82,3 +83,17 @@ def unneeded(
             for name in _mentions(part):
                 pending += by_name.pop(name, ())
     return [part for part in parts if id(part) not in needed]
+
+
+def prints(parts: Sequence[Declaration], kernel: Declaration) -> bool:
+    """Whether `kernel`, or device code that it reaches, prints.
+
+    Names also lead to host functions, which are told by their calls of the runtime.
+    """
+    if not any(_mentions(part) & _PRINTING for part in parts if not is_launcher(part)):
+        return False
+    unreached = set(map(id, unneeded(parts, [kernel])))
+    return any(
+        names & _PRINTING and not any(name.startswith("aclrt") for name in names)
+        for names in (_mentions(part) for part in parts if id(part) not in unreached)
+    )

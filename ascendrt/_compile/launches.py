@@ -108,7 +108,9 @@ def _named(text: Preprocessed, part: Tokens, name: Token | None, spare: str) -> 
     return name.text if name else spare, "..." * (find(part, "...") < len(part))
 
 
-def add_host_side(text: Preprocessed, kernel: Kernel, core: str, instrumented: bool) -> None:
+def add_host_side(
+    text: Preprocessed, kernel: Kernel, core: str, instrumented: bool, *, prints: bool
+) -> None:
     """Make the definition of `kernel` launch itself when it is called on the host."""
     arguments = kernel.arguments
     if template := kernel.declaration.template:
@@ -126,7 +128,7 @@ def add_host_side(text: Preprocessed, kernel: Kernel, core: str, instrumented: b
     info = kernel.describe(to_python(kernel.name), core)
     which = f"{entry_code.kernel_class(address, info, instrumented)}, {str(info.mixed).lower()}"
     values = ", ".join([quote(info.name), *(name + dots for name, dots in parameters)])
-    submit = f"return {_LAUNCH}::submit<{which}>({values});"
+    submit = f"return {_LAUNCH}::submit<{which}, {str(prints).lower()}>({values});"
     text.append(kernel.body[0], f" if (::ascendrt_block == nullptr) {submit}")
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ascendrt import host
-from ascendrt._compile import cache, diagnostics, launches, tools
+from ascendrt._compile import cache, diagnostics, host_code, launches, tools
 from ascendrt._compile.host_binary import make_compilable
 from ascendrt._compile.host_compiler import CORE_MACROS, HostCompiler
 from ascendrt._compile.kernels import Kernel
@@ -80,7 +80,10 @@ class _File:
                         f"{kernel.name_token.place}: error: {kernel.name} tests its tiling key, "
                         "which a <<<...>>> launch does not carry; pass -DTILING_KEY_VAR=<key>"
                     )
-                launches.add_host_side(text, kernel, request.core, request.instrumented)
+                prints = host_code.prints(plan.unit.declarations, kernel.declaration)
+                launches.add_host_side(
+                    text, kernel, request.core, request.instrumented, prints=prints
+                )
             launches.rewrite_launches(text, plan.kernels)
             own = {name for part in plan.unit.declarations if part.body for name in part.names()}
             launchers = [k for k in self.launchable() if f"aclrtlaunch_{k.name}" not in own]

@@ -176,3 +176,44 @@ def test_host_code_can_ask_for_the_chips_figures(monkeypatch):
     assert main(["cc", "chip.cpp", "-o", "chip"]) == 0
     monkeypatch.setenv("ASCENDRT_HOST_SOC", "Ascend910B3")
     assert subprocess.check_output(["./chip"], timeout=60) == b"20 40 196608"
+
+
+PRINTING = r"""
+#include <stdio.h>
+#include "acl/acl.h"
+#include "kernel_operator.h"
+bool Init(aclrtStream* stream) { return printf("open\n") < 0 || aclrtCreateStream(stream) != 0; }
+struct Quiet { __aicore__ void Init() {} };
+struct Loud { __aicore__ void Say(int number); };
+__aicore__ void Loud::Say(int number) { AscendC::printf("said %d\n", number); }
+__global__ __aicore__ void quiet() { Quiet().Init(); }
+__global__ __aicore__ void loud(int number) {
+  for (volatile int i = 0; i < 5000000;) i = i + 1;
+  Loud().Say(number);
+  if (number == 2) AscendC::Trap();
+}
+int main() {
+  setvbuf(stdout, nullptr, _IONBF, 0);
+  aclrtStream stream;
+  aclrtNotify never;
+  aclmdlRI graph;
+  if (aclrtSetDevice(0) || Init(&stream) || aclrtCreateNotify(&never, 0)) return 1;
+  loud<<<1, nullptr, nullptr>>>(1);
+  puts("after");
+  loud<<<1, nullptr, stream>>>(2);
+  printf("fault %d\n", aclrtSynchronizeStream(stream));
+  aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL);
+  loud<<<1, nullptr, stream>>>(3);
+  printf("captured %d\n", aclmdlRICaptureEnd(stream, &graph));
+  aclrtWaitAndResetNotify(never, stream, 0);
+  quiet<<<1, nullptr, stream>>>();
+  return aclrtDestroyStreamForce(stream);
+}
+"""
+
+
+def test_only_the_launch_of_a_kernel_that_prints_waits_for_it():
+    Path("printing.asc").write_text(PRINTING)
+    assert main(["cc", "printing.asc"]) == 0
+    done = subprocess.run(["./a.out"], capture_output=True, text=True, timeout=60, check=True)
+    assert done.stdout == "open\nsaid 1\nafter\nsaid 2\nfault 507035\ncaptured 0\n"

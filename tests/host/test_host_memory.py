@@ -149,14 +149,15 @@ def test_untouched_memory_costs_no_ram_and_a_reset_frees_it(run_host):
     """)
 
 
-def test_half_conversions_round_as_numpy_does(host):
+def test_half_conversions_round_as_numpy_does_but_saturate(host):
     to_float, to_half = host.library.aclFloat16ToFloat, host.library.aclFloatToFloat16
     to_float.restype, to_half.restype = ctypes.c_float, ctypes.c_uint16
-    bits = np.r_[0:0x7C01:7, 0x3FF, 0x400, 0x7BFF, 0x7C00, 0x8000, 0xFC00].astype(np.uint16)
+    bits = np.r_[0:0x7C00:7, 0x3FF, 0x400, 0x7BFF, 0x8000, 0xFBFF].astype(np.uint16)
     exact = bits.view(np.float16).astype(np.float32)
     np.testing.assert_array_equal([to_float(int(each)) for each in bits], exact)
-    ties = (exact.view(np.uint32)[:-3] + 0x1000).view(np.float32)
-    values = np.r_[exact, ties, -ties, 1e-10, 1e10].astype(np.float32)
-    with np.errstate(over="ignore"):
-        expected = values.astype(np.float16).view(np.uint16)
+    ties = (exact.view(np.uint32) + 0x1000).view(np.float32)
+    values = np.r_[exact, ties, -ties, 1e-10, 1e10, np.inf, -np.inf].astype(np.float32)
+    expected = values.clip(-65504, 65504).astype(np.float16).view(np.uint16)
     np.testing.assert_array_equal([to_half(ctypes.c_float(each)) for each in values], expected)
+    assert to_half(ctypes.c_float(np.nan)) == 0x7BFF
+    assert [to_float(each) for each in (0x7C00, 0xFC00, 0x7E00)] == [65536, -65536, 98304]

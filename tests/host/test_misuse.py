@@ -1,11 +1,19 @@
 """Every recorded answer of the real runtime."""
 
+from pathlib import Path
+
+import pytest
+
 from ascendrt._cli.self_test import outcomes, rules
 from ascendrt.host import library_path
 
+MORE = Path(__file__).with_name("more_rules.tsv")
 
-def test_every_rule_gives_its_recorded_code(kernel_binary):
-    table = rules()
+
+@pytest.mark.parametrize(
+    ("table", "count"), [(rules(), 181), (rules(MORE), 74)], ids=["self_test", "more"]
+)
+def test_every_rule_gives_its_recorded_code(kernel_binary, table, count):
     got = {rule.id: outcome for rule, outcome in outcomes(library_path(), table, kernel_binary)}
-    assert len(got) == 181
+    assert len(got) == count
     assert got == {rule.id: rule.expected_code for rule in table}

@@ -37,8 +37,8 @@ static void launch_with_rt(const char* path, const char* aicpu_path, void** argu
   CHECK(rtRegisterAllKernel(&image, &keyed));
   CHECK(rtBinaryLoad(&image, &loaded));
   CHECK(rtBinaryGetFunction(loaded, 3, &function));
-  void* storage[2];
-  CHECK(rtCreateLaunchArgs(sizeof storage, 0, 0, storage, &handle));
+  void* storage[3];
+  CHECK(rtCreateLaunchArgs(16, 8, 1, storage, &handle));
   CHECK(rtAppendLaunchAddrInfo(handle, arguments[0]));
   CHECK(rtAppendLaunchAddrInfo(handle, arguments[1]));
   rtArgsEx_t block{};

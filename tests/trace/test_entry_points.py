@@ -32,7 +32,7 @@ def test_the_rt_launches(stream, binaries, counter, cleanup):
     cleanup(rt.rtBinaryUnLoad, loaded := rt.rtBinaryLoad(image))
     rt.rtFunctionRegister(registered, STUB, "a_stub", "bump", 0)
     function = rt.rtBinaryGetFunction(loaded, 3)
-    cleanup(rt.rtDestroyLaunchArgs, handle := rt.rtCreateLaunchArgs(8, 0, 0, bytearray(8)))
+    cleanup(rt.rtDestroyLaunchArgs, handle := rt.rtCreateLaunchArgs(8, 8, 1, bytearray(16)))
     rt.rtAppendLaunchAddrInfo(handle, counter.ptr)
     flat = bytearray(struct.pack("QQ", counter.ptr, 0))
     block = rt.rtArgsEx_t(args=flat, argsSize=16)
@@ -50,8 +50,8 @@ def test_the_rt_launches(stream, binaries, counter, cleanup):
         ("rtKernelLaunchWithHandleV2", "keyed_7", 2, 16),
         ("rtKernelLaunchWithFlagV2", "bump", 3, 16),
         ("rtAicpuKernelLaunchExWithArgs", "on_cpu", 4, 528),
-        ("rtLaunchKernelByFuncHandle", "keyed_3", 5, 8),
-        ("rtLaunchKernelByFuncHandleV2", "keyed_3", 6, 8),
+        ("rtLaunchKernelByFuncHandle", "keyed_3", 5, 16),
+        ("rtLaunchKernelByFuncHandleV2", "keyed_3", 6, 16),
     ]
     assert {(event.stream, event.result) for event in trace.events} == {(stream.handle, 0)}
 

@@ -7,8 +7,8 @@
 namespace {
 
 constexpr uint16_t kSign = 0x8000;
-constexpr uint16_t kInfinity = 0x7C00;
-constexpr uint16_t kQuietNan = 0x7E00;
+constexpr uint16_t kExponent = 0x7C00;
+constexpr float kLargest = 65504.0F;
 constexpr int kFractionBits = 10;
 constexpr int kLowestExponent = -14;
 
@@ -52,25 +52,22 @@ size_t aclDataTypeSize(aclDataType type) {
   }
 }
 
+// CANN knows no infinity or NaN here: the highest exponent counts as any other.
 float aclFloat16ToFloat(aclFloat16 value) {
-  const int exponent = (value & kInfinity) >> kFractionBits;
+  const int exponent = (value & kExponent) >> kFractionBits;
   const int fraction = value & ((1 << kFractionBits) - 1);
-  float magnitude = fraction == 0 ? INFINITY : NAN;
-  if ((value & kInfinity) != kInfinity) {
-    const int units = exponent == 0 ? 2 * fraction : fraction + (1 << kFractionBits);
-    magnitude =
-        std::ldexp(static_cast<float>(units), exponent - 1 + kLowestExponent - kFractionBits);
-  }
+  const int units = exponent == 0 ? 2 * fraction : fraction + (1 << kFractionBits);
+  const float magnitude =
+      std::ldexp(static_cast<float>(units), exponent - 1 + kLowestExponent - kFractionBits);
   return (value & kSign) != 0 ? -magnitude : magnitude;
 }
 
+// CANN saturates, also an infinity or a NaN.
 aclFloat16 aclFloatToFloat16(float value) {
   const uint16_t sign = std::signbit(value) ? kSign : 0;
-  const float magnitude = std::fabs(value);
-  if (std::isnan(value)) return sign | kQuietNan;
-  if (magnitude >= 65536.0F) return sign | kInfinity;
+  const float magnitude = std::fabs(value) < kLargest ? std::fabs(value) : kLargest;
   const int exponent = magnitude < 0x1p-14F ? kLowestExponent : std::ilogb(magnitude);
-  // Rounding up to the next power of two carries into the exponent, as far as infinity.
+  // Rounding up to the next power of two carries into the exponent.
   const long units = std::lrint(std::ldexp(magnitude, kFractionBits - exponent));
   return sign | static_cast<uint16_t>(((exponent - kLowestExponent) << kFractionBits) + units);
 }

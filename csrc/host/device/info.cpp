@@ -67,9 +67,9 @@ void* sync_address() {
   return device.sync_address;
 }
 
-uint64_t peer_bit(const Device& device, int32_t peer) {
+uint64_t peer_bit(int32_t index, int32_t peer) {
+  if (peer == index) fail(kAclInvalid, "a device is not its own peer");
   settings_with_device(peer);
-  if (peer == device.index()) fail(kAclInvalid, "a device is not its own peer");
   return uint64_t{1} << peer;
 }
 
@@ -138,7 +138,7 @@ rtError_t rtGetVisibleDeviceIdByLogicDeviceId(const int32_t index, int32_t* cons
 
 aclError aclrtGetHardwareSyncAddr(void** address) {
   return api(__func__, [&] {
-    require(address, "addr");
+    require(address, "addr", kInvalid);
     *address = sync_address();
   });
 }
@@ -173,9 +173,9 @@ aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
 
 aclError aclrtDeviceCanAccessPeer(int32_t* can_access, int32_t index, int32_t peer) {
   return api(__func__, [&] {
-    require(can_access, "canAccessPeer");
+    peer_bit(index, peer);
+    require(can_access, "canAccessPeer", kInvalid);
     settings_with_device(index);
-    peer_bit(device_at(index), peer);
     *can_access = 1;
   });
 }
@@ -184,14 +184,14 @@ aclError aclrtDeviceEnablePeerAccess(int32_t peer, uint32_t flags) {
   return api(__func__, [&] {
     if (flags != 0) fail(ACL_ERROR_FEATURE_UNSUPPORTED, "the flags must be 0");
     Device& device = current_device();
-    device.peers |= peer_bit(device, peer);
+    device.peers |= peer_bit(device.index(), peer);
   });
 }
 
 aclError aclrtDeviceDisablePeerAccess(int32_t peer) {
   return api(__func__, [&] {
     Device& device = current_device();
-    device.peers &= ~peer_bit(device, peer);
+    device.peers &= ~peer_bit(device.index(), peer);
   });
 }
 

@@ -126,8 +126,10 @@ size_t launch_bytes(size_t address_bytes, size_t data_bytes, size_t patches) {
   if (address_bytes == 0 || address_bytes > UINT32_MAX || data_bytes > UINT32_MAX - address_bytes) {
     fail(kInvalid, "argsSize must be above 0, and the whole block under 4 GiB");
   }
-  if ((data_bytes == 0) != (patches == 0) || patches > UINT16_MAX) {
-    fail(kInvalid, "%zu host inputs cannot have %zu bytes", patches, data_bytes);
+  if (data_bytes == 0 || patches == 0 || patches > UINT16_MAX) {
+    fail(kInvalid,
+         "hostInfoTotalSize must be above 0 and hostInfoNum from 1 to 65535, even where no host "
+         "input is appended");
   }
   return address_bytes + data_bytes;
 }

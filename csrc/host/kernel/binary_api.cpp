@@ -33,13 +33,17 @@ void check_options(const aclrtBinaryLoadOptions* options) {
 
 enum class Scope : bool { kEveryDevice, kCurrentDevice };
 
-void load_described(const rtDevBinary_t* binary, void** handle, Scope scope) {
+enum class AiCpu : bool { kRefused, kTaken };
+
+void load_described(const rtDevBinary_t* binary, void** handle, Scope scope, AiCpu ai_cpu) {
   require(binary, "bin", kInvalid);
   required(handle, "the handle", kInvalid) = nullptr;
   require(binary->data, "bin->data", kInvalid);
   switch (binary->magic) {
-    case RT_DEV_BINARY_MAGIC_ELF:
     case RT_DEV_BINARY_MAGIC_ELF_AICPU:
+      if (ai_cpu == AiCpu::kTaken) break;
+      fail(kInvalid, "only rtDevBinaryRegister takes the magic of an AI CPU binary");
+    case RT_DEV_BINARY_MAGIC_ELF:
     case RT_DEV_BINARY_MAGIC_ELF_AIVEC:
     case RT_DEV_BINARY_MAGIC_ELF_AICUBE:
       break;
@@ -123,15 +127,17 @@ aclError aclrtBinaryGetFunctionByEntry(aclrtBinHandle binary, uint64_t key,
 }
 
 rtError_t rtBinaryLoad(const rtDevBinary_t* binary, rtBinHandle* handle) {
-  return api(__func__, [&] { load_described(binary, handle, Scope::kCurrentDevice); });
+  return api(__func__,
+             [&] { load_described(binary, handle, Scope::kCurrentDevice, AiCpu::kRefused); });
 }
 
 rtError_t rtDevBinaryRegister(const rtDevBinary_t* binary, void** handle) {
-  return api(__func__, [&] { load_described(binary, handle, Scope::kEveryDevice); });
+  return api(__func__, [&] { load_described(binary, handle, Scope::kEveryDevice, AiCpu::kTaken); });
 }
 
 rtError_t rtRegisterAllKernel(const rtDevBinary_t* binary, void** handle) {
-  return api(__func__, [&] { load_described(binary, handle, Scope::kEveryDevice); });
+  return api(__func__,
+             [&] { load_described(binary, handle, Scope::kEveryDevice, AiCpu::kRefused); });
 }
 
 rtError_t rtBinaryUnLoad(rtBinHandle binary) {
@@ -153,8 +159,8 @@ rtError_t rtFunctionRegister(void* binary, const void* stub, const char* stub_na
                              const void* kernel_name, uint32_t /*mode*/) {
   return api(__func__, [&] {
     require(stub, "stubFunc", kInvalid);
+    require(stub_name, "stubName", kInvalid);
     const char* name = kernel_name != nullptr ? static_cast<const char*>(kernel_name) : stub_name;
-    require(name, "stubName", kInvalid);
     register_stub(binary, stub, name);
   });
 }

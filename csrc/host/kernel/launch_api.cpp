@@ -83,6 +83,12 @@ uint8_t ticks_of(const rtTaskCfgInfo_t* config) {
   return config->neverTimeout != 0 ? 0 : process_ticks.load(kRelaxed);
 }
 
+// Launches by stub and on the AI CPU refuse a count that the others cut to 16 bits.
+uint32_t uncut(uint32_t blocks) {
+  if (blocks > UINT16_MAX) fail(kInvalid, "%u blocks are more than 65535", blocks);
+  return blocks;
+}
+
 // A launch being put together.
 class KernelLaunch {
  public:
@@ -207,7 +213,7 @@ void KernelLaunch::with_argument_array(void** values) {
   if (described.parameter_count == 0 && described.core == ASCENDRT_CORE_AICPU) {
     fail(kInvalid, "the binary does not describe the parameters of %s", described.name);
   }
-  if (described.parameter_count > 0) require(values, "args");
+  if (described.parameter_count > 0) require(values, "args", kInvalid);
   const Device& device = stream_->device();
   std::vector<uint8_t>& bytes = per_thread<Scratch>().bytes;
   const auto put = [&](size_t offset, const void* value, size_t size) {
@@ -240,7 +246,7 @@ void launch_aicpu(uint32_t type, uint32_t blocks, const rtAicpuArgsEx_t& given, 
   current_context();
   const std::string_view library = name_at(given, given.soNameAddrOffset, "soNameAddrOffset");
   const std::string_view name = name_at(given, given.kernelNameAddrOffset, "kernelNameAddrOffset");
-  KernelLaunch launch(aicpu_function(std::string(library), name), blocks, stream,
+  KernelLaunch launch(aicpu_function(std::string(library), name), uncut(blocks), stream,
                       static_cast<const rtTaskCfgInfo_t*>(nullptr));
   if (launch.kernel().core != ASCENDRT_CORE_AICPU) {
     fail(kInvalid, "%s is not an AI CPU kernel", launch.kernel().name);
@@ -318,8 +324,10 @@ aclError aclrtLaunchKernelWithConfig(aclrtFuncHandle function, uint32_t blocks, 
 
 aclError aclrtLaunchKernelWithArgsArray(void* function, uint32_t blocks, aclrtStream stream,
                                         aclrtLaunchKernelCfg* config, void** values) {
-  return api(__func__,
-             [&] { KernelLaunch(function, blocks, stream, config).with_argument_array(values); });
+  return api(__func__, [&] {
+    if (blocks == 0) fail(kAclInvalid, "the number of blocks is 0");
+    KernelLaunch(function, blocks, stream, config).with_argument_array(values);
+  });
 }
 
 #define ASCENDRT_IMPL_NAME(name) decltype(name) name##Impl __attribute__((alias(#name)))
@@ -333,7 +341,8 @@ ASCENDRT_IMPL_NAME(aclrtLaunchKernelWithHostArgs);
 rtError_t rtKernelLaunch(const void* stub, uint32_t blocks, void* data, uint32_t size,
                          rtSmDesc_t* /*l2*/, rtStream_t stream) {
   return api(__func__, [&] {
-    KernelLaunch(function_of_stub(stub), blocks, stream, static_cast<rtTaskCfgInfo_t*>(nullptr))
+    KernelLaunch(function_of_stub(stub), uncut(blocks), stream,
+                 static_cast<rtTaskCfgInfo_t*>(nullptr))
         .with_host_arguments({data, size, nullptr, 0});
   });
 }
@@ -342,7 +351,8 @@ rtError_t rtKernelLaunchWithFlagV2(const void* stub, uint32_t blocks, rtArgsEx_t
                                    rtSmDesc_t* /*l2*/, rtStream_t stream, uint32_t /*flags*/,
                                    const rtTaskCfgInfo_t* config) {
   return api(__func__, [&] {
-    KernelLaunch(function_of_stub(stub), blocks, stream, config).with_extended_arguments(arguments);
+    KernelLaunch(function_of_stub(stub), uncut(blocks), stream, config)
+        .with_extended_arguments(arguments);
   });
 }
 
@@ -366,11 +376,12 @@ rtError_t rtLaunchKernelByFuncHandleV2(rtFuncHandle function, uint32_t blocks,
   return launch_by_handle(__func__, function, blocks, arguments, stream, config);
 }
 
-rtError_t rtAicpuKernelLaunchExWithArgs(const uint32_t type, const char* const /*operator_name*/,
+rtError_t rtAicpuKernelLaunchExWithArgs(const uint32_t type, const char* const operator_name,
                                         const uint32_t blocks, const rtAicpuArgsEx_t* arguments,
                                         rtSmDesc_t* const /*l2*/, rtStream_t stream,
                                         const uint32_t flags) {
   return api(__func__, [&] {
+    require(operator_name, "opName", kInvalid);
     launch_aicpu(type, blocks, required(arguments, "argsInfo", kInvalid), stream, flags);
   });
 }

@@ -331,7 +331,7 @@ aclError aclrtHostRegister(void* pointer, uint64_t size, aclrtHostRegisterType t
   return api(__func__, [&] {
     required(device_pointer, "devPtr") = nullptr;
     if ((type & ~(ACL_HOST_REGISTER_IOMEMORY | ACL_HOST_REGISTER_READONLY)) != 0) {
-      fail(kInvalid, "%u is not a way to register memory", type);
+      fail(kUnsupported, "%u is not a way to register memory", type);
     }
     register_host(pointer, size, true);
     *device_pointer = pointer;
@@ -342,7 +342,10 @@ aclError aclrtHostRegisterV2(void* pointer, uint64_t size, uint32_t flag) {
   return api(__func__, [&] {
     constexpr uint32_t kKnown =
         ACL_HOST_REG_MAPPED | ACL_HOST_REG_IOMEMORY | ACL_HOST_REG_READONLY | ACL_HOST_REG_PINNED;
+    constexpr uint32_t kExclusive = ACL_HOST_REG_IOMEMORY | ACL_HOST_REG_PINNED;
+    require(pointer, "ptr");
     if (flag == 0 || (flag & ~kKnown) != 0) fail(kInvalid, "%#x is not a registration flag", flag);
+    if ((flag & kExclusive) == kExclusive) fail(kInvalid, "I/O memory cannot be pinned");
     register_host(pointer, size, flag != ACL_HOST_REG_PINNED);
   });
 }

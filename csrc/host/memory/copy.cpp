@@ -65,7 +65,7 @@ inline void copy_now(const CopyOperands& copy) {
 inline void copy_synchronously(const CopyOperands& copy) {
   refuse_during_strict_capture(current_context());
   locate_ends(copy);
-  if (copy.to != copy.from || copy.rows > 1) copy_now(copy);
+  copy_now(copy);
 }
 
 aclrtMemcpyKind kind_of(const Ends& ends) {
@@ -85,6 +85,7 @@ void copy_on_stream(const CopyOperands& copy, aclrtMemcpyKind kind, aclrtStream 
     fail(kInvalid, "the kind is %u, but the pointers make it %u", kind, actual);
   }
   if (actual == ACL_MEMCPY_HOST_TO_HOST) fail(kUnsupported, "a host-to-host copy cannot be queued");
+  if (copy.to == copy.from && copy.rows == 1) return;
   if (!pageable) {
     Task task(TaskKind::kCopy);
     task.copy = copy;
@@ -95,6 +96,7 @@ void copy_on_stream(const CopyOperands& copy, aclrtMemcpyKind kind, aclrtStream 
     fail(kInvalid, "a copy with pageable memory cannot be captured");
   }
   synchronize(*stream, kNever);
+  refuse_during_strict_capture(current_context(), ACL_ERROR_RT_CAPTURE_MODE_BLOCK_ASYNC);
   copy_now(copy);
 }
 
@@ -125,7 +127,7 @@ aclError aclrtMemcpy(void* to, size_t limit, const void* from, size_t count, acl
   return api(__func__, [&] {
     check_pointers_and_kind(to, from, kind);
     check_count(count, limit);
-    copy_synchronously({to, from, count, 1, count, count});
+    if (to != from) copy_synchronously({to, from, count, 1, count, count});
   });
 }
 
@@ -143,6 +145,9 @@ aclError aclrtMemcpy2d(void* to, size_t to_pitch, const void* from, size_t from_
                        size_t height, aclrtMemcpyKind kind) {
   if (width == 0 || height == 0) return ACL_SUCCESS;
   return api(__func__, [&] {
+    if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE) {
+      fail(kAclInvalid, "only aclrtMemcpy2dAsync copies from device to device");
+    }
     copy_synchronously(checked_2d({to, from, width, height, to_pitch, from_pitch}, kind));
   });
 }

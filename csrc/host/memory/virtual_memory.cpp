@@ -73,11 +73,28 @@ long mapping_cost(uintptr_t begin, const Physical& physical) {
 }
 
 size_t granularity_of(const aclrtPhysicalMemProp& properties) {
-  const aclrtMemAttr kind = properties.memAttr;
-  if (kind > ACL_MEM_P2P_HUGE1G) fail(kAclInvalid, "%u is not a kind of memory", kind);
-  const bool giant = kind == ACL_HBM_MEM_HUGE1G || kind == ACL_HBM_MEM_P2P_HUGE1G ||
-                     kind == ACL_MEM_HUGE1G || kind == ACL_MEM_P2P_HUGE1G;
-  return giant ? kGiantPage : kHugePage;
+  switch (properties.memAttr) {
+    case ACL_DDR_MEM_HUGE:
+    case ACL_DDR_MEM_NORMAL:
+    case ACL_DDR_MEM_P2P_HUGE:
+    case ACL_DDR_MEM_P2P_NORMAL:
+      if (properties.location.type != ACL_MEM_LOCATION_TYPE_DEVICE) return kHugePage;
+      fail(kAclInvalid, "memAttr %u is for host memory only", properties.memAttr);
+    case ACL_HBM_MEM_HUGE:
+    case ACL_HBM_MEM_NORMAL:
+    case ACL_MEM_HUGE:
+    case ACL_MEM_NORMAL:
+    case ACL_MEM_P2P_HUGE:
+    case ACL_MEM_P2P_NORMAL:
+      return kHugePage;
+    case ACL_HBM_MEM_HUGE1G:
+    case ACL_MEM_HUGE1G:
+    case ACL_MEM_P2P_HUGE1G:
+      return kGiantPage;
+    default:
+      fail(kAclInvalid, "memAttr %u is not a kind of physical memory, as ACL_HBM_MEM_HUGE is",
+           properties.memAttr);
+  }
 }
 
 Device* device_of(const aclrtMemLocation& location) {

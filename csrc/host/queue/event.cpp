@@ -11,10 +11,12 @@ namespace {
 
 using Kind = Event::Kind;
 
-constexpr Nanos kClockPeriod = 20;  // 50 MHz
-constexpr uint32_t kMixableFlags = ACL_EVENT_SYNC | ACL_EVENT_CAPTURE_STREAM_PROGRESS |
-                                   ACL_EVENT_TIME_LINE | ACL_EVENT_DEVICE_USE_ONLY;
-constexpr uint32_t kHardwareFlags = ACL_EVENT_SYNC | ACL_EVENT_DEVICE_USE_ONLY | ACL_EVENT_EXTERNAL;
+constexpr Nanos kClockPeriod = 20;                     // 50 MHz
+constexpr uint32_t kSyncFlags = ACL_EVENT_SYNC | 0x4;  // the second has a name only inside CANN
+constexpr uint32_t kMixableFlags =
+    kSyncFlags | ACL_EVENT_CAPTURE_STREAM_PROGRESS | ACL_EVENT_TIME_LINE;
+constexpr uint32_t kHardwareFlags = kSyncFlags | ACL_EVENT_DEVICE_USE_ONLY | ACL_EVENT_EXTERNAL;
+constexpr uint32_t kWaitableFlags = kSyncFlags | ACL_EVENT_EXTERNAL | ACL_EVENT_IPC;
 
 struct Notify : Handled {
   SpinLock lock;
@@ -57,10 +59,13 @@ bool has_latch(const Event::State& state) {
 
 void create(aclrtEvent* handle, Kind kind, uint32_t flags) {
   required(handle, "event") = nullptr;
-  const uint32_t alone = kind == Kind::kEx ? ACL_EVENT_IPC : ACL_EVENT_EXTERNAL;
-  if (flags == 0 || ((flags & ~kMixableFlags) != 0 && flags != alone)) {
-    fail(kInvalid, "the flag is %#x, but must be a mix of %#x, or %#x alone", flags, kMixableFlags,
-         alone);
+  const bool is_ex = kind == Kind::kEx;
+  const bool stands_alone = is_ex
+                                ? flags == ACL_EVENT_IPC
+                                : flags == ACL_EVENT_DEVICE_USE_ONLY || flags == ACL_EVENT_EXTERNAL;
+  if (flags == 0 || ((flags & ~kMixableFlags) != 0 && !stands_alone)) {
+    fail(kInvalid, "the flag is %#x, but must be a mix of %#x, or %s alone", flags, kMixableFlags,
+         is_ex ? "0x40" : "0x10 or 0x20");
   }
   const Event::State state = {kind, flags, &current_device(), {}, {}, 0};
   const uint32_t limit = settings().chip->family->hardware_events;
@@ -84,6 +89,21 @@ void refuse_capture_of_other_kinds(const EventRef& ref) {
   if (ref.state.kind != Kind::kEx) {
     fail(kUnsupported, "a capture takes only events made by aclrtCreateEventExWithFlag");
   }
+  if (ref.state.flags == ACL_EVENT_IPC)
+    fail(kUnsupported, "a capture takes no ACL_EVENT_IPC event");
+}
+
+void require_host_use(const EventRef& ref) {
+  if (ref.state.flags == ACL_EVENT_DEVICE_USE_ONLY) {
+    fail(kInvalid, "the host cannot use an event made with ACL_EVENT_DEVICE_USE_ONLY");
+  }
+}
+
+void require_waitable(const EventRef& ref) {
+  require_host_use(ref);
+  if ((ref.state.flags & kWaitableFlags) == 0) {
+    fail(kUnsupported, "a stream cannot wait for or reset an event made without ACL_EVENT_SYNC");
+  }
 }
 
 void refuse_if_captured(const EventRef& ref) {
@@ -93,6 +113,7 @@ void refuse_if_captured(const EventRef& ref) {
 }
 
 void record(const EventRef& ref, StreamRef stream) {
+  require_host_use(ref);
   Event& event = ref.event;
   CapturedRecord captured = {};
   if (stream->capture.load(kAcquire) != nullptr && !is_external(ref)) {
@@ -117,9 +138,7 @@ void wait_in_stream(aclrtStream stream_handle, aclrtEvent handle, uint32_t timeo
   require(handle, "event");
   const StreamRef stream = own_stream(stream_handle);
   const EventRef ref(handle);
-  if (ref.state.flags == ACL_EVENT_TIME_LINE) {
-    fail(kUnsupported, "a stream cannot wait for an event made with ACL_EVENT_TIME_LINE alone");
-  }
+  require_waitable(ref);
   if (ref.state.captured.graph != nullptr && capture_wait(stream, ref.state.captured)) return;
   if (stream->capture.load(kAcquire) != nullptr && !is_external(ref)) {
     refuse_capture_of_other_kinds(ref);
@@ -149,6 +168,7 @@ void wait_in_stream(aclrtStream stream_handle, aclrtEvent handle, uint32_t timeo
 void synchronize_event(aclrtEvent handle, int32_t milliseconds) {
   const EventRef ref(handle);
   const Nanos timeout = host_timeout(milliseconds);
+  if (is_external(ref)) fail(kUnsupported, "the host cannot wait for an ACL_EVENT_EXTERNAL event");
   refuse_if_captured(ref);
   if (!ref.is_recorded()) return;
   const Stream& stream = *ref.state.position.stream;
@@ -234,6 +254,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream handle) {
   return api(__func__, [&] {
     const EventRef ref(event);
+    require_waitable(ref);
     refuse_ex(ref);
     const StreamRef stream = own_stream(handle);
     if (has_latch(ref.state)) submit_latch(stream, TaskKind::kClearLatch, ref.event);

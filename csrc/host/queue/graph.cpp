@@ -236,7 +236,7 @@ void discard_captures(const Context& context) {
   }
 }
 
-void check_capture_modes(const Context& context) {
+void check_capture_modes(const Context& context, int code) {
   const aclmdlRICaptureMode own_mode = per_thread<ThreadMode>().mode;
   if (own_mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED) return;
   const std::lock_guard hold(captures_lock);
@@ -245,8 +245,9 @@ void check_capture_modes(const Context& context) {
     const bool both_global = capture.mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL &&
                              own_mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL;
     if (both_global || capture.thread == pthread_self()) {
-      fail(ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
-           "a synchronous copy or fill is refused during a capture whose mode is not relaxed");
+      fail(code,
+           "a copy or fill that the caller waits for is refused during a capture whose mode is not "
+           "relaxed");
     }
   }
 }
@@ -262,7 +263,7 @@ aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* graph) {
   return api(__func__, [&] {
     require(stream, "stream");
-    required(graph, "modelRI") = nullptr;
+    required(graph, "modelRI", kInvalid) = nullptr;
     *graph = finish_capture(*own_stream(stream));
   });
 }
@@ -270,6 +271,7 @@ aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* graph) {
 aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
                                 aclmdlRI* handle) {
   return api(__func__, [&] {
+    require(stream, "stream");
     if (status == nullptr && handle == nullptr) fail(kAclInvalid, "both results are null");
     const Graph* graph = any_stream(stream)->capture.load(kAcquire);
     if (handle != nullptr) *handle = graph != nullptr ? graph->handle() : nullptr;

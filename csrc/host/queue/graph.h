@@ -40,11 +40,12 @@ void discard_captures(const Context& context);
 
 // Captures whose mode is not relaxed.
 extern std::atomic<uint32_t> strict_captures;
-void check_capture_modes(const Context& context);
+void check_capture_modes(const Context& context, int code);
 
 // Fails where a capture forbids this thread a synchronous copy or fill.
-inline void refuse_during_strict_capture(const Context& context) {
-  if (strict_captures.load(kRelaxed) != 0) check_capture_modes(context);
+inline void refuse_during_strict_capture(const Context& context,
+                                         int code = ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT) {
+  if (strict_captures.load(kRelaxed) != 0) check_capture_modes(context, code);
 }
 
 }  // namespace ascendrt::host

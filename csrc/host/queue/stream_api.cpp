@@ -10,16 +10,24 @@ using namespace ascendrt::host;
 
 namespace {
 
-constexpr uint32_t kLeastPriority = 7;
+constexpr int32_t kLeastPriority = 7;
 constexpr uint32_t kNeverWaitedFor =
     ACL_STREAM_PERSISTENT | ACL_STREAM_CPU_SCHEDULE | ACL_STREAM_DEVICE_USE_ONLY;
 constexpr uint32_t kKnownFlags =
     ACL_STREAM_FAST_LAUNCH | ACL_STREAM_FAST_SYNC | ACL_STREAM_HUGE | kNeverWaitedFor;
 
+// The runtime reads a priority as signed.
+uint32_t clamped(uint32_t priority) {
+  return std::clamp(static_cast<int32_t>(priority), 0, kLeastPriority);
+}
+
 void create(aclrtStream* handle, uint32_t priority, uint32_t flags) {
   required(handle, "stream") = nullptr;
-  *handle =
-      create_stream(current_context(), std::min(priority, kLeastPriority), flags & kKnownFlags);
+  flags &= kKnownFlags;
+  if ((flags & ACL_STREAM_DEVICE_USE_ONLY) != 0 && flags != ACL_STREAM_DEVICE_USE_ONLY) {
+    fail(kInvalid, "ACL_STREAM_DEVICE_USE_ONLY goes with no other flag");
+  }
+  *handle = create_stream(current_context(), clamped(priority), flags);
 }
 
 void destroy(aclrtStream handle, Queued queued) {
@@ -62,6 +70,9 @@ void synchronize_device(int32_t milliseconds) {
 }
 
 void set_failure_mode(Stream& stream, uint64_t mode) {
+  if (stream.flags.load(kRelaxed) == ACL_STREAM_DEVICE_USE_ONLY) {
+    fail(kUnsupported, "a stream made with ACL_STREAM_DEVICE_USE_ONLY has no failure mode");
+  }
   if ((mode & ACL_STOP_ON_FAILURE) != 0) {
     stream.stops_on_failure = true;
   } else if (stream.stops_on_failure) {
@@ -72,6 +83,11 @@ void set_failure_mode(Stream& stream, uint64_t mode) {
 bool as_switch(uint32_t value, int code) {
   if (value > 1) fail(code, "a switch is 0 or 1, not %u", value);
   return value == 1;
+}
+
+void set_overflow_switch(Stream& stream, bool on) {
+  refuse_if_capturing(stream);
+  stream.checks_overflow = on;
 }
 
 void submit_value(TaskKind kind, void* address, uint64_t value, uint32_t flag, aclrtStream handle) {
@@ -136,7 +152,8 @@ aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
     const Position end = {&stream, stream.submitted.load(kAcquire)};
     const bool complete = reached(end);
     if (complete && check::enabled()) check::host_waited(end);
-    *status = complete ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+    *status = complete || !is_waited_for(stream) ? ACL_STREAM_STATUS_COMPLETE
+                                                 : ACL_STREAM_STATUS_NOT_READY;
   });
 }
 
@@ -161,7 +178,7 @@ aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
 aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag) {
   return api(__func__, [&] {
     const bool on = as_switch(flag, kAclInvalid);
-    own_stream(stream)->checks_overflow = on;
+    set_overflow_switch(*own_stream(stream), on);
   });
 }
 
@@ -182,16 +199,18 @@ aclError aclrtSetStreamAttribute(aclrtStream handle, aclrtStreamAttr attribute,
         set_failure_mode(stream, value->failureMode);
         break;
       case ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK:
-        stream.checks_overflow = as_switch(value->overflowSwitch, kInvalid);
+        set_overflow_switch(stream, as_switch(value->overflowSwitch, kInvalid));
         break;
       case ACL_STREAM_ATTR_USER_CUSTOM_TAG:
+        refuse_if_capturing(stream);
         stream.tag = value->userCustomTag;
         break;
       case ACL_STREAM_ATTR_CACHE_OP_INFO:
         stream.caches_op_info = as_switch(value->cacheOpInfoSwitch, kInvalid) ? 1 : 0;
         break;
       case ACL_STREAM_ATTR_PRIORITY:
-        stream.priority = std::min(value->streamPriority, kLeastPriority);
+        require(handle, "stream", kInvalid);
+        stream.priority = clamped(value->streamPriority);
         break;
       default:
         fail(kInvalid, "%u is not a stream attribute", attribute);
@@ -218,6 +237,7 @@ aclError aclrtGetStreamAttribute(aclrtStream handle, aclrtStreamAttr attribute,
         value->cacheOpInfoSwitch = stream.caches_op_info;
         break;
       case ACL_STREAM_ATTR_PRIORITY:
+        require(handle, "stream", kInvalid);
         value->streamPriority = stream.priority;
         break;
       default:

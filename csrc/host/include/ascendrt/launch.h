@@ -14,6 +14,12 @@ int launch_with_host_arguments(void* function, uint32_t blocks, void* stream, vo
                                void* arguments, size_t size, void* placeholders,
                                size_t count) __asm__("aclrtLaunchKernelWithHostArgs");
 int get_sync_address(void** address) __asm__("aclrtGetHardwareSyncAddr");
+int get_capture_status(void* stream, uint32_t* status,
+                       void** graph) __asm__("aclmdlRICaptureGetInfo");
+int create_event(void** event) __asm__("aclrtCreateEvent");
+int record_event(void* event, void* stream) __asm__("aclrtRecordEvent");
+int synchronize_event(void* event) __asm__("aclrtSynchronizeEvent");
+int destroy_event(void* event) __asm__("aclrtDestroyEvent");
 int print_to(int descriptor, const char* format, ...) __asm__("dprintf");
 
 inline constexpr int kStandardError = 2;
@@ -55,7 +61,18 @@ int find_function(const char* name, void** function) {
   return status;
 }
 
-template <typename Kernel, bool kIsMixed, typename... Argument>
+// The vendor's launcher waits for a kernel that prints, to fetch its output, and programs rely on
+// that. Waiting through an event leaves a fault for the program's own next wait.
+inline void wait_for_output(void* stream) {
+  uint32_t capturing = 0;
+  if (stream != nullptr) get_capture_status(stream, &capturing, nullptr);
+  void* event = nullptr;
+  if (capturing != 0 || create_event(&event) != 0) return;
+  if (record_event(event, stream) == 0) synchronize_event(event);
+  destroy_event(event);
+}
+
+template <typename Kernel, bool kIsMixed, bool kPrints, typename... Argument>
 void submit(const char* name, const Argument&... arguments) {
   if (pending == nullptr) {
     print_to(kStandardError, "ascendrt: kernel %s was called without <<<...>>>\n", name);
@@ -74,6 +91,7 @@ void submit(const char* name, const Argument&... arguments) {
     status = launch_with_host_arguments(function, pending->blocks, pending->stream, nullptr, block,
                                         sizeof(block), nullptr, 0);
   }
+  if (kPrints && status == 0) wait_for_output(pending->stream);
   // Most programs ignore the result.
   if (status != 0)
     print_to(kStandardError, "ascendrt: launching %s failed with %d\n", name, status);
