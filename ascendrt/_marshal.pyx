@@ -280,6 +280,7 @@ cdef object pointers(object values, const char* name, size_t* pointer):
     return views, memory(table, name, pointer, READ, 0)
 
 
+@cython.unraisable_tracebacks(False)
 cdef void run_callback(size_t token) noexcept with gil:
     _keepalive.run_callback(token)
 

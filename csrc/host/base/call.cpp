@@ -25,7 +25,8 @@ struct Errors {
   int last = ACL_SUCCESS;
 };
 
-bool forked = false;
+enum class Process : uint8_t { kUnguarded, kGuarded, kForked };
+std::atomic<Process> process{Process::kUnguarded};
 
 std::string format_list(const char* pattern, va_list values) {
   va_list again;
@@ -88,7 +89,11 @@ void fail_handle(const void* handle, const char* name, int null_code) {
 }
 
 int run_entry_point(const char* name, InChild in_child, void (*body)(void*), void* closure) {
-  if (forked && in_child == InChild::kRefused) {
+  const Process stage = process.load(kAcquire);
+  if (stage == Process::kUnguarded) {
+    arm_access_handlers();
+    process.store(Process::kGuarded, kRelease);
+  } else if (stage == Process::kForked && in_child == InChild::kRefused) {
     return report(name, ACL_ERROR_RT_DRV_INTERNAL_ERROR,
                   "this process was forked after a device was opened; start it by spawn instead");
   }
@@ -106,7 +111,7 @@ int run_entry_point(const char* name, InChild in_child, void (*body)(void*), voi
 }
 
 void refuse_forked_children() {
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+  pthread_atfork(nullptr, nullptr, [] { process = Process::kForked; });
 }
 
 }  // namespace ascendrt::host

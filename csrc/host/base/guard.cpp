@@ -135,6 +135,11 @@ void arm_fault_handlers() {
   for (const int number : kSignals) arm(number);
 }
 
+void arm_access_handlers() {
+  const std::lock_guard hold(arming);
+  for (const int number : {SIGSEGV, SIGBUS}) arm(number);
+}
+
 void prepare_guarded_thread() {
   stack_t stack = {};
   sigaltstack(nullptr, &stack);

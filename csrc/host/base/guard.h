@@ -34,6 +34,8 @@ extern __thread Guard* active_guard __attribute__((tls_model("initial-exec")));
 
 // Puts our handlers in front of whatever has been installed since the last call.
 void arm_fault_handlers();
+// The same for the two that a bad pointer raises, which is all that a call needs.
+void arm_access_handlers();
 // Unblocks the signals that guards need on a thread of ours, and gives it a signal stack.
 void prepare_guarded_thread();
 // Signals a worker whose `cancel` was set. It stops only at a safe place, so repeat as needed.

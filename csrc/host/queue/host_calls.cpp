@@ -107,6 +107,8 @@ bool has_streams(const CallQueue& queue) {
 }
 
 void submit_call(StreamRef stream, const CallOperands& call) {
+  // A wild function faults here, where that is an error, and not on the thread that would call it.
+  [[maybe_unused]] const char first = *reinterpret_cast<const volatile char*>(call.function);
   Task task(TaskKind::kHostCall);
   task.call = call;
   submit(stream, task);
