@@ -14,6 +14,7 @@ read_only = read_only(None, 4096, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_AN
 nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
 host.library.aclrtCreateBinary.restype = ctypes.c_uint64
 NUMBERS = {"numBlocks": 1, "timeout": 1, "peerDeviceId": 1, "hostInfoNum": 1, "placeHolderNum": 0}
+NEVER_STALE = ("aclrtArgsHandle", "aclrtParamHandle")  # a thread has one argument handle
 STUB = 0x5000
 WILD_WORDS = [0x1000] * 512
 wild_fields = words(*WILD_WORDS)
@@ -78,8 +79,7 @@ def sweep(name, parameters, good, stale):
         wild = [0x1000, 0xDEAD_BEEF_DEAD_BEE0, 2**64 - 1, other]
         if kind in handle_types or "*" in kind:
             wild += [read_only, ctypes.addressof(wild_fields)]
-        # A thread has one argument handle, which is never stale.
-        if kind in handle_types and kind in stale and not kind.startswith(("aclrtArgs", "aclrtPar")):
+        if kind in handle_types and kind in stale and kind not in NEVER_STALE:
             wild += [stale[kind]]
         for bad in (*wild, 0):
             values = [value_for(*each, good) for each in parameters]
