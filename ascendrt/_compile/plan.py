@@ -82,7 +82,11 @@ class Plan:
             self._units.append(scan(request, request.tiling, f"{self.preamble}#include {macros}"))
             structs, classes = read_header(self._units[0])
             self.preamble = structs + self.preamble
-        self.unit = unit = scan(request, request.source, self.preamble)
+        unit = scan(request, request.source, self.preamble)
+        if classes and classes.is_mirrored_in(unit):
+            self.preamble = _preamble(request)
+            unit = scan(request, request.source, self.preamble)
+        self.unit = unit
         self._units.append(unit)
         if advice := diagnostics.missing_dtypes(n for n in unit.undefined if n.startswith("ORIG_")):
             raise ToolError(advice)

@@ -35,6 +35,15 @@ class TilingClasses:
     # Why each struct with an unknown field cannot be read. Another chip's often has one.
     unreadable: dict[str, str] = field(default_factory=dict)
 
+    def is_mirrored_in(self, unit: Unit) -> bool:
+        """Whether the kernel has its own copy of the header's struct, besides ours."""
+        heads = (
+            [text_at(part.head, index) for index in range(3)]
+            for part in unit.declarations
+            if not part.namespace
+        )
+        return list(heads).count(["struct", (self.default or "").removeprefix("::"), "{"]) > 1
+
 
 def _definitions(unit: Unit) -> list[Declaration]:
     return [

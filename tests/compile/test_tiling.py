@@ -162,3 +162,20 @@ def test_a_struct_that_is_not_read_may_have_an_unsupported_field(device):
     REGISTER_TILING_DATA_CLASS(Pool_99, Other)"""
     with device.compile(POOL, tiling=HEADER + other, defines={"DTYPE_Y": "float"}) as module:
         assert module.tiling_dtype.names == ("mode", "window", "shape", "scale")
+
+
+@pytest.mark.host_only
+def test_a_kernel_may_have_its_own_copy_of_the_header_struct(device, stream):
+    header = """BEGIN_TILING_DATA_DEF(Gain)
+      TILING_DATA_FIELD_DEF(float, value);
+    END_TILING_DATA_DEF;"""
+    source = """
+    struct Gain { float value; };
+    __global__ __aicore__ void k(__gm__ float* out, GM_ADDR at) {
+      GET_TILING_DATA(t, at);
+      *out = t.value;
+    }
+    """
+    with device.compile(source, tiling=header) as module:
+        assert module.tiling_dtype.names == ("value",)
+        assert run(device, stream, module.kernel("k"), np.float32(4)) == 4
