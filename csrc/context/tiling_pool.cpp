@@ -55,6 +55,9 @@ TilingPool::TilingPool(std::string side, size_t capacity, size_t block_size, Blo
       block_size_(block_size),
       source_(std::move(source)) {}
 
+// The checker is not told of foreign blocks, so it accepts only a real wait between two leases.
+bool TilingPool::needs_real_wait() const { return source_.foreign && check::enabled(); }
+
 TilingPool::Block* TilingPool::take(bool polls_count) {
   const auto found = std::find_if(returned_.begin(), returned_.end(), [&](const Block* block) {
     return polls_count ? block->uses.idle() : is_verified(block->uses);
@@ -92,31 +95,25 @@ std::vector<Mark> TilingPool::awaited() const {
 
 // Polls rather than waits for a stream: that would wait for later work too, and for one stream
 // while another has long been done with its blocks.
-Status TilingPool::learn_progress(std::unique_lock<std::mutex>& lock, bool must_wait) {
-  const std::vector<Mark> marks = must_wait ? returned_.front()->uses.marks() : awaited();
+void TilingPool::learn_progress(std::unique_lock<std::mutex>& lock) {
+  const std::vector<Mark> marks = awaited();
   const bool all_leased = leased_.size() == capacity_;
   lock.unlock();
   if (all_leased) poll_and_collect();  // a graph that was closed while busy may hold some
-  for (const Mark& mark : marks) {
-    if (must_wait) ASCENDRT_TRY(Stream::of(mark).verify(mark.sequence, {}));
-    mark.poll();
-  }
+  for (const Mark& mark : marks) mark.poll();
   lock.lock();
-  return kOk;
 }
 
 Status TilingPool::acquire(Block** block) {
-  // The checker is not told of foreign blocks, so it accepts only a real wait between two leases.
-  const bool polls_count = !(source_.foreign && check::enabled());
+  const bool polls_count = !needs_real_wait();
   std::unique_lock lock(mutex_);
   *block = take(polls_count);
   Deadline patience(kPatienceSeconds);
   std::chrono::microseconds pause = kShortestPause;
   while (*block == nullptr) {
-    const bool must_wait = !polls_count && !returned_.empty() && is_full();
-    ASCENDRT_TRY(learn_progress(lock, must_wait));
+    learn_progress(lock);
     if (closed_) return fail(kValueError, "the OpContext is closed");
-    *block = take(polls_count || must_wait);
+    *block = take(polls_count || is_full());
     if (*block == nullptr && !is_full()) *block = new Block(shared_from_this());
     if (*block != nullptr) break;
     const Prospect hope = prospect();
@@ -149,6 +146,11 @@ Status TilingPool::lease(size_t size, Ref<Allocation>* leased) {
   Block* block = nullptr;
   ASCENDRT_TRY(acquire(&block));
   auto held = Ref<Allocation>::adopt(block);
+  if (needs_real_wait()) {
+    for (const Mark& mark : block->uses.marks()) {
+      ASCENDRT_TRY(Stream::of(mark).verify(mark.sequence, {}));
+    }
+  }
   if (block->data == nullptr) {
     BlockMemory memory;
     ASCENDRT_TRY(source_.allocate(block_size_, &memory));

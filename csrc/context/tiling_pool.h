@@ -59,8 +59,9 @@ class TilingPool : public std::enable_shared_from_this<TilingPool> {
   Prospect prospect() const;
   std::vector<Mark> awaited() const;
 
-  // Unlocks meanwhile, and stays unlocked on failure.
-  Status learn_progress(std::unique_lock<std::mutex>& lock, bool must_wait);
+  void learn_progress(std::unique_lock<std::mutex>& lock);  // unlocks meanwhile
+
+  bool needs_real_wait() const;
   Status acquire(Block** block);
   Status exhausted() const;
   bool take_back(Block* block);

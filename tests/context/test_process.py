@@ -72,3 +72,23 @@ else:
     operation.execute(y)
 """
     assert run(code).split() == ["True", "True", "True", "0", "5"]
+
+
+@pytest.mark.host_only
+def test_custom_blocks_are_clean_under_the_checker_and_wait_for_no_held_stream(run_python):
+    code = """
+        import ascendrt as art
+        device = art.Device(0)
+        streams, y = [device.create_stream() for _ in range(2)], device.alloc(4)
+        custom = {"allocate": device.alloc, "free": art.Buffer.close}
+        with art.OpContext(device, streams, device_blocks=2, **custom) as context:
+            with art.testing.gate(streams[0]):
+                context.stage_tiling(b"held")
+                context.async_tiling_copy = True
+                for turn in range(20):
+                    tiling = context.stage_tiling(bytes([turn] * 4), stream_index=1)
+                    y.copy_from(tiling, stream=streams[1])
+                    tiling.close()
+        print(y.numpy())
+    """
+    assert run_python(code, env={"ASCENDRT_CHECK": "1"}).stdout == "[19 19 19 19]\n"
