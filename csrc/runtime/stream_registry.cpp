@@ -12,6 +12,11 @@ namespace {
 constexpr size_t kMostFailedStreams = 16;
 constexpr size_t kLeastCrowd = 16;
 
+// The checker takes the wait before a stream's destruction for the user's.
+bool would_hide_a_race(const Stream& stream) {
+  return check::enabled() && stream.verified.load() < stream.submitted.load();
+}
+
 }  // namespace
 
 class StreamRegistry {
@@ -56,7 +61,12 @@ class StreamRegistry {
     if (!may_call_runtime()) return;
     Error pending = std::move(last_error());  // the caller may be on its way out with it
     if (const StreamPin pin{stream}) {
-      settle(stream, /*poll=*/true);
+      if (would_hide_a_race(stream)) {
+        const check::Polling polling;
+        stream.drain(Deadline(0));  // only to learn of a fault
+      } else {
+        settle(stream, /*poll=*/true);
+      }
       if (stream.owners_.load() == 0) stream.failures_.warn_of_all();
     }
     if (crowded) collect(/*poll=*/true);
@@ -77,7 +87,8 @@ class StreamRegistry {
         stream.failures_.warn_of_all();
         stream.failures_.clear();
       }
-      settle(stream, poll);
+      // Left for the user's wait, unless streams are scarce and this wait can stand in for it.
+      if (!would_hide_a_race(stream) || (poll && !check::is_polling())) settle(stream, poll);
     }
     const std::lock_guard lock(mutex_);
     crowd_ = kLeastCrowd + 2 * dropped_.size();
@@ -116,16 +127,30 @@ class StreamRegistry {
     return true;
   }
 
+  // A wait consumes a fault, except after a stop on failure: then each wait in the context has it.
+  static bool repeats_fault(Stream& idle) {
+    Binding binding;
+    if (binding.bind(idle.context_) != kOk) return false;
+    const aclError code = idle.wait_slice(0, 0, nullptr);
+    if (code != 0) forget_runtime_error();
+    return is_device_fault(code);
+  }
+
   // Unlists a dropped stream, which the caller has pinned, if nothing is left to wait for.
   void settle(Stream& stream, bool poll) {
     const Mark tail = stream.tail();
     if (!poll && !tail.done()) return;
     // Work that was queued through the handle of our own stream counts too: destroying the
     // stream would block on it, and swallow its fault.
-    if (!stream.borrowed_ || stream.verified.load() < tail.sequence) {
+    const bool is_verified = stream.verified.load() >= tail.sequence;
+    if (!stream.borrowed_ || !is_verified) {
+      const bool all_reported = is_verified && stream.failures_.empty();
       if (stream.borrowed_) tail.poll();  // its owner may keep it busy for ever
       const bool clean = stream.drain(Deadline(0)) == kOk;
-      if (!clean && !(stream.borrowed_ && tail.done())) return;
+      if (!clean && !(stream.borrowed_ && tail.done() && !check::enabled())) return;
+      if (all_reported && !stream.failures_.empty() && repeats_fault(stream)) {
+        stream.failures_.clear();
+      }
     }
     {
       const std::lock_guard lock(mutex_);

@@ -4,6 +4,7 @@ A case takes the world and `mended`, and is followed by a device wait.
 """
 
 import contextlib
+import ctypes
 import re
 from pathlib import Path
 
@@ -33,6 +34,14 @@ def zeros(world, count=64):
 def line_of(mark):
     lines = Path(__file__).with_name("kernels.cpp").read_text().splitlines()
     return rf"kernels\.cpp:{1 + next(n for n, line in enumerate(lines) if line.endswith(mark))}\b"
+
+
+def finish_unseen(stream):
+    """Let the stream's work end, by a wait that the checker takes for the library's."""
+    polling = ctypes.CDLL(str(art.host.library_path())).ascendrtCheckPolling
+    polling(1)
+    acl.aclrtSynchronizeStream(stream.handle)
+    polling(0)
 
 
 @contextlib.contextmanager
@@ -294,6 +303,53 @@ def blocks_with_different_values(w, mended):
     w.rivals.launch(w.a, 48, ints(w, 1), 0 if mended else 1, False)
 
 
+@finds("race", "nothing orders")
+def streams_that_are_dropped(w, mended):
+    x = ints(w)
+    for value in (1, 2):
+        stream = w.device.create_stream()
+        w.put.launch(stream, 1, x, value, 64)
+        if mended:
+            stream.synchronize()
+        else:
+            finish_unseen(stream)
+        del stream
+
+
+@finds("race", "source was changed too early")
+def source_changed_before_a_callback(w, mended):
+    staging = w.device.pinned(64, np.int32)
+    staging[:] = 1
+    with gate(w.a):
+        ints(w).copy_from(staging, stream=w.a)
+        w.a.call(lambda: staging.fill(2))
+        staging[63] = 1 if mended else 3
+
+
+@finds("race", "source was changed too early")
+def source_changed_before_the_copy_back(w, mended):
+    x, staging = ints(w), w.device.pinned(64, np.int32)
+    staging[:] = 1
+    with gate(w.a):
+        x.copy_from(staging, stream=w.a)
+        x.copy_to(staging, stream=w.a)
+        staging[63] = 1 if mended else 3
+
+
+@finds("out-of-bounds", "offset -4 of .* 256 bytes .* starts 4 bytes before it")
+def one_element_before_a_buffer(w, mended):
+    ints(w, 4096).close()  # what lies before it may once have been another buffer
+    before, x = ints(w), ints(w)
+    before.close()
+    w.stride.launch(w.a, 1, x, 0 if mended else -1, 1)
+
+
+@finds("out-of-bounds", "offset 480 of .* 480 bytes .* ends 4 bytes past its end")
+def one_element_into_the_least_padding(w, mended):
+    with ints(w, 120) as x, ints(w):
+        w.put.launch(w.a, 1, x, 1, 120 if mended else 121)
+
+
 @pytest.mark.parametrize(("case", "kind", "words"), CASES)
 def test_found_every_time_and_clean_when_mended(world, case, kind, words):
     for _ in range(20):
@@ -345,6 +401,41 @@ def test_fresh_driver_memory_is_poisoned(world):
     with raw(64) as address, ignoring("uninitialized"):
         acl.aclrtMemcpy(seen := bytearray(64), 64, address, 64, acl.ACL_MEMCPY_DEVICE_TO_HOST)
     assert seen == b"\xff" * 64
+
+
+def test_a_reused_block_is_poisoned(run_python):
+    done = run_python(
+        """
+        import ascendrt as art
+        from ascendrt._checking import ignoring
+        art.Device(0).zeros(1000, "u1").close()
+        with ignoring("uninitialized"):
+            print(set(art.Device(0).alloc(1000).numpy().tolist()))
+        """,
+        env={"ASCENDRT_CHECK": "1", "ASCENDRT_BACKEND": "host"},
+    )
+    assert done.stdout == "{255}\n"
+
+
+def test_a_relay_through_pinned_memory_is_clean(world):
+    count = 4 << 20
+    x, y, staging = ints(world, count), ints(world, count), world.device.pinned(count, np.int32)
+    for value in (-1, 0, -1, 0):
+        x.fill(value)
+        staging[:] = 7
+        x.copy_to(staging, stream=world.a)
+        while staging[0] == 7 and staging[-1] == 7:  # until the first copy is under way
+            pass
+        y.copy_from(staging, stream=world.a)
+        assert y[-1].numpy() == value
+
+
+def test_the_result_of_a_dropped_stream_is_clean(world):
+    x, stream = ints(world), world.device.create_stream()
+    world.put.launch(stream, 1, x, 5, 64)
+    finish_unseen(stream)
+    del stream
+    assert (x.numpy() == 5).all()
 
 
 def test_an_unchecked_kernel_is_announced_and_causes_no_false_finding(world, load_kernels):

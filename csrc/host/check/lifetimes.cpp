@@ -12,7 +12,7 @@ constexpr size_t kBlockBytes = 32;
 constexpr size_t kPoolAlignment = 512;
 constexpr size_t kDeadKept = 4096;
 
-// Larger memory is poisoned only in our records, since touching it would commit it.
+// The rest of an allocation is poisoned only in our records, since touching it would commit it.
 constexpr size_t kMostPoisoned = size_t{1} << 20;
 constexpr int kPoison = 0xFF;
 
@@ -64,7 +64,7 @@ void forget_the_dead() {
 
 void bury(Model::Allocations& all, Model::Allocations::iterator entry, const Clock& safe) {
   Allocation& allocation = *entry->second;
-  if (allocation.watches != 0) end_watches(&allocation, 0, SIZE_MAX, /*verify=*/true);
+  if (allocation.watches != 0) end_watches(&allocation, 0, SIZE_MAX);
   allocation.died = ++model().serial;
   allocation.freed_at = caller().where;
   allocation.safe = safe;
@@ -88,9 +88,11 @@ Allocation& add(Model::Allocations& all, uintptr_t begin, size_t size, size_t sp
   return allocation;
 }
 
-}  // namespace
+void poison(uintptr_t begin, size_t size) {
+  std::memset(reinterpret_cast<void*>(begin), kPoison, std::min(size, kMostPoisoned));
+}
 
-Found find(uintptr_t address, const Operation& operation) {
+Found find_holder(uintptr_t address, const Operation& operation) {
   const auto& dead = model().dead;
   Allocation* region = holding(model().regions, address);
   Allocation* live = holding(model().blocks, address);
@@ -110,6 +112,20 @@ Found find(uintptr_t address, const Operation& operation) {
   if (region == nullptr) return {Verdict::kForeign, nullptr};
   Allocation* nearest = region->predates ? nullptr : nearest_block(address);
   return nearest != nullptr ? Found{Verdict::kOutside, nearest} : Found{Verdict::kUnknown, region};
+}
+
+}  // namespace
+
+Found find(uintptr_t address, const Operation& operation) {
+  const Found found = find_holder(address, operation);
+  if (found.verdict == Verdict::kInside || found.verdict == Verdict::kUnknown) return found;
+  // Just before an allocation, the fault is a kernel's index, whatever lies or once lay there.
+  if (model().running_kernels.count(&operation) == 0) return found;
+  const Found next = find_holder(round_up(address + 1, kBlockBytes), operation);
+  if (next.verdict != Verdict::kInside || !next.allocation->place.is_device()) return found;
+  const bool overruns = found.verdict == Verdict::kOutside &&
+                        address - found.allocation->end() < next.allocation->begin - address;
+  return overruns ? found : Found{Verdict::kOutside, next.allocation};
 }
 
 Allocation* check_bounds(uintptr_t address, size_t size, const Access& access, bool whole_blocks) {
@@ -148,14 +164,18 @@ void operation_ended(Operation& operation) {
 void block_allocated(uintptr_t begin, size_t size) {
   Allocation* first = holding(model().regions, begin);
   if (first == nullptr) return;
+  // Queued work may still use the block's earlier life, and that of older memory is not known.
+  bool is_idle = model().unfinished.empty();
   for (auto at = model().regions.find(first->begin);
        at != model().regions.end() && at->first < begin + size + kBlockBytes; ++at) {
     if (at->first == first->begin || first->place.kind == MemoryKind::kMapped) {
       at->second->carved = true;
+      is_idle &= !at->second->predates;
     }
   }
   const size_t span = round_up(size + kBlockBytes, kPoolAlignment);
   add(model().blocks, begin, size, span, first->place).pooled = true;
+  if (is_idle && first->place.is_device()) poison(begin, size);
 }
 
 void block_freed(uintptr_t begin, void* const* handles, size_t count) {
@@ -183,9 +203,7 @@ void adopt_region(const Region& region, bool predates) {
   allocation.internal = predates || caller().polling || region.place.kind == MemoryKind::kRuntime;
   // A mapping shows pages that may have been written at another address.
   allocation.starts_written |= allocation.internal || region.place.kind == MemoryKind::kMapped;
-  if (!allocation.starts_written && region.size <= kMostPoisoned) {
-    std::memset(reinterpret_cast<void*>(region.begin), kPoison, region.size);
-  }
+  if (!allocation.starts_written) poison(region.begin, region.size);
 }
 
 void region_added(const Region& region) {

@@ -177,7 +177,8 @@ struct Model {
   std::shared_ptr<const Clock> host_copy;
   Clock horizon;                  // comes before all that is still to run
   std::set<uint64_t> unfinished;  // serials
-  std::set<Operation*> running_kernels;
+  std::set<const Operation*> running_kernels;
+  size_t running_callbacks = 0;
   std::unordered_map<Stream*, StreamState> streams;
   std::unordered_map<const Event*, Position> last_records;
   std::unordered_map<const Latch*, Clock> latches;
@@ -244,6 +245,8 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
 // How many of these bytes, from the first on, have been written.
 size_t written_run(const Allocation& allocation, size_t offset, size_t size);
 bool any_written(const Allocation& allocation, size_t offset, size_t size);
+// Whether a task that has begun and not ended writes any of these bytes.
+bool is_being_written(const Allocation& allocation, size_t offset, size_t size);
 void suspect(Allocation& allocation, size_t offset, const Access& read);
 void decide_suspects();
 // All of it, for a copy or a fill.
@@ -256,7 +259,7 @@ void end_recording();
 void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operation,
                   const CopyOperands& copy);
 void end_awaited_watches();
-// `verify` is false where something other than the host may have written the memory.
-void end_watches(const Allocation* allocation, uintptr_t begin, size_t size, bool verify);
+// Before something other than a host thread may write the range. Null for every allocation.
+void end_watches(const Allocation* allocation, uintptr_t begin, size_t size);
 
 }  // namespace ascendrt::host::check

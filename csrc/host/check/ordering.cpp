@@ -298,12 +298,14 @@ void host_call_begins(Position after) {
   if (!stream.nodes.empty()) {
     for (const Clock& lane : stream.lanes) host_learns(lane);
   }
-  end_watches(nullptr, 0, SIZE_MAX, /*verify=*/false);
+  end_watches(nullptr, 0, SIZE_MAX);
+  ++model().running_callbacks;
 }
 
 void host_call_ends() {
   const std::lock_guard hold(model().lock);
-  end_watches(nullptr, 0, SIZE_MAX, /*verify=*/false);
+  end_watches(nullptr, 0, SIZE_MAX);
+  --model().running_callbacks;
 }
 
 void host_waited(Position position) {

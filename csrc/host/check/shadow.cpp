@@ -36,7 +36,7 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
   const Operation& now = *access.operation;
   note_use(allocation, access, offset);
   if (allocation.watches != 0 && access.use != Use::kRead && now.stream != nullptr) {
-    end_watches(&allocation, allocation.begin + offset, size, /*verify=*/false);
+    end_watches(&allocation, allocation.begin + offset, size);
   }
   for_each_chunk(offset, size, [&](size_t index, uint32_t begin, uint32_t end) {
     Chunk& chunk = allocation.chunks[index];
@@ -98,6 +98,20 @@ bool any_written(const Allocation& allocation, size_t offset, size_t size) {
   for_each_chunk(offset, size, [&](size_t index, uint32_t begin, uint32_t end) {
     const auto chunk = allocation.chunks.find(index);
     found = chunk != allocation.chunks.end() && chunk->second.written.first_in(begin, end) != end;
+    return !found;
+  });
+  return found;
+}
+
+bool is_being_written(const Allocation& allocation, size_t offset, size_t size) {
+  bool found = false;
+  for_each_chunk(offset, size, [&](size_t index, uint32_t begin, uint32_t end) {
+    const auto chunk = allocation.chunks.find(index);
+    if (chunk == allocation.chunks.end()) return true;
+    for (const auto& [access, bytes] : chunk->second.entries) {
+      found |=
+          access.use != Use::kRead && !access.operation->ended && bytes.first_in(begin, end) != end;
+    }
     return !found;
   });
   return found;

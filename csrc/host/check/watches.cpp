@@ -1,5 +1,6 @@
 // Pinned sources of queued copies. The host's stores are not seen, so the bytes are compared:
 // from the submission until the host has waited, whenever the copy happened to run.
+#include <algorithm>
 #include <cstring>
 
 #include "host/check/model.h"
@@ -32,9 +33,18 @@ uint64_t digest_of(const CopyOperands& copy) {
   return digest;
 }
 
-void end(const Watch& watch, bool verify) {
+// A callback's stores are never seen, and a kernel's only afterwards.
+bool only_the_host_can_have_written(const Allocation& source) {
+  const auto is_running_kernel = [](const auto& use) {
+    return model().running_kernels.count(use.second.access.operation.get()) != 0;
+  };
+  return model().running_callbacks == 0 &&
+         std::none_of(source.last_uses.begin(), source.last_uses.end(), is_running_kernel);
+}
+
+void end(const Watch& watch) {
   --watch.source->watches;
-  if (verify && digest_of(watch.operands) != watch.digest) {
+  if (only_the_host_can_have_written(*watch.source) && digest_of(watch.operands) != watch.digest) {
     const size_t offset = reinterpret_cast<uintptr_t>(watch.operands.from) - watch.source->begin;
     report_changed_source(*watch.source, offset, {watch.copy, Use::kRead, {}});
   }
@@ -46,8 +56,11 @@ void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operati
                   const CopyOperands& copy) {
   const auto [verdict, source] = find(reinterpret_cast<uintptr_t>(copy.from), *operation);
   if (verdict != Verdict::kInside || source->place.is_device()) return;
+  // An earlier copy that is still filling the source would change it after the digest.
+  const size_t offset = reinterpret_cast<uintptr_t>(copy.from) - source->begin;
+  if (is_being_written(*source, offset, span_of(copy, copy.from_pitch))) return;
   if (stream.watches.size() >= kMostWatches) {
-    end(stream.watches.front(), /*verify=*/true);
+    end(stream.watches.front());
     stream.watches.pop_front();
   }
   ++source->watches;
@@ -59,18 +72,18 @@ void end_awaited_watches() {
     for (auto& watches = stream.watches; !watches.empty(); watches.pop_front()) {
       const Operation& copy = *watches.front().copy;
       if (!copy.ended || !model().host.covers(copy.moment)) break;
-      end(watches.front(), /*verify=*/true);
+      end(watches.front());
     }
   }
 }
 
-void end_watches(const Allocation* allocation, uintptr_t begin, size_t size, bool verify) {
+void end_watches(const Allocation* allocation, uintptr_t begin, size_t size) {
   const auto ends = [&](const Watch& watch) {
     const auto from = reinterpret_cast<uintptr_t>(watch.operands.from);
     const size_t span = span_of(watch.operands, watch.operands.from_pitch);
     const bool overlaps = from < begin ? begin - from < span : from - begin < size;
     if (!overlaps || (allocation != nullptr && watch.source.get() != allocation)) return false;
-    end(watch, verify);
+    end(watch);
     return true;
   };
   for (auto& [queue, stream] : model().streams) {

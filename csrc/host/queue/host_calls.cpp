@@ -46,12 +46,13 @@ class CallQueue {
   };
 
   static void run(const Call& call) {
-    if (check::enabled()) check::host_call_begins(call.after);
+    const bool checked = check::enabled();
+    if (checked) check::host_call_begins(call.after);
     {
       const GuardScope unguarded(nullptr);
       call.operands.function(call.operands.argument);
     }
-    if (check::enabled()) check::host_call_ends();
+    if (checked) check::host_call_ends();
     wake_memory_waits();
     std::atomic<uint64_t>& finished = call.after.stream->calls_finished;
     // A call that an abort left running may end after later ones.
