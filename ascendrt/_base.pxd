@@ -37,6 +37,9 @@ cdef inline void leave_python() noexcept nogil:
 # Seconds for a Deadline: None is never.
 cdef double as_timeout(object timeout) except? -2
 
+# Anything with __index__, but not a bool.
+cdef object as_integer(object value, str name)
+
 # A count of bytes or things, from 0 to the largest Py_ssize_t.
 cdef Py_ssize_t as_size(object value, str name) except -1
 
@@ -76,6 +79,7 @@ cdef class DeviceBase:
     cdef CDevice* native
     cdef CAllocator* native_allocator
     cdef readonly int index
+    cdef object __weakref__
 
 # A Device, or an index.
 cdef DeviceBase as_device(object device)

@@ -10,7 +10,7 @@ from libcpp.memory cimport shared_ptr
 
 from ascendrt._base cimport as_address, as_device, check, note_caller, share
 from ascendrt._core cimport Status, kOk, kOutOfMemory
-from ascendrt._dtypes cimport as_dtype, as_shape, count_bytes, element_bytes
+from ascendrt._dtypes cimport as_dtype, as_shape, count_bytes, element_bytes, extents_of
 from ascendrt._launch cimport Span, copy_memory, fill_memory
 from ascendrt._runtime cimport CDevice, CStream, Ref, borrow_memory, ensure_usable, wait_for_uses
 from ascendrt._stream cimport enter_optional_stream, enter_stream, leave_stream
@@ -148,7 +148,7 @@ cdef class Buffer(Closable):
 
     def reshape(self, shape):
         """The same memory in another shape. One extent may be -1."""
-        extents = list(shape) if isinstance(shape, (tuple, list)) else [shape]
+        extents = list(extents_of(shape))
         if extents.count(-1) == 1:
             unknown = extents.index(-1)
             extents[unknown] = 1
@@ -157,6 +157,9 @@ cdef class Buffer(Closable):
         if count_bytes(wanted, self.dtype) != self.nbytes:
             raise ValueError(f"cannot reshape {self.shape} into {shape}")
         return self._view(0, self.nbytes, wanted, self.dtype)
+
+    def __bool__(self):
+        return self.nbytes != 0
 
     def __len__(self):
         if not self.shape:

@@ -7,6 +7,7 @@ from ascendrt._launch cimport NumberType, kBfloat, kFloat, store_integer, store_
 # A dtype that device memory can hold.
 cdef object as_dtype(object dtype)
 
+cdef object extents_of(object shape)
 cdef tuple as_shape(object shape)
 cdef Py_ssize_t count_bytes(tuple shape, object dtype) except -1
 

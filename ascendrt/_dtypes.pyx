@@ -53,9 +53,16 @@ cdef object as_dtype(object dtype):
     return dtype
 
 
+cdef object extents_of(object shape):
+    if isinstance(shape, (tuple, list)):
+        return shape
+    if type(shape) is not int and isinstance(shape, np.ndarray) and shape.ndim != 0:
+        return shape.tolist()
+    return (shape,)
+
+
 cdef tuple as_shape(object shape):
-    if not isinstance(shape, (tuple, list)):
-        return (as_size(shape, "shape"),)
+    shape = extents_of(shape)
     if len(shape) > MOST_AXES:
         raise ValueError(f"shape has {len(shape)} axes, and the most is {MOST_AXES}")
     return tuple([as_size(extent, "shape") for extent in shape])
@@ -110,6 +117,8 @@ cdef int store_number(NumberType number, object value, void* out, str name) exce
         wanted = "a real number" if real else "an integer"
         given = repr(value) if plain is not None else type(value).__name__
         raise TypeError(f"{name} is {type_name(number)} and takes {wanted}, not {given}")
+    if isinstance(value, np.longdouble) and np.isfinite(value) and not np.isfinite(plain):
+        raise OverflowError(f"{name} is {type_name(number)}, which cannot hold {value!s}")
     if real and isinstance(plain, int) and plain.bit_length() < 1024:
         plain = float(plain)
     if store_plain_number(number, plain, out):

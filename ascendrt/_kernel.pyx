@@ -8,7 +8,7 @@ from libcpp.string cimport string
 
 from ascendrt cimport _launch as launch
 from ascendrt._base cimport (
-    as_address, as_size, as_timeout, check, ensure_open, note_caller, pin, unpin
+    as_address, as_integer, as_size, as_timeout, check, ensure_open, note_caller, pin, unpin
 )
 from ascendrt._buffer cimport Buffer, as_host_array, ensure_live, import_tensor
 from ascendrt._core cimport Status
@@ -93,7 +93,7 @@ cdef class Kernel(Closable):
 
 cdef int64_t as_blocks(object blocks) except? -1:
     if type(blocks) is not int:
-        return as_size(blocks, "blocks")
+        blocks = as_integer(blocks, "blocks")
     try:
         return blocks
     except OverflowError:

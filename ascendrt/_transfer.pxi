@@ -20,7 +20,11 @@ cdef object as_host_array(object source, str name):
         array = np.frombuffer(source, BYTE)
     elif PyObject_CheckBuffer(source):
         array = np.asarray(memoryview(source))
+        if array.dtype == "S1":  # C's char, as in a ctypes string buffer
+            array = array.view(BYTE)
     elif hasattr(source, "__dlpack__"):
+        if is_device_tensor(source):
+            raise TypeError(f"{name} is device memory, and host memory is needed")
         array = np.from_dlpack(source)
     elif hasattr(source, "__array__"):
         array = np.asarray(source)

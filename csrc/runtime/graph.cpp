@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "driver/settings.h"
 #include "runtime/call_stack.h"
 #include "runtime/event.h"
 
@@ -153,6 +154,11 @@ Status Graph::launch(Stream& stream) {
     return fail(kValueError, "stream is of device " + std::to_string(stream.device().index()) +
                                  ", and the graph of device " + std::to_string(device_.index()));
   }
+  ASCENDRT_TRY(submit(stream, name));
+  return settings().launch_blocking && !stream.is_capturing() ? stream.synchronize() : kOk;
+}
+
+Status Graph::submit(Stream& stream, const char* name) {
   Submission submission(stream);
   ASCENDRT_TRY(submission.begin());
   ASCENDRT_TRY(submission.use(*this));

@@ -42,6 +42,7 @@ class Graph : public Resource {
  private:
   explicit Graph(Stream& origin);
   Status close_capture();
+  Status submit(Stream& stream, const char* name);
 
   const uint64_t id_;
   Device& device_;

@@ -68,7 +68,7 @@ def test_buffers_are_checked(device, stream, kernels):
         kernels.add.launch(stream, 1, closed, 1)
 
 
-@pytest.mark.parametrize("blocks", [0, -1, 65536, 65537, 1 << 70, np.int64(0)])
+@pytest.mark.parametrize("blocks", [0, -1, 65536, 65537, 1 << 70, np.int64(0), np.int8(-1)])
 def test_block_counts_outside_16_bits(stream, kernels, blocks):
     with pytest.raises(ValueError, match="blocks must be from 1 to 65535"):
         kernels.a.launch(stream, blocks)

@@ -1,5 +1,6 @@
 import array
 import ctypes
+import weakref
 
 import ml_dtypes
 import numpy as np
@@ -178,3 +179,35 @@ def test_handles_go_to_ctypes(device, stream):
     identity = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p)(lambda value: value)
     buffer, event = device.alloc(8), stream.record()
     assert list(map(identity, (buffer, stream, event))) == [buffer.ptr, stream.handle, event.handle]
+
+
+def test_an_array_is_a_shape(device):
+    buffer = device.zeros(np.array([2, 6]), np.int32)
+    assert (buffer.shape, buffer.reshape(np.array([-1, 3])).shape) == ((2, 6), (4, 3))
+    with pytest.raises(TypeError, match="shape must be an integer"):
+        device.zeros(np.array([2.0, 6.0]), np.int32)
+
+
+def test_only_an_empty_buffer_is_false(device):
+    assert [bool(device.empty(shape, "i4")) for shape in [(), 3, 0]] == [True, True, False]
+
+
+def test_c_characters_are_raw_bytes(device):
+    characters = ctypes.create_string_buffer(4)
+    device.to_device(np.int16([1, 2])).copy_to(characters)
+    assert characters.raw == b"\1\0\2\0"
+    assert device.to_device(characters).view(np.int16).numpy().tolist() == [1, 2]
+
+
+def test_the_largest_long_double_does_not_become_infinite(device):
+    with pytest.raises(OverflowError, match="cannot hold"):
+        device.full(1, np.finfo(np.longdouble).max, np.float32)
+
+
+def test_device_memory_is_no_inline_data(device):
+    with pytest.raises(TypeError, match="data is device memory"):
+        art.inline(device.zeros(1, np.int32))
+
+
+def test_a_device_can_key_a_weak_dictionary(device):
+    assert weakref.WeakKeyDictionary({device: 1})[art.Device(device.index)] == 1

@@ -43,11 +43,35 @@ def test_launch_blocking_raises_at_the_launch(run_python, binary):
             module.kernel("bad").launch(stream, 1, None)
         except art.KernelError as error:
             print(error.launches)
+        with stream.capture() as graph:
+            module.kernel("bad").launch(stream, 1, None)
+        try:
+            graph.launch(stream)
+        except art.KernelError as error:
+            print(error.launches)
         """,
         binary,
         env={"ASCENDRT_LAUNCH_BLOCKING": " True "},
     )
-    assert done.stdout == "('bad',)\n"
+    assert done.stdout == "('bad',)\n('graph(bad)',)\n"
+
+
+def test_a_stream_that_stopped_on_failure_can_be_closed(run_python, binary):
+    done = run_python(
+        """
+        import sys, ascendrt as art
+        from ascendrt import _base, acl
+        module, stream = art.Device(0).load(sys.argv[1]), art.Device(0).create_stream()
+        acl.aclrtSetStreamFailureMode(stream.handle, 1)
+        module.kernel("bad").launch(stream, 1, None)
+        try:
+            stream.close()
+        except art.KernelError as error:
+            print(error.launches, _base.census()["streams"])
+        """,
+        binary,
+    )
+    assert (done.stdout, done.stderr) == ("('bad',) 0\n", "")
 
 
 @pytest.mark.parametrize(
