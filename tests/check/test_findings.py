@@ -397,6 +397,17 @@ def test_ignoring_one_kind_leaves_the_others(world):
         pass
 
 
+def test_an_ignored_race_is_clean_when_the_reader_wins(world):
+    x = ints(world)
+    with ignoring("race"):
+        with gate(world.a):
+            world.put.launch(world.a, 1, x, 1, 64)
+            world.get.launch(world.b, 1, ints(world), x, 64)
+            world.b.synchronize()
+        world.device.synchronize()
+    assert (x.numpy() == 1).all()
+
+
 def test_fresh_driver_memory_is_poisoned(world):
     with raw(64) as address, ignoring("uninitialized"):
         acl.aclrtMemcpy(seen := bytearray(64), 64, address, 64, acl.ACL_MEMCPY_DEVICE_TO_HOST)

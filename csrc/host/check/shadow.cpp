@@ -29,6 +29,16 @@ bool is_always_written(const Allocation& allocation) {
   return allocation.starts_written || allocation.born < model().last_unchecked;
 }
 
+// A read that lost a race is a race and nothing else, also where races are ignored.
+void acquit(const Allocation& allocation, const Operation& one, const Operation& other) {
+  const auto raced = [&](const Suspect& suspect) {
+    const Operation* reader = suspect.read.operation.get();
+    return suspect.allocation.get() == &allocation && (reader == &one || reader == &other);
+  };
+  auto& all = model().suspects;
+  all.erase(std::remove_if(all.begin(), all.end(), raced), all.end());
+}
+
 }  // namespace
 
 void record(Allocation& allocation, size_t offset, size_t size, const Access& access,
@@ -54,6 +64,7 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
         const bool ordered = now.clock.covers(then.moment);
         if (!ordered && conflicts(earlier.use, access.use)) {
           report_race(allocation, where, earlier, access);
+          acquit(allocation, then, now);
         }
         const bool rival = &then == &now && earlier.use == Use::kWrite &&
                            earlier.block != access.block && earlier.phase == access.phase;
