@@ -69,7 +69,8 @@ def compare(benchmark, report):
         parts = [_show(mine)]
         for name, theirs in medians.items():
             benchmark.extra_info[f"speed against {name}"] = theirs / mine
-            parts.append(f"{theirs / mine:.2f}x the speed of {name} ({_show(theirs)})")
+            ratio = f"{max(theirs / mine, mine / theirs):.2f}x the {'speed' if mine < theirs else 'time'}"
+            parts.append(f"{ratio} of {name} ({_show(theirs)})")
         report("; ".join(parts))
         return {"ascendrt": mine, **medians}
 

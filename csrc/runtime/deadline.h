@@ -59,7 +59,10 @@ Status wait_in_slices(const char* call, int32_t timeout_code, const Deadline& de
   for (;;) {
     const int32_t ms = deadline.remaining_ms(kSliceMs);
     int32_t code = wait(ms);
-    if (code == kMissingSymbol && ms != 0 && (code = wait(0)) == timeout_code) usleep(200);
+    if (code == kMissingSymbol && ms != 0) {
+      code = wait(0);
+      if (code == timeout_code) usleep(200);
+    }
     if (code != timeout_code) return checked(call, code);
     forget_runtime_error();  // each expiry adds to the thread's error text
     if (ms == 0) return deadline.expired(call, code);

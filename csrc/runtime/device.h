@@ -66,7 +66,9 @@ void release_in(aclrtContext context, const char* name, Call call) {
     ASCENDRT_TRY(binding.bind(context));
     return checked(name, call());
   };
-  if (attempt() != kOk && attempt() != kOk) warn(ascendrt::describe(last_error()));
+  Status status = attempt();
+  if (status != kOk) status = attempt();  // nobody else will ever retry it
+  if (status != kOk) warn(ascendrt::describe(last_error()));
   last_error() = std::move(pending);
 }
 

@@ -242,7 +242,8 @@ class Recorder {
     // An AI CPU kernel has a heap. And an access to no memory at all is an ordinary fault.
     const Range near{address - std::min(address, kLookAhead), address + 1};
     if (ascendrt_block->core == ASCENDRT_CORE_AICPU && !is_passed_as_argument(near)) return;
-    if (!try_access([address] { *reinterpret_cast<const volatile char*>(address); })) return;
+    const auto read = [address] { *reinterpret_cast<const volatile char*>(address); };
+    if (address == 0 || !try_access(read)) return;
     const std::lock_guard hold(model().lock);
     report_bad_pointer(nullptr, address, access);
   }
