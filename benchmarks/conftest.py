@@ -69,8 +69,8 @@ def compare(benchmark, report):
         parts = [_show(mine)]
         for name, theirs in medians.items():
             benchmark.extra_info[f"speed against {name}"] = theirs / mine
-            ratio = f"{max(theirs / mine, mine / theirs):.2f}x the {'speed' if mine < theirs else 'time'}"
-            parts.append(f"{ratio} of {name} ({_show(theirs)})")
+            ratio, of = (theirs / mine, "speed") if mine < theirs else (mine / theirs, "time")
+            parts.append(f"{ratio:.2f}x the {of} of {name} ({_show(theirs)})")
         report("; ".join(parts))
         return {"ascendrt": mine, **medians}
 

@@ -109,8 +109,14 @@ class HostCompiler:
     def link(self, objects: Sequence[Path | str], flags: Sequence[str]) -> Path:
         output = tools.scratch(self.work, ".out")
         library = host.library_path()
-        hooks = instrument.link_flags() if self.instrumented else []
-        command = [*self.command, "-pthread", *objects, *hooks, f"-L{library.parent}", *flags]
+        if self.instrumented:
+            # Joined first, so that the wrapping reaches no library that the result links against.
+            hooked = tools.scratch(self.work, ".o")
+            tools.run(
+                [*self.command, "-r", "-nostdlib", *objects, *instrument.link_flags(), "-o", hooked]
+            )
+            objects = [hooked]
+        command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
         command += [f"-l:{library.name}", "-Wl,--allow-shlib-undefined"]
         tools.run([*command, "-o", output])
         return output

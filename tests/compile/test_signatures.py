@@ -262,7 +262,7 @@ def test_definitions_that_lead_back_to_themselves_are_unknown():
 
 def test_a_parameter_of_nothing_but_qualifiers_is_left_to_the_compiler():
     text, _, (kernel,) = parse("__global__ void k(const, int) {}")
-    launches.add_host_side(text, kernel, "vector", False)
+    launches.add_host_side(text, kernel, "vector", False, prints=False)
     assert "const ascendrt_parameter0, int ascendrt_parameter1" in text.render()
 
 
@@ -286,7 +286,7 @@ def test_mangled_declarations_never_crash_the_parser(seed):
             for name, type_ in kernel.describe(kernel.name, "vector", "<2>").parameters or ():
                 assert type_.dtype().itemsize == type_.size, name
             if kernel.body:
-                launches.add_host_side(text, kernel, "vector", False)
+                launches.add_host_side(text, kernel, "vector", False, prints=False)
         try:
             launches.rewrite_launches(text, kernels)
         except ToolError as error:

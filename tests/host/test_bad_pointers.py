@@ -77,6 +77,8 @@ def sweep(name, parameters, good, stale):
             continue
         other = good.get("aclrtNotify" if kind == "aclrtEvent" else "aclrtEvent", 1)
         wild = [0x1000, 0xDEAD_BEEF_DEAD_BEE0, 2**64 - 1, other]
+        if "*" in kind:  # C gives a misaligned pointer no meaning, even one that is never followed
+            wild = [0x1000, 0xDEAD_BEEF_DEAD_BEE0, 2**64 - 4096, other & ~15 or 16]
         if kind in handle_types or "*" in kind:
             wild += [read_only, ctypes.addressof(wild_fields)]
         if kind in handle_types and kind in stale and kind not in NEVER_STALE:
