@@ -16,6 +16,8 @@ host.library.aclrtCreateBinary.restype = ctypes.c_uint64
 NUMBERS = {"numBlocks": 1, "timeout": 1, "peerDeviceId": 1, "hostInfoNum": 1, "placeHolderNum": 0}
 NEVER_STALE = ("aclrtArgsHandle", "aclrtParamHandle")  # a thread has one argument handle
 STUB = 0x5000
+# AddressSanitizer stops the process at an address outside user space, before it can fault.
+FAR_POINTERS = [0xDEAD_BEEF_DEAD_BEE0, 2**64 - 4096] * ("asan" not in os.getenv("LD_PRELOAD", ""))
 WILD_WORDS = [0x1000] * 512
 wild_fields = words(*WILD_WORDS)
 
@@ -78,7 +80,7 @@ def sweep(name, parameters, good, stale):
         other = good.get("aclrtNotify" if kind == "aclrtEvent" else "aclrtEvent", 1)
         wild = [0x1000, 0xDEAD_BEEF_DEAD_BEE0, 2**64 - 1, other]
         if "*" in kind:  # C gives a misaligned pointer no meaning, even one that is never followed
-            wild = [0x1000, 0xDEAD_BEEF_DEAD_BEE0, 2**64 - 4096, other & ~15 or 16]
+            wild = [0x1000, 16, *FAR_POINTERS]
         if kind in handle_types or "*" in kind:
             wild += [read_only, ctypes.addressof(wild_fields)]
         if kind in handle_types and kind in stale and kind not in NEVER_STALE:
