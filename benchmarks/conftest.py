@@ -1,5 +1,6 @@
 """Each case runs beside its peers, in interleaved rounds, and is reported as a ratio."""
 
+import importlib
 import statistics
 import sys
 import time
@@ -36,6 +37,19 @@ def device():
 def stream(device):
     with device.create_stream() as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def opencl_queue():
+    """None where PyOpenCL or a platform for it is missing; that peer is then left out."""
+    try:
+        opencl = importlib.import_module("pyopencl")
+    except ImportError:
+        return None
+    try:
+        return opencl.CommandQueue(opencl.create_some_context(interactive=False))
+    except opencl.Error:
+        return None
 
 
 @pytest.fixture

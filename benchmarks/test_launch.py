@@ -73,10 +73,9 @@ class Ctypes(Ours):
 
 
 class OpenCl:
-    def __init__(self):
+    def __init__(self, queue):
         self.cl = cl = pytest.importorskip("pyopencl")
-        context = cl.create_some_context(interactive=False)
-        self.queue = cl.CommandQueue(context)
+        self.queue, context = queue, queue.context
         self.kernel = cl.Program(context, OPENCL_SOURCE).build().count
         self.kernel.set_scalar_arg_dtypes([None, None, None, np.int32])
         flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
@@ -102,8 +101,10 @@ class OpenCl:
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("case", "count"), [("sustained", 20_000), ("round_trips", 3000)])
-def test_launch(device, stream, compare, case, count):
-    ours, peers = Ours(device, stream), {"PyOpenCL": OpenCl()}
+def test_launch(device, stream, compare, opencl_queue, case, count):
+    ours, peers = Ours(device, stream), {}
+    if opencl_queue is not None:
+        peers["PyOpenCL"] = OpenCl(opencl_queue)
     if art.backend() == "host":
         peers["ctypes"] = Ctypes(device, stream)
     runs = {name: lambda peer=peer: getattr(peer, case)(count) for name, peer in peers.items()}

@@ -17,15 +17,7 @@ def repeating(function, *arguments):
     return run
 
 
-@pytest.fixture(scope="module")
-def opencl_pool():
-    tools = pytest.importorskip("pyopencl.tools")
-    opencl = pytest.importorskip("pyopencl")
-    queue = opencl.CommandQueue(opencl.create_some_context(interactive=False))
-    return tools.MemoryPool(tools.ImmediateAllocator(queue))
-
-
-def test_alloc_and_drop(device, compare, opencl_pool):
+def test_alloc_and_drop(device, compare, opencl_queue):
     def ours(alloc=device.alloc):
         for _ in range(REPEATS):
             alloc(4096)
@@ -34,11 +26,16 @@ def test_alloc_and_drop(device, compare, opencl_pool):
         for _ in range(REPEATS):
             empty(4096, "u1")
 
-    def pyopencl(allocate=opencl_pool.allocate):
+    def pyopencl(allocate):
         for _ in range(REPEATS):
             allocate(4096)
 
-    compare(ours, {"np.empty": numpy, "PyOpenCL": pyopencl}, operations=REPEATS, rounds=41)
+    peers = {"np.empty": numpy}
+    if opencl_queue is not None:
+        tools = pytest.importorskip("pyopencl.tools")
+        pool = tools.MemoryPool(tools.ImmediateAllocator(opencl_queue))
+        peers["PyOpenCL"] = lambda: pyopencl(pool.allocate)
+    compare(ours, peers, operations=REPEATS, rounds=41)
 
 
 def test_ffts_block(device, compare):

@@ -108,7 +108,7 @@ std::string format_bytes(uint64_t bytes) {
   if (bytes < 1024) return std::to_string(bytes) + " bytes";
   auto value = static_cast<double>(bytes) / 1024;
   const char* unit = "KMGTPE";
-  for (; value >= 1024; value /= 1024) ++unit;
+  for (uint64_t rest = bytes >> 20; rest != 0; rest >>= 10, ++unit) value /= 1024;
   char text[32];
   std::snprintf(text, sizeof text, "%.4g %ciB", value, *unit);
   return text;

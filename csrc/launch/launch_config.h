@@ -24,6 +24,8 @@ class LaunchConfig {
   Status for_rt(rtTaskCfgInfo_t* task) const;
 
  private:
+  // Only the first `count_` are read.
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization)
   std::array<aclrtLaunchKernelAttr, 9> attributes_{};
   size_t count_ = 0;
 };

@@ -50,7 +50,7 @@ void spin_until_set(uint64_t* words) {
 
 void trap(uint64_t* /*words*/) { __builtin_trap(); }
 void report(uint64_t* /*words*/) { ascendrtKernelFault("kernel.cpp", 12, "the reason"); }
-void throw_something(uint64_t* /*words*/) { throw 1; }
+void throw_something(uint64_t* /*words*/) { throw std::exception(); }
 void note_overflow(uint64_t* /*words*/) { ascendrtKernelOverflow(); }
 
 }  // namespace

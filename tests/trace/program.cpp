@@ -106,5 +106,5 @@ int main(int, char** words) {
   if (std::strcmp(ending, "kill") == 0) raise(SIGKILL);
   if (std::strcmp(ending, "abort") == 0) std::abort();
   if (std::strcmp(ending, "pause") == 0) pause();
-  return std::atoi(ending);
+  return static_cast<int>(std::strtol(ending, nullptr, 10));
 }
