@@ -11,7 +11,7 @@ struct Affine {
 // y = factor * x + offset, by way of the workspace.
 KERNEL affine(__gm__ int32_t* x, __gm__ int32_t* y, GM_ADDR workspace, __gm__ Affine* tiling) {
   auto* scratch = reinterpret_cast<__gm__ int32_t*>(workspace);
-  for (int32_t at = AscendC::GetBlockIdx(); at < tiling->count; at += AscendC::GetBlockNum()) {
+  for (int64_t at = AscendC::GetBlockIdx(); at < tiling->count; at += AscendC::GetBlockNum()) {
     scratch[at] = tiling->factor * x[at];
     y[at] = scratch[at] + tiling->offset;
   }
