@@ -155,6 +155,7 @@ def test_a_header_that_cannot_be_used(device, header, text):
         device.compile(POOL, tiling=header)
 
 
+@pytest.mark.host_only
 def test_a_struct_that_is_not_read_may_have_an_unsupported_field(device):
     other = """BEGIN_TILING_DATA_DEF(Other)
       TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, softmax);
