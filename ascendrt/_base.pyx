@@ -17,7 +17,6 @@ from ascendrt._runtime cimport (
 import atexit
 import ctypes
 import os
-import sys
 import threading
 import warnings
 
@@ -47,6 +46,9 @@ cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
 cdef extern from "runtime/stream_registry.h" namespace "ascendrt" nogil:
     size_t stream_count()
     void warn_of_unreported_failures()
+
+cdef extern from "Python.h":
+    void* PyEval_GetFrame()
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_get_thread_ident()
@@ -147,10 +149,9 @@ cdef const CallStack* describe_frames(list frames) except NULL:
 cdef int note_call_stack() except -1:
     cdef list frames = [], path = []
     cdef int depth = call_stack_depth.load()
-    try:
-        frame = sys._getframe()
-    except ValueError:  # a destructor, with no Python code running
-        frame = None
+    # Not sys._getframe, which can crash in a destructor that runs while a frame is being left.
+    cdef void* innermost = PyEval_GetFrame()
+    frame = None if innermost == NULL else <object>innermost
     while frame is not None and len(frames) < depth:
         code = frame.f_code
         if not (<str>code.co_filename).startswith(PACKAGE_FOLDER):

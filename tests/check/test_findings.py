@@ -455,3 +455,14 @@ def test_an_unchecked_kernel_is_announced_and_causes_no_false_finding(world, loa
     load_kernels(f'#include "kernel_operator.h"\n{source}').kernel("plain").launch(world.a, 1, out)
     with pytest.warns(RuntimeWarning, match="kernel plain was not built for the checker"):
         assert out.numpy()[0] == 7
+
+
+def test_a_buffer_that_dies_with_a_frame_called_from_c_has_its_free_named(world):
+    class Maker:
+        def __call__(self):
+            buffer = ints(world)
+            return buffer.ptr
+
+    world.put.launch(world.a, 1, Maker()(), 1, 1)
+    with pytest.raises(art.CheckError, match=f"it is freed at {re.escape(__file__)}"):
+        world.a.synchronize()
