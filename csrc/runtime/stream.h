@@ -14,6 +14,7 @@
 #include "runtime/failures.h"
 #include "runtime/resource.h"
 #include "runtime/timeline.h"
+#include "trace/submission_scope.h"
 
 namespace ascendrt {
 
@@ -132,7 +133,8 @@ class StreamPin {
 // The stream's context is current and its submission lock is held until the end of the scope.
 class Submission {
  public:
-  explicit Submission(Stream& stream) : stream_(stream) {}
+  explicit Submission(Stream& stream)
+      : stream_(stream), traced_(stream.handle_, stream.device_->index()) {}
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
 
@@ -175,6 +177,7 @@ class Submission {
   void record_wanted_fence();
 
   Stream& stream_;
+  trace::SubmissionScope traced_;
   Binding binding_;
   Mark mark_;
   Graph* capture_ = nullptr;

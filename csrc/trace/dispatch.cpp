@@ -50,54 +50,54 @@ using Stream = aclrtStream;
 
 void rtKernelLaunch(TracedCall& call, const void* stub, uint32_t blocks, void*, uint32_t size,
                     rtSmDesc_t*, Stream stream) {
-  call.launch(kernel_name(stub), blocks, size, stream);
+  call.launch(stub, blocks, size, stream);
 }
 
 void rtKernelLaunchWithHandleV2(TracedCall& call, void* binary, uint64_t key, uint32_t blocks,
                                 rtArgsEx_t* arguments, rtSmDesc_t*, Stream stream, ...) {
-  call.launch(keyed_kernel_name(binary, key), blocks, size_of(arguments), stream);
+  call.launch_named(keyed_kernel_name(this_thread(), binary, key), blocks, size_of(arguments), stream);
 }
 
 void rtKernelLaunchWithFlagV2(TracedCall& call, const void* stub, uint32_t blocks,
                               rtArgsEx_t* arguments, rtSmDesc_t*, Stream stream, ...) {
-  call.launch(kernel_name(stub), blocks, size_of(arguments), stream);
+  call.launch(stub, blocks, size_of(arguments), stream);
 }
 
 void rtAicpuKernelLaunchExWithArgs(TracedCall& call, uint32_t, const char* label, uint32_t blocks,
                                    const rtAicpuArgsEx_t* arguments, rtSmDesc_t*, Stream stream,
                                    ...) {
-  call.launch(aicpu_kernel_name(label, arguments), blocks, size_of(arguments), stream);
+  call.launch_named(aicpu_kernel_name(label, arguments), blocks, size_of(arguments), stream);
 }
 
 void rtLaunchKernelByFuncHandle(TracedCall& call, void* function, uint32_t blocks, void* arguments,
                                 Stream stream, ...) {
-  call.launch(kernel_name(function), blocks, arguments_size(arguments), stream);
+  call.launch(function, blocks, arguments_size(arguments), stream);
 }
 
 void aclrtLaunchKernel(TracedCall& call, void* function, uint32_t blocks, const void*, size_t size,
                        Stream stream) {
-  call.launch(kernel_name(function), blocks, size, stream);
+  call.launch(function, blocks, size, stream);
 }
 
 void aclrtLaunchKernelV2(TracedCall& call, void* function, uint32_t blocks, const void*,
                          size_t size, aclrtLaunchKernelCfg*, Stream stream) {
-  call.launch(kernel_name(function), blocks, size, stream);
+  call.launch(function, blocks, size, stream);
 }
 
 void aclrtLaunchKernelWithConfig(TracedCall& call, void* function, uint32_t blocks, Stream stream,
                                  aclrtLaunchKernelCfg*, void* arguments, void*) {
-  call.launch(kernel_name(function), blocks, arguments_size(arguments), stream);
+  call.launch(function, blocks, arguments_size(arguments), stream);
 }
 
 void aclrtLaunchKernelWithHostArgs(TracedCall& call, void* function, uint32_t blocks, Stream stream,
                                    aclrtLaunchKernelCfg*, void*, size_t size, aclrtPlaceHolderInfo*,
                                    size_t) {
-  call.launch(kernel_name(function), blocks, size, stream);
+  call.launch(function, blocks, size, stream);
 }
 
 void aclrtLaunchKernelWithArgsArray(TracedCall& call, void* function, uint32_t blocks,
                                     Stream stream, ...) {
-  call.launch(kernel_name(function), blocks, kUnknownSize, stream);
+  call.launch(function, blocks, kUnknownSize, stream);
 }
 
 void aclmdlRIExecute(TracedCall& call, aclmdlRI graph, ...) { call.replay(graph); }
@@ -201,7 +201,7 @@ void aclrtBinaryGetFunction(void* binary, const char* name, void** function) {
 }
 
 void rtBinaryGetFunction(void* binary, uint64_t key, void** function) {
-  note_function(binary, *function, keyed_kernel_name(binary, key));
+  note_function(binary, *function, keyed_kernel_name(this_thread(), binary, key));
 }
 
 void rtFunctionRegister(void* binary, const void* stub, const char* stub_name, const void* kernel,
@@ -231,7 +231,7 @@ aclError recording(Arguments... arguments) {
   const auto forward = kRoute.runtime->*kEntry;
   const Untraced beneath;
   if (beneath.is_nested() || !enabled()) return forward(arguments...);
-  TracedCall call(kRoute, kNumber);
+  TracedCall call(beneath.thread(), kRoute, kNumber);
   kDescribe(call, arguments...);
   if (!call.is_wanted()) return forward(arguments...);
   call.begin();

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <utility>
 
 #include "driver/api.h"
 
@@ -25,23 +24,5 @@ Api interpose(const Api& next);
 
 // Empty for 0, or any other number that is not a function's.
 const char* function_name(uint8_t number);
-
-// While one exists, this thread's calls pass through the wrappers unseen. Every wrapper holds
-// one, so a call counts once however many layers of the runtime it goes through.
-class Untraced {
- public:
-  explicit Untraced(bool on = true) : flag_(&is_on_), was_on_(std::exchange(*flag_, on)) {}
-  Untraced(const Untraced&) = delete;
-  Untraced& operator=(const Untraced&) = delete;
-  ~Untraced() { *flag_ = was_on_; }
-
-  bool is_nested() const { return was_on_; }
-
- private:
-  static inline thread_local bool is_on_ = false;
-
-  bool* flag_;
-  bool was_on_;
-};
 
 }  // namespace ascendrt::trace

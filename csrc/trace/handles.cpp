@@ -46,19 +46,10 @@ Handles& handles() {
 // Launches find their names in a cache of the thread's, which any change of a name voids.
 std::atomic<uint64_t> generation{1};
 
-struct CachedName {
-  const void* handle;
-  uint64_t key;
-  uint64_t generation;
-  const char* name;
-};
-
-thread_local CachedName cached_names[64];
-
 template <typename Find>
-const char* cached_name(const void* handle, uint64_t key, Find find) {
+const char* cached_name(ThreadState& thread, const void* handle, uint64_t key, Find find) {
   const uint64_t hash = (reinterpret_cast<uintptr_t>(handle) + key) * 0x9E3779B97F4A7C15;
-  CachedName& cached = cached_names[hash >> 58];
+  CachedName& cached = thread.names[hash >> 58];
   const uint64_t current = generation.load(std::memory_order_acquire);
   if (cached.handle != handle || cached.key != key || cached.generation != current) {
     const std::lock_guard lock(table_mutex());
@@ -110,15 +101,15 @@ void note_function(const void* binary, const void* function, const char* name) {
   generation.fetch_add(1);
 }
 
-const char* kernel_name(const void* function) {
-  return cached_name(function, UINT64_MAX, [function] {
+const char* kernel_name(ThreadState& thread, const void* function) {
+  return cached_name(thread, function, UINT64_MAX, [function] {
     const auto found = handles().functions.find(function);
     return found != handles().functions.end() ? found->second.name : "(unknown kernel)";
   });
 }
 
-const char* keyed_kernel_name(const void* binary, uint64_t key) {
-  return cached_name(binary, key, [binary, key] {
+const char* keyed_kernel_name(ThreadState& thread, const void* binary, uint64_t key) {
+  return cached_name(thread, binary, key, [binary, key] {
     if (const auto found = handles().binaries.find(binary); found != handles().binaries.end()) {
       const KeyedKernels& kernels = found->second.kernels;
       if (const auto kernel = kernels.find(key); kernel != kernels.end()) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "trace/kernel_symbols.h"
+#include "trace/thread_state.h"
 
 namespace ascendrt::trace {
 
@@ -22,8 +23,8 @@ void forget_binary(const void* binary);
 void note_function(const void* binary, const void* function, const char* name);
 
 // These give a description where the name is not known.
-const char* kernel_name(const void* function);
-const char* keyed_kernel_name(const void* binary, uint64_t key);
+const char* kernel_name(ThreadState& thread, const void* function);
+const char* keyed_kernel_name(ThreadState& thread, const void* binary, uint64_t key);
 
 // The size of an argument handle's block; kUnknownSize for a handle that was never noted.
 void note_arguments(const void* handle, size_t size);

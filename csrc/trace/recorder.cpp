@@ -39,21 +39,6 @@ namespace {
 std::atomic<uint32_t> open_sessions{0};  // a bit for each slot
 std::atomic<uint32_t> joined_sessions{0};
 
-struct CachedText {
-  const void* key;
-  uint64_t serial;
-  uint32_t id;
-};
-
-struct ThreadState {
-  uint32_t process;
-  uint32_t thread;
-  bool in_hook;
-  CachedText texts[64];
-};
-
-thread_local ThreadState this_thread{};
-
 Session* sessions() {
   static auto* const slots = new Session[kMostSessions];
   return slots;
@@ -72,21 +57,27 @@ std::string stack_text(const CallStack* stack, const Options& options) {
   return text;
 }
 
-// The id of the text that `make()` gives. `key` stands for that text for ever.
 template <typename Make>
-uint32_t text_id(ThreadState& thread, Session& session, const void* key, Make make) {
-  if (key == nullptr) return 0;
-  const uint64_t hash = (reinterpret_cast<uintptr_t>(key) + session.serial) * 0x9E3779B97F4A7C15;
-  CachedText& cached = thread.texts[hash >> 58];
-  if (cached.key == key && cached.serial == session.serial) return cached.id;
+[[gnu::noinline]] uint32_t add_text_once(Session& session, const void* key, Make make) {
   const std::lock_guard lock(table_mutex());
   const auto [place, is_new] = session.text_ids.try_emplace(key);
   if (is_new) place->second = session.log->add_text(make());
-  cached = {key, session.serial, place->second};
+  return place->second;
+}
+
+// The id of the text that `make()` gives. `key` stands for that text for ever.
+template <typename Make>
+inline uint32_t text_id(ThreadState& thread, Session& session, const void* key, Make make) {
+  if (key == nullptr) return 0;
+  const uint64_t hash = (reinterpret_cast<uintptr_t>(key) + session.serial) * 0x9E3779B97F4A7C15;
+  CachedText& cached = thread.texts[hash >> 58];
+  if (cached.key != key || cached.serial != session.serial) {
+    cached = {key, session.serial, add_text_once(session, key, make)};
+  }
   return cached.id;
 }
 
-uint32_t stack_id(ThreadState& thread, Session& session, const CallStack* stack) {
+inline uint32_t stack_id(ThreadState& thread, Session& session, const CallStack* stack) {
   return text_id(thread, session, stack, [&] { return stack_text(stack, session.log->options()); });
 }
 
@@ -117,7 +108,7 @@ void conclude(Outcome& outcome, const Result& result, int64_t time) {
 // `result` is null before the launch. A launch that a hook makes runs no hooks.
 [[gnu::noinline]] void run_hook(LaunchHook hook, const Session& session, const Call& call,
                                 const char* name, const CallStack* stack, const Result* result) {
-  if (this_thread.in_hook || (session.state.load() & Session::kOpen) == 0) return;
+  if (this_thread().in_hook || (session.state.load() & Session::kOpen) == 0) return;
   if (in_forked_child() || !enter_embedder()) return;
   Record record{};
   publish(record, call, 0, 0);
@@ -125,9 +116,9 @@ void conclude(Outcome& outcome, const Result& result, int64_t time) {
   if (record.call.start == 0) record.call.start = now();
   const CallbackScope scope;
   const Untraced hooks_own_calls(false);
-  this_thread.in_hook = true;
+  this_thread().in_hook = true;
   hook(session.hooks.context.get(), record, name, stack_text(stack, session.log->options()));
-  this_thread.in_hook = false;
+  this_thread().in_hook = false;
   leave_embedder();
 }
 
@@ -167,7 +158,7 @@ std::mutex& table_mutex() {
     pthread_atfork([] { table_mutex().lock(); }, [] { table_mutex().unlock(); },
                    [] {
                      table_mutex().unlock();
-                     this_thread.thread = 0;
+                     this_thread().thread = 0;
                    });
     return new std::mutex;
   }();
@@ -226,7 +217,7 @@ void record_pool_event(bool allocated, int32_t device, const void* address, size
   call.size = size;
   Entry entry;
   // A block is freed by a destructor, where the embedder has noted no stack.
-  entry.begin(call, nullptr, allocated ? current_call_stack() : nullptr);
+  entry.begin(this_thread(), call, nullptr, allocated ? current_call_stack() : nullptr);
   entry.set_pool_totals(totals.used, totals.reserved);
   entry.end({0, device == kPinned ? kUnknownDevice : static_cast<int16_t>(device)}, call.start);
 }
@@ -249,8 +240,7 @@ inline void Entry::hold_sessions(uint32_t chosen) {
   }
 }
 
-void Entry::begin(Call& call, const char* name, const CallStack* stack) {
-  ThreadState& thread = this_thread;
+void Entry::begin(ThreadState& thread, Call& call, const char* name, const CallStack* stack) {
   identify(thread, call);
   hold_sessions(open_sessions.load(std::memory_order_relaxed));
   for (size_t at = 0; has_hooks_ && call.kind == Kind::kLaunch && at < count_; ++at) {
@@ -273,13 +263,13 @@ void Entry::annotate(Session* owner, Kind kind, std::string_view name) {
   Call call;
   call.kind = kind;
   call.start = now();
-  identify(this_thread, call);
+  identify(this_thread(), call);
   hold_sessions(bit_of(owner) | joined_sessions.load());
   for (size_t at = 0; at < count_; ++at) {
     Session& session = *parts_[at].session;
     Record* const record = parts_[at].record = session.log->claim();
     if (record == nullptr) continue;
-    const uint32_t stack = stack_id(this_thread, session, current_call_stack());
+    const uint32_t stack = stack_id(this_thread(), session, current_call_stack());
     publish(*record, call, session.log->add_text(name), stack);
   }
   if (kind != Kind::kRange) end({}, call.start);

@@ -9,6 +9,7 @@
 #include "driver/status.h"
 #include "runtime/call_stack.h"
 #include "trace/log.h"
+#include "trace/thread_state.h"
 
 namespace ascendrt::trace {
 
@@ -55,7 +56,7 @@ class Entry {
   // Runs the hooks of a launch, then publishes `call`, so that it is there if it never returns.
   // It is stamped with the thread, and with the time unless it has one. `name` is null or lives
   // for ever.
-  void begin(Call& call, const char* name, const CallStack* stack);
+  void begin(ThreadState& thread, Call& call, const char* name, const CallStack* stack);
 
   // As begin(), for a range or a mark of `owner`. No other trace gets it, except a joined one.
   void annotate(Session* owner, Kind kind, std::string_view name);

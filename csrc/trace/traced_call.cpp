@@ -17,8 +17,6 @@ std::atomic<int> open_captures{0};
 
 namespace {
 
-thread_local SlicedWait* sliced_wait = nullptr;
-
 const char* copy_name(aclrtMemcpyKind kind) {
   switch (kind) {
     case ACL_MEMCPY_HOST_TO_HOST:
@@ -39,12 +37,12 @@ const char* copy_name(aclrtMemcpyKind kind) {
 
 SlicedWait* begin_sliced_wait() {
   auto* const wait = new SlicedWait;
-  wait->outer = std::exchange(sliced_wait, wait);
+  wait->outer = std::exchange(this_thread().sliced_wait, wait);
   return wait;
 }
 
 void end_sliced_wait(SlicedWait* wait) {
-  sliced_wait = wait->outer;
+  this_thread().sliced_wait = wait->outer;
   delete wait;
 }
 
@@ -90,6 +88,14 @@ inline bool TracedCall::implies_context() const {
   return call_.size != 0;
 }
 
+inline void TracedCall::find_device() {
+  if (stream_ != nullptr && stream_ == thread_.known_stream) {
+    result_.device = thread_.known_device;
+  } else if (int32_t device = 0; route_.runtime->aclrtGetDevice(&device) == 0) {
+    result_.device = static_cast<int16_t>(device);
+  }
+}
+
 void TracedCall::prepare_queueing() {
   const Api& runtime = *route_.runtime;
   aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
@@ -116,8 +122,8 @@ void TracedCall::begin() {
     call_.start = now();
     return;
   }
-  if (call_.kind == Kind::kWait && sliced_wait != nullptr) {
-    SlicedWait& wait = *sliced_wait;
+  if (call_.kind == Kind::kWait && thread_.sliced_wait != nullptr) {
+    SlicedWait& wait = *thread_.sliced_wait;
     if (!wait.entry.is_begun()) {
       wait.function = call_.function;
       wait.stream = call_.stream;
@@ -127,7 +133,7 @@ void TracedCall::begin() {
       return;
     }
   }
-  entry_->begin(call_, name_, stack_);
+  entry_->begin(thread_, call_, name_, stack_);
   if (is_queued() && (open_captures.load(std::memory_order_relaxed) > 0 ||
                       wants_device_times.load(std::memory_order_relaxed))) {
     prepare_queueing();
@@ -138,12 +144,10 @@ void TracedCall::end(aclError code) {
   const Api& runtime = *route_.runtime;
   const int64_t time = now();
   result_.code = code;
-  if (int32_t device = 0; implies_context() && runtime.aclrtGetDevice(&device) == 0) {
-    result_.device = static_cast<int16_t>(device);
-  }
+  if (implies_context()) find_device();
   if (call_.kind == Kind::kAlloc) {
     if (code == 0) at(*allocated_);
-    entry_->begin(call_, name_, stack_);
+    entry_->begin(thread_, call_, name_, stack_);
   }
   entry_->end(result_, time);
   aclrtEvent end_event = nullptr;

@@ -4,6 +4,7 @@
 #include "driver/api.h"
 #include "runtime/checking.h"
 #include "trace/device_times.h"
+#include "trace/handles.h"
 #include "trace/recorder.h"
 
 namespace ascendrt::trace {
@@ -20,9 +21,16 @@ extern std::atomic<int> open_captures;
 // A wrapper describes the call with the setters, and makes it between begin() and end().
 class TracedCall {
  public:
-  TracedCall(const Route& route, uint8_t function) : route_(route) { call_.function = function; }
+  TracedCall(ThreadState& thread, const Route& route, uint8_t function)
+      : thread_(thread), route_(route) {
+    call_.function = function;
+  }
 
-  TracedCall& launch(const char* kernel, uint32_t blocks, uint64_t size, aclrtStream stream) {
+  TracedCall& launch(const void* function, uint32_t blocks, uint64_t size, aclrtStream stream) {
+    return launch_named(kernel_name(thread_, function), blocks, size, stream);
+  }
+
+  TracedCall& launch_named(const char* kernel, uint32_t blocks, uint64_t size, aclrtStream stream) {
     call_.blocks = blocks;
     return work(Kind::kLaunch, kernel, size).on(stream);
   }
@@ -70,8 +78,10 @@ class TracedCall {
   TracedCall& memory(Kind kind, uint64_t size, bool pinned);
   bool is_queued() const;
   bool implies_context() const;
+  void find_device();
   void prepare_queueing();
 
+  ThreadState& thread_;
   const Route& route_;
   Call call_;
   const char* name_ = nullptr;

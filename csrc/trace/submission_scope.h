@@ -1,0 +1,28 @@
+// Tells a trace which device a stream is on, which spares it asking the runtime after each call.
+#pragma once
+
+#include "trace/pool_events.h"
+#include "trace/thread_state.h"
+
+namespace ascendrt::trace {
+
+// It holds only for the scope, since a destroyed stream's handle can come back on another device.
+class SubmissionScope {
+ public:
+  SubmissionScope(const void* stream, int32_t device) {
+    if (!enabled()) return;
+    thread_ = &this_thread();
+    thread_->known_stream = stream;
+    thread_->known_device = static_cast<int16_t>(device);
+  }
+  SubmissionScope(const SubmissionScope&) = delete;
+  SubmissionScope& operator=(const SubmissionScope&) = delete;
+  ~SubmissionScope() {
+    if (thread_ != nullptr) thread_->known_stream = nullptr;
+  }
+
+ private:
+  ThreadState* thread_ = nullptr;
+};
+
+}  // namespace ascendrt::trace
