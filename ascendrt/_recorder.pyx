@@ -76,15 +76,17 @@ cdef extern from "trace/recorder.h" namespace "ascendrt::trace" nogil:
     cppclass CSession "ascendrt::trace::Session":
         pass
 
+    Status start(shared_ptr[CLog] log, Hooks hooks, CSession** session)
+    void stop(CSession* session)
+
+
+cdef extern from "trace/entry.h" namespace "ascendrt::trace" nogil:
     cppclass Result:
         pass
 
     cppclass Entry:
         void annotate(CSession* owner, Kind kind, string_view name)
         void end(const Result& result)
-
-    Status start(shared_ptr[CLog] log, Hooks hooks, CSession** session)
-    void stop(CSession* session)
 
 
 MOST_EVENTS = kMostRecords

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "driver/api.h"
-#include "trace/recorder.h"
+#include "trace/entry.h"
 
 namespace ascendrt::trace {
 

@@ -55,7 +55,8 @@ void rtKernelLaunch(TracedCall& call, const void* stub, uint32_t blocks, void*, 
 
 void rtKernelLaunchWithHandleV2(TracedCall& call, void* binary, uint64_t key, uint32_t blocks,
                                 rtArgsEx_t* arguments, rtSmDesc_t*, Stream stream, ...) {
-  call.launch_named(keyed_kernel_name(this_thread(), binary, key), blocks, size_of(arguments), stream);
+  call.launch_named(keyed_kernel_name(this_thread(), binary, key), blocks, size_of(arguments),
+                    stream);
 }
 
 void rtKernelLaunchWithFlagV2(TracedCall& call, const void* stub, uint32_t blocks,

@@ -47,15 +47,20 @@ Handles& handles() {
 std::atomic<uint64_t> generation{1};
 
 template <typename Find>
+[[gnu::noinline]] const char* renew(CachedName& cached, const void* handle, uint64_t key,
+                                    Find find) {
+  const std::lock_guard lock(table_mutex());
+  cached = {handle, key, generation.load(), find()};
+  return cached.name;
+}
+
+template <typename Find>
 const char* cached_name(ThreadState& thread, const void* handle, uint64_t key, Find find) {
   const uint64_t hash = (reinterpret_cast<uintptr_t>(handle) + key) * 0x9E3779B97F4A7C15;
   CachedName& cached = thread.names[hash >> 58];
-  const uint64_t current = generation.load(std::memory_order_acquire);
-  if (cached.handle != handle || cached.key != key || cached.generation != current) {
-    const std::lock_guard lock(table_mutex());
-    cached = {handle, key, current, find()};
-  }
-  return cached.name;
+  const bool is_current = cached.handle == handle && cached.key == key &&
+                          cached.generation == generation.load(std::memory_order_acquire);
+  return is_current ? cached.name : renew(cached, handle, key, find);
 }
 
 }  // namespace

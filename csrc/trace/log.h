@@ -98,7 +98,7 @@ class Log {
     const uint64_t index = header_->claimed.fetch_add(1, std::memory_order_relaxed);
     if (index >= options_.capacity) return nullptr;
     // Fresh memory is not in the cache, and the call's next locked instruction would wait for it.
-    const char* const later = reinterpret_cast<char*>(records_ + index + 4);
+    const char* const later = reinterpret_cast<char*>(records_ + index + 12);
     __builtin_prefetch(later, 1);
     __builtin_prefetch(later + 64, 1);
     return records_ + index;

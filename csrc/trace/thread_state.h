@@ -8,6 +8,7 @@
 namespace ascendrt::trace {
 
 struct SlicedWait;
+struct Tally;
 
 struct CachedText {
   const void* key;
@@ -30,13 +31,15 @@ struct ThreadState {
   int16_t known_device;      // that of `known_stream`
   const void* known_stream;  // null outside a SubmissionScope
   SlicedWait* sliced_wait;
+  Tally* tally;
   CachedText texts[64];
   CachedName names[64];
 };
 
+extern __thread ThreadState thread_state;
+
 inline ThreadState& this_thread() {
-  static thread_local ThreadState state{};
-  ThreadState* address = &state;
+  ThreadState* address = &thread_state;
   asm("" : "+r"(address));  // or the compiler finds it anew for each use
   return *address;
 }

@@ -153,12 +153,13 @@ void TracedCall::end(aclError code) {
   aclrtEvent end_event = nullptr;
   if (stopwatch_.is_started() && code == 0) end_event = stopwatch_.record_end(runtime, stream_);
   if (call_.kind == Kind::kLaunch && entry_->has_hooks()) {
-    entry_->run_after_hooks(call_, name_, stack_, result_);
+    entry_->run_hooks(call_, name_, stack_, &result_);
   }
   if (stopwatch_.is_started()) stopwatch_.hand_over(runtime, stream_, end_event, own_entry_);
   if (call_.kind == Kind::kWait && code == 0 && wants_device_times.load()) {
     collect_device_times(runtime);
   }
+  own_entry_.release(thread_);
 }
 
 }  // namespace ascendrt::trace

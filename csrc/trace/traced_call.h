@@ -4,8 +4,8 @@
 #include "driver/api.h"
 #include "runtime/checking.h"
 #include "trace/device_times.h"
+#include "trace/entry.h"
 #include "trace/handles.h"
-#include "trace/recorder.h"
 
 namespace ascendrt::trace {
 
@@ -81,9 +81,9 @@ class TracedCall {
   void find_device();
   void prepare_queueing();
 
+  alignas(64) Call call_;  // copied whole, which is slow across the end of a page
   ThreadState& thread_;
   const Route& route_;
-  Call call_;
   const char* name_ = nullptr;
   const CallStack* stack_ = nullptr;
   aclrtStream stream_ = nullptr;

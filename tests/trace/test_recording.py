@@ -144,6 +144,66 @@ def test_traces_come_and_go_while_threads_launch(device, module):
     assert_no_trace_lingers()
 
 
+def test_a_range_keeps_its_trace_until_another_thread_ends_it():
+    def on_a_new_thread(function, *arguments):
+        thread = threading.Thread(target=function, args=arguments)
+        thread.start()
+        thread.join()
+
+    with art.trace() as trace:
+        scope = trace.range("handed over")
+        on_a_new_thread(scope.__enter__)
+    others = [art.trace(capacity=1) for _ in range(7)]
+    with pytest.raises(art.AscendError, match="at most 8 traces"):
+        art.trace()
+    others.clear()
+    scope.__exit__(None, None, None)
+    on_a_new_thread(assert_no_trace_lingers)
+    assert trace.events[0].duration_ns > 0
+
+
+# Makes membarrier fail with ENOSYS, as old kernels and some containers do.
+SANDBOX = """
+import ctypes, platform, struct
+
+def forbid_membarrier():
+    number = {"x86_64": 324, "aarch64": 283}[platform.machine()]
+    rules = [(0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+    libc, word = ctypes.CDLL(None), ctypes.c_ulong
+    assert libc.prctl(38, word(1), word(0), word(0), word(0)) == 0
+    assert libc.prctl(22, word(2), struct.pack("HP", len(rules), ctypes.addressof(code))) == 0
+    assert libc.syscall(number, 0, 0, 0) == -1
+"""
+
+
+@pytest.mark.parametrize("turn", [0, 1], ids=["from the start", "later"])
+def test_traces_come_and_go_without_the_systems_barrier(run_python, turn):
+    code = f"""
+import ascendrt as art
+for turn in range(10):
+    if turn == {turn}:
+        forbid_membarrier()
+    with art.trace() as trace:
+        trace.mark(str(turn))
+    assert [event.name for event in trace.events] == [str(turn)]
+"""
+    run_python(SANDBOX + code)
+
+
+def test_each_call_has_its_own_device(device, stream):
+    other = art.Device(1)
+    with other.create_stream() as far, other.alloc(8) as there, device.alloc(8) as here:
+        with art.trace() as trace:
+            there.fill(1, stream=far)
+            here.fill(1, stream=stream)
+            there.fill(1, stream=far)
+            acl.aclrtSetDevice(0)
+            acl.aclrtMemsetAsync(here.ptr, 8, 1, 8, stream.handle)
+        stream.synchronize()
+    assert [event.device for event in of_kind(trace, "fill")] == [1, 0, 1, 0]
+
+
 def test_a_forked_child_leaves_the_trace_alone(run_python):
     run_python("""
         import os, sys
