@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ascendrt import _dtypes
 from ascendrt._signature import PTR, Parameter
 
 SCALAR_SIZES = {
@@ -49,26 +50,23 @@ class Type:
         """A scalar's name in Ascend C."""
         return _SPELLINGS.get(self.kind, f"{self.kind}_t") if self.kind in SCALAR_SIZES else None
 
-    def dtype(self) -> np.dtype[np.generic]:
+    def dtype(
+        self, bfloat16: Callable[[], np.dtype[np.generic]] = _dtypes.bfloat16
+    ) -> np.dtype[np.generic]:
         if self.kind == "bfloat16":
-            try:
-                bfloat16: type[np.generic] = importlib.import_module("ml_dtypes").bfloat16
-
-            except ImportError:
-                bfloat16 = np.uint16
-            return np.dtype(bfloat16)
+            return bfloat16()
         if self.kind in SCALAR_SIZES:
             return np.dtype(self.kind)
         if self.kind == "pointer":
             return np.dtype(np.uint64)
         if self.kind == "array" and self.element:
-            element = self.element.dtype()
+            element = self.element.dtype(bfloat16)
             return np.dtype((element.base, (self.length, *element.shape)))
         if self.kind == "struct":
             return np.dtype(
                 {
                     "names": [field.name for field in self.fields],
-                    "formats": [field.type.dtype() for field in self.fields],
+                    "formats": [field.type.dtype(bfloat16) for field in self.fields],
                     "offsets": [field.offset for field in self.fields],
                     "itemsize": self.size,
                 }

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ascendrt._compile.datatypes import SCALAR_SIZES, Field, Type
 from ascendrt._compile.elf import Elf, FormatError
+from ascendrt._dtypes import declared_bfloat16
 
 SECTION = ".ascendrt.meta"
 VERSION = 1
@@ -89,7 +90,7 @@ def _decode_type(row: Any) -> Type:
     )
     is_known = kind in (*SCALAR_SIZES, "pointer", "array", "struct", "opaque")
     is_aligned = 0 <= alignment < 1 << 31 and not alignment & (alignment - 1)
-    if not is_known or not is_aligned or result.dtype().itemsize != size:
+    if not is_known or not is_aligned or result.dtype(declared_bfloat16).itemsize != size:
         raise ValueError(row)
     return result
 

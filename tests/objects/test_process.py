@@ -122,6 +122,20 @@ def test_no_runtime_call_is_made_during_exit(run_python, binary, tmp_path):
     assert "no wait has reported this failure" in done.stderr
 
 
+def test_loading_a_bfloat16_kernel_does_not_import_ml_dtypes(run_python, binary):
+    """That import takes a second."""
+    code = """
+        import sys
+        import ascendrt as art
+
+        device = art.Device(0)
+        out, echo = device.zeros(5, "u8"), device.load(sys.argv[1]).kernel("echo_more")
+        echo.launch(device.create_stream(), 1, out, True, 0, 0, 96.0, 0.0)
+        print(out.numpy()[3], "ml_dtypes" in sys.modules)
+    """
+    assert run_python(code, binary).stdout == "96 False\n"
+
+
 def test_waits_hear_ctrl_c(run_python):
     done = run_python(
         """
