@@ -19,7 +19,6 @@ from types import FrameType
 
 from ascendrt import host
 
-CANN_NAMES = ("ascendcl", "acl_rt", "runtime", "ascendcl_impl", "acl_rt_impl")
 _PASSED_ON = (
     *(signal.SIGINT, signal.SIGQUIT, signal.SIGTERM),
     *(signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2),
@@ -55,7 +54,7 @@ def program_environment(base: Mapping[str, str] | None = None) -> dict[str, str]
     def join(name: str, *parts: str | Path | None) -> None:
         environment[name] = ":".join(str(part) for part in parts if part)
 
-    libraries = (folder / f"lib{name}.so" for name in CANN_NAMES)
+    libraries = sorted(set(folder.glob("lib*.so")) - set(folder.glob("libascendrt_*")))
     join("LD_PRELOAD", environment.get("LD_PRELOAD"), *libraries)
     join("LD_LIBRARY_PATH", folder, environment.get("LD_LIBRARY_PATH"))
     # AddressSanitizer refuses to start behind a preloaded library. Ours replace nothing of its.

@@ -93,7 +93,8 @@ def test_all_names_lead_to_one_device_from_a_folder_with_spaces(tmp_path, monkey
             assert index.value == 1
         print(backend())
     """
-    done = run_python(code, *run.CANN_NAMES, env=run.program_environment(child_environment()))
+    names = ("ascendcl", "acl_rt", "runtime", "ascendcl_impl", "acl_rt_impl")
+    done = run_python(code, *names, env=run.program_environment(child_environment()))
     assert (done.stdout, done.stderr) == ("host\n", "")
 
 
