@@ -5,6 +5,8 @@ from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport uint32_t
+from libcpp cimport bool as cpp_bool
+from libcpp.optional cimport optional
 from libcpp.string cimport string
 from libcpp.utility cimport move
 from libcpp.vector cimport vector
@@ -25,6 +27,9 @@ from ascendrt import _errors
 
 cdef extern from "driver/status.h" namespace "ascendrt" nogil:
     Status fail(core.Error error)
+
+cdef extern from "driver/settings.h" namespace "ascendrt" nogil:
+    Status read_check_setting(optional[cpp_bool]* setting)
 
 cdef extern from "runtime/checking.h" namespace "ascendrt::check" nogil:
     bint checker_enabled "ascendrt::check::enabled"()
@@ -268,6 +273,13 @@ def device_count():
 def checking():
     """Whether the checker is on."""
     return checker_enabled()
+
+
+def check_setting():
+    """What ASCENDRT_CHECK says, or None. It loads no library."""
+    cdef optional[cpp_bool] setting
+    check(read_check_setting(&setting))
+    return setting.value() if setting.has_value() else None
 
 
 def set_checking(bint on):

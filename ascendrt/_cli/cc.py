@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ascendrt import _base
 from ascendrt._compile import build, metadata
 from ascendrt._compile.program import build_program
 from ascendrt._compile.request import Request, Source, make_request
 
 _LINKER_INPUTS = {".o", ".a", ".so"}
-_ON, _OFF = ("1", "true", "on", "yes"), ("0", "false", "off", "no")
-# Options that go on unchanged: the destination, the value's name, and the help.
 _PASSED_ON = {
     "-L": ("link", "FOLDER", "look for libraries here"),
     "-l": ("link", "NAME", "link a library"),
@@ -91,14 +90,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(show_help=parser.print_help)
 
 
-def _is_checking() -> bool:
-    value = os.environ.get("ASCENDRT_CHECK", "")
-    word = value.strip().lower()
-    if word not in ("", *_ON, *_OFF):
-        raise ValueError(f"ASCENDRT_CHECK is {value!r}; use one of: {', '.join(_ON + _OFF)}")
-    return word in _ON
-
-
 def _kernel_binary(requests: Sequence[Request]) -> bytes:
     request = requests[0]
     if len(requests) > 1:
@@ -146,7 +137,7 @@ def run(arguments: Namespace) -> int:
         parser.error("--core aicpu needs --kernel")
     if output.exists() and any(path.exists() and output.samefile(path) for path in files):
         parser.error(f"the output {output} is also an input")
-    instrumented = arguments.check or _is_checking()
+    instrumented = arguments.check or bool(_base.check_setting())
     macros = (text.partition("=") for text in arguments.defines)
     defines = {name: value if equals else "1" for name, equals, value in macros}
     requests = [

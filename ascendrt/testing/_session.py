@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import os
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -80,7 +79,7 @@ class Session:
         self._check = check and (_base.checking() or self._checks_by_default())
 
     def _checks_by_default(self) -> bool:
-        return self.on_host and not os.environ.get("ASCENDRT_CHECK")
+        return self.on_host and _base.check_setting() is None
 
     @contextlib.contextmanager
     def opened(self, index: int) -> Iterator[Device]:

@@ -30,8 +30,8 @@ std::string normalized(std::string text) {
 }
 
 // An unset or empty variable leaves `value` alone.
-template <typename Value, size_t kCount>
-Status read(const char* variable, const Choice<Value> (&choices)[kCount], Value& value) {
+template <typename Value, size_t kCount, typename Target>
+Status read(const char* variable, const Choice<Value> (&choices)[kCount], Target& value) {
   const char* text = std::getenv(variable);
   const std::string word = normalized(text != nullptr ? text : "");
   if (word.empty()) return kOk;
@@ -50,10 +50,16 @@ Status read(const char* variable, const Choice<Value> (&choices)[kCount], Value&
 
 const Settings& settings() { return current; }
 
+Status read_check_setting(std::optional<bool>* check) {
+  return read("ASCENDRT_CHECK", kSwitches, *check);
+}
+
 Status read_settings() {
   Settings fresh;
+  std::optional<bool> check;
   ASCENDRT_TRY(read("ASCENDRT_BACKEND", kBackends, fresh.backend));
-  ASCENDRT_TRY(read("ASCENDRT_CHECK", kSwitches, fresh.check));
+  ASCENDRT_TRY(read_check_setting(&check));
+  fresh.check = check.value_or(false);
   ASCENDRT_TRY(read("ASCENDRT_LAUNCH_BLOCKING", kSwitches, fresh.launch_blocking));
   ASCENDRT_TRY(read("ASCENDRT_NO_CACHE", kSwitches, fresh.no_cache));
   current = fresh;

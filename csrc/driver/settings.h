@@ -1,6 +1,8 @@
 // The ASCENDRT_* environment variables that the core reads.
 #pragma once
 
+#include <optional>
+
 #include "driver/status.h"
 
 namespace ascendrt {
@@ -19,5 +21,8 @@ const Settings& settings();
 
 // For the loader, under its lock. A bad value (kBackendError) changes nothing.
 Status read_settings();
+
+// ASCENDRT_CHECK as it is now, for those that load no library or have a default of their own.
+Status read_check_setting(std::optional<bool>* check);
 
 }  // namespace ascendrt

@@ -146,3 +146,11 @@ def test(ascend_context):
     options = "--ascend-backend=host --ascend-timeout=2.5 --ascend-device=1 --ascend-no-check"
     assert "1 passed" in run_pytest(source, *options.split(), status=0, ASCENDRT_BACKEND="cann")
     run_pytest(source, "--ascend-timeout=0", status=pytest.ExitCode.USAGE_ERROR)
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize(("setting", "checks"), [(" ", True), (" Off", False)])
+def test_the_setting_overrides_the_default_unless_it_is_blank(run_pytest, setting, checks):
+    source = "import ascendrt as art\ndef test(ascend_device): "
+    source += f"assert art._base.checking() is {checks}"
+    assert "1 passed" in run_pytest(source, status=0, ASCENDRT_CHECK=setting)

@@ -16,6 +16,7 @@ def test_a_bad_setting_names_its_variable_and_the_good_values(run_host):
             ("ASCENDRT_HOST_MEMORY", "-1G", "16G, 64MiB"),
             ("ASCENDRT_HOST_MEMORY", "16 bananas", "16G, 64MiB"),
             ("ASCENDRT_HOST_SOC", "Ascend910B", "Ascend910B1, Ascend910B2"),
+            ("ASCENDRT_CHECK", "of", "1, 0, true, false"),
         ]:
             os.environ[name] = bad
             for call, value in [

@@ -4,7 +4,6 @@
 // ASCENDRT_CHECK alone they are printed as they are made. `ascendrt check` learns of them from
 // the file that ASCENDRT_CHECK_LOG names, to which each adds its kind.
 #include <fcntl.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -14,6 +13,7 @@
 #include "abi/check.h"
 #include "host/base/call.h"
 #include "host/check/reports.h"
+#include "host/device/settings.h"
 #include "host/queue/stream.h"
 
 namespace ascendrt::host::check {
@@ -76,19 +76,9 @@ void switch_to(bool on) {
   for (const auto& [begin, region] : memory.regions) adopt_region(region, true);
 }
 
-bool is_asked_for() {
-  char word[8] = "";
-  const char* value = std::getenv("ASCENDRT_CHECK");
-  if (value == nullptr || std::sscanf(value, "%7s", word) != 1) return false;
-  for (const char* off : {"0", "false", "off", "no"}) {
-    if (strcasecmp(word, off) == 0) return false;
-  }
-  return true;
-}
-
 [[gnu::constructor]] void start_if_asked() {
   // No memory exists yet, and the other objects of this library may not either.
-  if (is_asked_for()) is_on.store(true);
+  if (checker_is_asked_for()) is_on.store(true);
   outbox();
 }
 

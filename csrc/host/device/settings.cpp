@@ -131,6 +131,19 @@ int read_installed_devices() {
   return static_cast<int>(count);
 }
 
+bool is_one_of(std::string_view value, std::initializer_list<std::string_view> words) {
+  return std::any_of(words.begin(), words.end(),
+                     [value](std::string_view word) { return same_letters(value, word); });
+}
+
+Variable check_variable() { return Variable("ASCENDRT_CHECK"); }
+
+void refuse_bad_check_switch() {
+  const Variable variable = check_variable();
+  if (checker_is_asked_for() || is_one_of(variable.value, {"", "0", "false", "off", "no"})) return;
+  variable.refuse("one of 1, 0, true, false, on, off, yes, no");
+}
+
 // The list ends at its first entry that is not a device. One that does not ascend shows none.
 void choose_visible(Settings& chosen, int installed) {
   std::string_view list = Variable("ASCEND_RT_VISIBLE_DEVICES").value;
@@ -153,8 +166,13 @@ void choose_visible(Settings& chosen, int installed) {
 
 }  // namespace
 
+bool checker_is_asked_for() {
+  return is_one_of(check_variable().value, {"1", "true", "on", "yes"});
+}
+
 Settings read_settings() {
   if (is_fixed.load(kAcquire)) return fixed_settings;
+  refuse_bad_check_switch();
   Settings chosen = {};
   chosen.chip = read_chip();
   chosen.memory = read_memory(*chosen.chip);
