@@ -5,6 +5,9 @@ BIN := $(abspath $(VENV))/bin
 PYTEST_FLAGS := -q -n auto --dist loadfile
 PYTEST := $(BIN)/python -m pytest $(PYTEST_FLAGS)
 export PATH := $(BIN):$(PATH)
+# The suite starts hundreds of interpreters. Byte code is written as it is needed, since
+# compiling all of Ray's and mypy's beforehand takes longer than the rest of their install.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo test test-cann test-native sanitize arm test-wheel test-git lint format bench clean
 
@@ -56,5 +59,5 @@ $(VENV)/.installed: pyproject.toml setup.py
 	touch $@
 
 $(VENV)/.extra-%: $(VENV)/.installed
-	$(BIN)/python -m pip install -q --no-build-isolation -e '.[$*]'
+	$(BIN)/python -m pip install -q --no-compile --no-build-isolation -e '.[$*]'
 	touch $@

@@ -26,6 +26,9 @@ CORE_DIRECTORIES = ("driver", "runtime", "memory", "launch", "context", "trace")
 # host library, so that all lead to one device state, with no symlink (a wheel holds none).
 CANN_NAMES = ("ascendcl", "acl_rt", "runtime", "ascendcl_impl", "acl_rt_impl")
 COMMON_FLAGS = ("-std=c++17", "-fPIC", "-pthread", "-fno-plt", "-fno-semantic-interposition")
+LIBRARY_FLAGS = ("-O2", "-Wall", "-Wextra")
+# These change a macro of the C library's, which must come before any of its headers.
+NOT_PRECOMPILED = {SOURCE / "host/base/guard.cpp"}
 # Modules on the launch and allocation paths. The others are optimised less, to build sooner.
 HOT_MODULES = {"_buffer", "_device", "_kernel", "_marshal", "_operation", "_stream", "acl"}
 
@@ -52,6 +55,7 @@ class Build:
         self.staging = directory / "package"
         self.compiler = _words("CXX", "g++" if shutil.which("g++") else "c++")
         subprocess.run([sys.executable, SOURCE / "abi/generate.py", self.generated], check=True)
+        self.standard_headers = self._precompile(SOURCE / "standard.h")
         self.core = self._library(
             "ascendrt_core",
             (path for name in CORE_DIRECTORIES for path in (SOURCE / name).glob("*.cpp")),
@@ -70,19 +74,31 @@ class Build:
         )
         return [f"-I{folder}" for folder in folders]
 
+    def _compiler_with(self, *flags: str) -> list[str]:
+        return [*self.compiler, *COMMON_FLAGS, *self.include_flags(), *flags, *_words("CXXFLAGS")]
+
+    def _precompile(self, header: Path) -> Step:
+        """Beside a copy of the header, which a compiler reads if it cannot use the result."""
+        copy = self.directory / "precompiled" / header.name
+        _install(header, copy)
+        output = copy.with_name(f"{copy.name}.gch")
+        command = [*self._compiler_with(*LIBRARY_FLAGS), "-x", "c++-header", str(copy)]
+        return Step(output, [*command, "-MD", "-MF", f"{output}.d", "-o", str(output)], [copy])
+
     def compile(self, source: Path, *flags: str, after: Sequence[Step] = ()) -> Step:
         inside = source.is_relative_to(self.directory)
         output = self.directory / "objects" / (source.name if inside else source)
         output = output.with_suffix(".o")
-        command = [
-            *self.compiler,
-            *COMMON_FLAGS,
-            *self.include_flags(),
-            *flags,
-            *_words("CXXFLAGS"),
-        ]
+        command = self._compiler_with(*flags)
         command += ["-MMD", "-MF", f"{output}.d", "-c", str(source), "-o", str(output)]
         return Step(output, command, [source], after)
+
+    def _library_object(self, source: Path) -> Step:
+        if source in NOT_PRECOMPILED:
+            return self.compile(source, *LIBRARY_FLAGS)
+        headers = self.standard_headers
+        include = ("-include", str(headers.output.with_suffix("")))
+        return self.compile(source, *LIBRARY_FLAGS, *include, after=[headers])
 
     def link(
         self, output: Path, parts: Sequence[Step], *flags: str, inputs: Sequence[Path] = ()
@@ -94,7 +110,7 @@ class Build:
     def _library(
         self, name: str, sources: Iterable[Path], exports: Path, *needs: Step, folder: str = "lib"
     ) -> Step:
-        objects = [self.compile(path, "-O2", "-Wall", "-Wextra") for path in sorted(sources)]
+        objects = [self._library_object(path) for path in sorted(sources)]
         # Never unloaded: its threads and handlers outlive any dlclose.
         flags = ["-shared", f"-Wl,-soname,lib{name}.so,-z,nodelete,-Bsymbolic-functions"]
         flags += [f"-Wl,--version-script={exports}"]
@@ -104,7 +120,7 @@ class Build:
         return self.link(output, [*objects, *needs], *flags, inputs=[exports])
 
     def _cann_names(self) -> list[Step]:
-        parts = [self.compile(SOURCE / "abi/forwarders.cpp", "-O2", "-Wall", "-Wextra"), self.host]
+        parts = [self.compile(SOURCE / "abi/forwarders.cpp", *LIBRARY_FLAGS), self.host]
         flags = ("-shared", "-Wl,--no-as-needed,-rpath,$ORIGIN")
         files = (f"lib{name}.so" for name in CANN_NAMES)
         return [
@@ -115,11 +131,8 @@ class Build:
     def _kernel_hooks(self) -> Step:
         """An object that users' kernels are linked with, so no sanitizer of ours may be in it."""
         source, output = SOURCE / "hooks/kernel_hooks.cpp", self.staging / "lib/kernel_hooks.o"
-        flags = [*COMMON_FLAGS, *self.include_flags(), "-O2", "-Wall", "-Wextra"]
-        flags += [*_words("CXXFLAGS"), "-fno-sanitize=all"]
-        return Step(
-            output, [*self.compiler, *flags, "-c", str(source), "-o", str(output)], [source]
-        )
+        command = [*self._compiler_with(*LIBRARY_FLAGS), "-fno-sanitize=all", "-c", str(source)]
+        return Step(output, [*command, "-o", str(output)], [source])
 
     def _preload(self) -> Step:
         folder = SOURCE / "trace/preload"
@@ -152,7 +165,7 @@ class Build:
         if name == "host":
             return [self.host, *self._cann_names(), self._kernel_hooks()]
         if name == "preload":
-            return [self._preload()] if (SOURCE / "trace/preload").exists() else []
+            return [self._preload()]
         sources = [
             *sorted((self.generated / "cython").glob("*.pyx")),
             *sorted(PACKAGE.glob("*.pyx")),
