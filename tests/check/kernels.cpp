@@ -57,3 +57,83 @@ extern "C" __global__ __aicore__ void move(GM_ADDR out, GM_ADDR in, uint32_t cou
   DataCopy(to, buffer.Get<float>(), count);
   SetAtomicNone();
 }
+
+// Blocks share a buffer in several ways. `how` is one of these.
+enum Sharing : uint8_t {
+  kOverlapThenAdd,
+  kOverlapThenCount,
+  kZeroThenAdd,
+  kSumAndCount,
+  kInTurns,
+  kAfterAPlainFlag,
+  kAfterAnAddedFlag,
+};
+
+class Sharer {
+ public:
+  __aicore__ Sharer() { pipe_.InitBuffer(buffer_, 64); }
+
+  __aicore__ void put(GlobalTensor<int32_t> to, int32_t value) {
+    Duplicate(scratch(), value, 8);
+    DataCopy(to, scratch(), 8);
+  }
+
+  __aicore__ void add(GlobalTensor<int32_t> to, int32_t value) {
+    SetAtomicAdd<int32_t>();
+    put(to, value);
+    SetAtomicNone();
+  }
+
+  __aicore__ void await(GlobalTensor<int32_t> flag, int32_t value) {
+    do {
+      DataCopy(scratch(), flag, 8);
+    } while (scratch().GetValue(0) < value);
+  }
+
+  __aicore__ LocalTensor<int32_t> scratch() { return buffer_.Get<int32_t>(); }
+
+ private:
+  TPipe pipe_;
+  TBuf<TPosition::VECCALC> buffer_;
+};
+
+// `out` and `other` hold 64 zeros each. `leader` is the block that prepares `out` for the rest.
+extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t* other, uint8_t how,
+                                            int32_t leader, bool mended) {
+  Sharer sharer;
+  GlobalTensor<int32_t> data, flags;
+  data.SetGlobalBuffer(out);
+  flags.SetGlobalBuffer(other);
+  const auto own = static_cast<int32_t>(GetBlockIdx());
+  if (how == kOverlapThenAdd || how == kOverlapThenCount) {
+    sharer.put(data[own * (mended ? 8 : 5)], own);
+    if (how == kOverlapThenAdd) return sharer.add(flags, 1);
+    __atomic_fetch_add(other, 1, __ATOMIC_ACQ_REL);
+  } else if (how == kSumAndCount) {
+    out[mended ? own : 0] += 2;
+    other[mended ? own : 0] += 1;
+  } else if (how == kInTurns) {
+    InitDetermineComputeWorkspace(flags, sharer.scratch());
+    if (mended) WaitPreBlock(flags, sharer.scratch());
+    *out = own;
+    NotifyNextBlock(flags, sharer.scratch());
+  } else {
+    if (own == leader) sharer.put(data, 0);
+    if (own == leader && how == kAfterAPlainFlag) sharer.put(flags, 1);
+    if (own == leader && how == kAfterAnAddedFlag) sharer.add(flags, 1);
+    if (mended) how == kZeroThenAdd ? SyncAll() : sharer.await(flags, 1);
+    sharer.add(data, 1);
+  }
+}
+
+// Runs until `flag` is set, having first told `started`.
+extern "C" __global__ __aicore__ void linger(__gm__ uint64_t* started, __gm__ uint64_t* flag) {
+  WriteGmBypassDCache(started, 1);
+  while (ReadGmBypassDCache(flag) == 0) {
+  }
+}
+
+extern "C" __global__ __aicore__ void unset() {
+  Sharer sharer;
+  DataCopy(sharer.scratch(), GlobalTensor<int32_t>(), 8);  // line: unset
+}

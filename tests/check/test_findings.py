@@ -6,6 +6,7 @@ A case takes the world and `mended`, and is followed by a device wait.
 import contextlib
 import ctypes
 import re
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -303,6 +304,66 @@ def blocks_with_different_values(w, mended):
     w.rivals.launch(w.a, 48, ints(w, 1), 0 if mended else 1, False)
 
 
+def sharing(name, how, leader, words):
+    def case(w, mended):
+        w.share.launch(w.a, 8, zeros(w), zeros(w), how, leader, mended)
+
+    case.__name__ = f"blocks_{name}_{leader}"
+    finds("race", words)(case)
+
+
+sharing("overlap_and_accumulate_elsewhere", 0, 0, "different values to offset 20 ")
+sharing("overlap_and_count_themselves", 1, 0, "different values to offset 20 ")
+sharing("keep_a_sum_and_a_count", 3, 0, "different values")
+sharing("take_turns", 4, 0, "different values")
+for leader in (0, 3, 7):
+    sharing("accumulate_after_a_barrier", 2, leader, "writes while another accumulates")
+    sharing("accumulate_after_a_plain_flag", 5, leader, "writes while another accumulates")
+    sharing("accumulate_after_an_added_flag", 6, leader, "writes while another accumulates")
+
+
+@finds("race", "a queued copy")
+def a_value_wait_beside_a_running_kernel(w, mended):
+    x, (started, stop, flag) = ints(w), (w.device.zeros(1, np.uint64) for _ in range(3))
+    with w.device.create_stream() as busy:
+        x.fill(0, stream=busy)
+        filled = busy.record()
+        w.linger.launch(busy, 1, started, stop)
+        while not ctypes.c_uint64.from_address(started.ptr).value:
+            pass
+        acl.aclrtValueWrite(flag.ptr, 1, 0, w.a.handle)
+        acl.aclrtValueWait(flag.ptr, 1, acl.ACL_STREAM_WAIT_VALUE_EQ, w.b.handle)
+        if mended:
+            w.b.wait(filled)
+        ints(w).copy_from(x, stream=w.b)
+        try:
+            w.b.synchronize()
+        finally:
+            ctypes.c_uint64.from_address(stop.ptr).value = 1
+
+
+@finds("race", "source was changed too early")
+def source_changed_beside_an_unrelated_callback(w, mended):
+    source, entered, leave = w.device.pinned(64, np.int32), threading.Event(), threading.Event()
+    source[:] = 1
+    w.b.call(lambda: (entered.set(), leave.wait(60)))
+    assert entered.wait(60)
+    with gate(w.a):
+        ints(w).copy_from(source, stream=w.a)
+        source[0] = 1 if mended else 2
+        leave.set()
+        w.b.synchronize()
+
+
+def test_a_callback_that_a_copy_waits_for_may_fill_its_source(world):
+    w, source = world, world.device.pinned(64, np.int32)
+    with gate(w.b):
+        w.b.call(lambda: source.fill(9))
+        w.a.wait(w.b)
+        copy = w.device.to_device(source, stream=w.a)
+    assert (copy.numpy() == 9).all()
+
+
 @finds("race", "nothing orders")
 def streams_that_are_dropped(w, mended):
     x = ints(w)
@@ -381,9 +442,12 @@ def test_what_programs_do_on_purpose_is_clean(world):
     assert (total.numpy()[0], out.numpy()[0], staging[0]) == (8, 4, 6)
 
 
-def test_a_null_pointer_is_still_a_fault(world):
+def test_a_null_pointer_is_still_a_fault_and_has_its_line(world):
     world.put.launch(world.a, 1, None, 1, 1)
-    with pytest.raises(art.KernelError):
+    with pytest.raises(art.KernelError, match=f"at address 0, at .*{line_of(': put')}"):
+        world.a.synchronize()
+    world.unset.launch(world.a, 1)
+    with pytest.raises(art.KernelError, match=line_of(": unset")):
         world.a.synchronize()
 
 

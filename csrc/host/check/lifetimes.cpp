@@ -64,7 +64,7 @@ void forget_the_dead() {
 
 void bury(Model::Allocations& all, Model::Allocations::iterator entry, const Clock& safe) {
   Allocation& allocation = *entry->second;
-  if (allocation.watches != 0) end_watches(&allocation, 0, SIZE_MAX);
+  if (allocation.watches != 0) end_watches(allocation, 0, SIZE_MAX);
   allocation.died = ++model().serial;
   allocation.freed_at = caller().where;
   allocation.safe = safe;

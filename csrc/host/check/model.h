@@ -6,6 +6,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -74,20 +75,22 @@ struct Operation : std::enable_shared_from_this<Operation> {
   Moment moment;
   Clock clock;  // what came before it, and itself; final once it has ended
   bool ended = false;
-  bool reported = false;  // one finding for each operation is enough
+  bool unchecked = false;  // a kernel whose accesses are not seen
+  bool reported = false;   // one finding for each operation is enough
 
   std::shared_ptr<const Clock> host_clock;            // at submission, until it begins
   std::shared_ptr<Operation> awaited;                 // the record that an event wait is for
   std::vector<std::shared_ptr<Allocation>> releases;  // freed blocks that wait for its end
 };
 
-enum class Use : uint8_t { kRead, kWrite, kAtomic };
+// As AscendrtAccess.
+enum class Use : uint8_t { kRead, kWrite, kAtomic, kAccumulate };
 
 struct Access {
   std::shared_ptr<Operation> operation;
   Use use = Use::kRead;
   Site site;
-  // For the plain writes of a launch with several blocks. A phase ends at each barrier.
+  // For all but the reads of a launch with several blocks. A phase ends at each barrier.
   uint32_t block = 0;
   uint32_t phase = 0;
 };
@@ -140,6 +143,10 @@ struct Watch {
   std::shared_ptr<Allocation> source;
   CopyOperands operands;
   uint64_t digest;
+  // The callbacks that have run since, and before the copy: the first of each actor. One that is
+  // ordered before the copy may have filled the source.
+  std::vector<Moment> callbacks;
+  bool was_compared = false;  // before any of them ran
 };
 
 struct StreamState {
@@ -199,6 +206,7 @@ Model& model();
 struct Caller {
   const char* where = nullptr;
   bool polling = false;
+  Moment callback;  // the one that the thread is running; tick 0 if it predates the checker
 };
 Caller& caller();
 
@@ -239,12 +247,15 @@ struct Overlap {
   size_t offset;
   size_t size;
 };
-// Reports races. Writes of other blocks of the same launch go to `overlaps`, if it is not null.
+// Reports races. Those with other blocks of the same launch go to `overlaps`, if it is not null.
 void record(Allocation& allocation, size_t offset, size_t size, const Access& access,
             std::vector<Overlap>* overlaps);
 // How many of these bytes, from the first on, have been written.
 size_t written_run(const Allocation& allocation, size_t offset, size_t size);
 bool any_written(const Allocation& allocation, size_t offset, size_t size);
+// Whether one of the accesses that are on record for these bytes passes the test.
+bool any_access(const Allocation& allocation, size_t offset, size_t size,
+                const std::function<bool(const Access&)>& test);
 // Whether a task that has begun and not ended writes any of these bytes.
 bool is_being_written(const Allocation& allocation, size_t offset, size_t size);
 void suspect(Allocation& allocation, size_t offset, const Access& read);
@@ -259,7 +270,10 @@ void end_recording();
 void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operation,
                   const CopyOperands& copy);
 void end_awaited_watches();
-// Before something other than a host thread may write the range. Null for every allocation.
-void end_watches(const Allocation* allocation, uintptr_t begin, size_t size);
+// Before queued work writes the range, or it is freed.
+void end_watches(const Allocation& allocation, uintptr_t begin, size_t size);
+// Before a callback runs, and after it.
+void end_watches_before(const Clock& callback);
+void note_callback(Moment callback);
 
 }  // namespace ascendrt::host::check

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <atomic>
+#include <string>
 
 #include "ascendrt/kernel_abi.h"
 #include "host/queue/task.h"
@@ -43,6 +44,8 @@ void task_dropped(const Running& running);
 void block_begins(const Running& running);
 // Before the block gives way to another, and when it has ended or faulted.
 void block_pauses();
+// When a block has faulted, before block_pauses(): the source line to blame, or empty.
+std::string line_of_fault();
 // Before the block arrives at a SyncAll. All have arrived before any goes on.
 void barrier();
 // Whether a finding has already told of the cause of the running task's fault.

@@ -52,6 +52,7 @@ void describe(Operation& operation, const Task& task) {
       operation.what = keep_text(std::string("kernel ") + kernel.name);
       operation.image = image_holding(reinterpret_cast<uintptr_t>(kernel.entry));
       if ((kernel.flags & ASCENDRT_KERNEL_INSTRUMENTED) != 0) break;
+      operation.unchecked = true;
       model().last_unchecked = std::max(model().last_unchecked, operation.serial);
       report_unchecked(operation);
       break;
@@ -107,6 +108,11 @@ void perform(const Shared& operation, const Task& task) {
   }
 }
 
+bool has_used(const Operation& operation, const Allocation& allocation) {
+  const auto last = allocation.last_uses.find(operation.moment.actor);
+  return last != allocation.last_uses.end() && last->second.access.operation.get() == &operation;
+}
+
 // A value wait comes after whatever wrote its word.
 void join_writers(Operation& wait, const ValueOperands& value) {
   const auto address = reinterpret_cast<uintptr_t>(value.address);
@@ -117,8 +123,13 @@ void join_writers(Operation& wait, const ValueOperands& value) {
   }
   if (value.in_host_memory || found.verdict != Verdict::kInside) wait.clock.join(model().host);
   // A kernel's latest stores may not have been recorded yet.
-  for (const Operation* kernel : model().running_kernels) wait.clock.join(kernel->clock);
-  if (found.verdict != Verdict::kInside) return;
+  const bool is_known = found.verdict == Verdict::kInside;
+  for (const Operation* kernel : model().running_kernels) {
+    if (!is_known || kernel->unchecked || has_used(*kernel, *found.allocation)) {
+      wait.clock.join(kernel->clock);
+    }
+  }
+  if (!is_known) return;
   const size_t offset = address - found.allocation->begin;
   const auto first = static_cast<uint32_t>(offset % kChunkBytes);
   const uint32_t end = std::min<uint32_t>(first + sizeof(uint64_t), kChunkBytes);
@@ -294,17 +305,22 @@ void host_call_begins(Position after) {
   const std::lock_guard hold(model().lock);
   const StreamState& stream = model().streams[after.stream];
   const auto call = stream.recent.lower_bound(after.count + 1);
-  host_learns(call != stream.recent.end() ? call->second->clock : stream.clock);
+  const bool is_known = call != stream.recent.end();
+  Clock before = is_known ? call->second->clock : stream.clock;
+  const Moment own = is_known ? call->second->moment : Moment{};
+  if (own.tick != 0) before.set({own.actor, own.tick - 1});  // it has not ended
   if (!stream.nodes.empty()) {
-    for (const Clock& lane : stream.lanes) host_learns(lane);
+    for (const Clock& lane : stream.lanes) before.join(lane);
   }
-  end_watches(nullptr, 0, SIZE_MAX);
+  host_learns(before);
+  end_watches_before(before);
+  caller().callback = own;
   ++model().running_callbacks;
 }
 
 void host_call_ends() {
   const std::lock_guard hold(model().lock);
-  end_watches(nullptr, 0, SIZE_MAX);
+  note_callback(caller().callback);
   --model().running_callbacks;
 }
 

@@ -1,15 +1,12 @@
 // What a kernel really reads and writes. Each place in its code keeps one open run of bytes, which
 // most accesses only lengthen; a run goes to the shadow when it breaks off.
-//
-// Under the checker a launch's blocks take turns on one thread. So when a block pauses, memory
-// shows what that block wrote, and two blocks that wrote the same bytes can be told from two that
-// wrote the same values.
 #include <link.h>
 
 #include <cstring>
 
 #include "host/base/call.h"
 #include "host/check/reports.h"
+#include "host/check/rivals.h"
 #include "host/kernel/module.h"
 #include "host/queue/stream.h"
 
@@ -92,7 +89,7 @@ class Recorder {
     task_ = nullptr;
     admitted_.clear();
     segments_.clear();
-    values_.clear();
+    rivals_.end_launch();
     file_ = nullptr;
     operation_.reset();
   }
@@ -114,6 +111,7 @@ class Recorder {
   void pass_barrier() {
     pause();
     ++blocks_[ascendrt_block->index].phase;
+    rivals_.pass_barrier(ascendrt_block->index);
   }
 
   // The running block is about to give way to another, or has ended.
@@ -126,25 +124,19 @@ class Recorder {
       *run = {};
     }
     open_.clear();
-    try_access([this] {
-      compare_rivals();
-      remember_values();
-    });
-    rivals_.clear();
-    writes_.clear();
+    rivals_.end_turn(ascendrt_block->index);
+    wild_.reset();
+  }
+
+  // The source line of the access that has faulted, or empty.
+  std::string line_of_fault() const {
+    return wild_ ? source_line(*wild_, operation_->image.get()) : "";
   }
 
  private:
   struct Block {
     uintptr_t stack_top = 0;
     uint32_t phase = 0;
-    bool used_atomics = false;
-  };
-
-  struct Rival {
-    Overlap overlap;
-    Allocation* allocation;
-    Access later;
   };
 
   Run& run_of(uint64_t key) { return runs_[key * 0x9E3779B97F4A7C15 >> 56]; }
@@ -158,6 +150,7 @@ class Recorder {
     const auto arguments = reinterpret_cast<uintptr_t>(running.task.arguments());
     arguments_ = {arguments, arguments + running.task.argument_size()};
     blocks_.assign(running.task.blocks, {});
+    rivals_.begin_launch(running.task.blocks);
     const std::lock_guard hold(model().lock);
     operation_ = operation_of(running);
   }
@@ -179,7 +172,6 @@ class Recorder {
     const Range own = own_memory(address);
     run = {key, site, own.begin, own.end, own.end, nullptr, use};
     if (own.holds(address)) return;
-    blocks_[ascendrt_block->index].used_atomics |= use == Use::kAtomic;
     const Access access = access_of(site, use);
     Allocation* allocation = admit(address, size, access, whole_blocks);
     if (allocation == nullptr) return;
@@ -190,8 +182,22 @@ class Recorder {
       const std::lock_guard hold(model().lock);
       room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access,
                            whole_blocks);
+      if (use != Use::kRead) {  // has no run, since its place among the writes matters
+        close_writes();
+        return rivals_.change(*allocation, offset, size, access);
+      }
+      if (rivals_.sees_flag(*allocation, offset, size, in_block(access))) {
+        close_writes();
+        rivals_.acquire(ascendrt_block->index, *allocation);
+      }
     }
     run = {key, site, address, address + size, address + room, allocation, use};
+  }
+
+  Access in_block(Access access) const {
+    access.block = ascendrt_block->index;
+    access.phase = blocks_[access.block].phase;
+    return access;
   }
 
   Access access_of(Site site, Use use) {
@@ -199,9 +205,8 @@ class Recorder {
       if (site.where != file_) kept_file_ = keep_text(static_cast<const char*>(site.where));
       file_ = std::exchange(site.where, kept_file_);
     }
-    const uint32_t index = ascendrt_block->index;
-    if (use != Use::kWrite) return {operation_, use, site};
-    return {operation_, use, site, index, blocks_[index].phase};
+    Access access{operation_, use, site};
+    return use == Use::kRead ? access : in_block(std::move(access));
   }
 
   // The block's stack, state, unified buffer and arguments, and the constants of its code.
@@ -243,7 +248,10 @@ class Recorder {
     const Range near{address - std::min(address, kLookAhead), address + 1};
     if (ascendrt_block->core == ASCENDRT_CORE_AICPU && !is_passed_as_argument(near)) return;
     const auto read = [address] { *reinterpret_cast<const volatile char*>(address); };
-    if (address == 0 || !try_access(read)) return;
+    if (address == 0 || !try_access(read)) {
+      wild_ = access.site;
+      return;
+    }
     const std::lock_guard hold(model().lock);
     report_bad_pointer(nullptr, address, access);
   }
@@ -306,46 +314,19 @@ class Recorder {
   // Leaves the run open, and empty at its end.
   void close(Run& run) {
     if (run.allocation == nullptr || run.begin == run.end) return;
-    commit(*run.allocation, run.begin - run.allocation->begin, run.end - run.begin,
-           access_of(run.site, run.use));
+    const size_t offset = run.begin - run.allocation->begin;
+    const Access access = access_of(run.site, run.use);
+    if (run.use == Use::kRead) {
+      record(*run.allocation, offset, run.end - run.begin, access, nullptr);
+    } else {
+      rivals_.change(*run.allocation, offset, run.end - run.begin, access);
+    }
     run.begin = run.end;
   }
 
-  void commit(Allocation& allocation, size_t offset, size_t size, const Access& access) {
-    const Block& block = blocks_[ascendrt_block->index];
-    const bool has_rivals = blocks_.size() > 1 && access.use == Use::kWrite;
-    overlaps_.clear();
-    record(allocation, offset, size, access, has_rivals ? &overlaps_ : nullptr);
-    if (!has_rivals) return;
-    writes_.push_back({allocation.begin + offset, allocation.begin + offset + size});
-    for (const Overlap& overlap : overlaps_) {
-      // Blocks that hand over to each other do it through atomic flags.
-      if (block.used_atomics && blocks_[overlap.earlier.block].used_atomics) continue;
-      rivals_.push_back({overlap, &allocation, access});
-    }
-  }
-
-  char& value_at(uintptr_t address) {
-    return values_[address / kChunkBytes][address % kChunkBytes];
-  }
-
-  void compare_rivals() {
-    for (const Rival& rival : rivals_) {
-      const size_t end = rival.overlap.offset + rival.overlap.size;
-      for (size_t offset = rival.overlap.offset; offset < end; ++offset) {
-        const uintptr_t address = rival.allocation->begin + offset;
-        if (value_at(address) == *reinterpret_cast<const char*>(address)) continue;
-        return report_rival_blocks(*rival.allocation, offset, rival.overlap.earlier, rival.later);
-      }
-    }
-  }
-
-  void remember_values() {
-    for (const Range& write : writes_) {
-      for (uintptr_t at = write.begin, stop = 0; at < write.end; at = stop) {
-        stop = std::min(write.end, (at / kChunkBytes + 1) * kChunkBytes);
-        std::memcpy(&value_at(at), reinterpret_cast<const void*>(at), stop - at);
-      }
+  void close_writes() {
+    for (Run* open : open_) {
+      if (open->use == Use::kWrite) close(*open);
     }
   }
 
@@ -363,12 +344,8 @@ class Recorder {
   const char* kept_file_ = nullptr;
   std::vector<std::shared_ptr<Allocation>> admitted_;
   std::vector<Range> segments_;
-  std::unordered_map<uintptr_t, std::array<char, kChunkBytes>> values_;  // as last written
-
-  // Since the block last paused.
-  std::vector<Range> writes_;
-  std::vector<Rival> rivals_;
-  std::vector<Overlap> overlaps_;
+  Rivals rivals_;
+  std::optional<Site> wild_;  // of this turn's access to no memory at all
 };
 
 // Set while a checked launch is under way on this thread.
@@ -385,6 +362,8 @@ void block_begins(const Running& running) {
 void block_pauses() {
   if (recording != nullptr) recording->pause();
 }
+
+std::string line_of_fault() { return recording != nullptr ? recording->line_of_fault() : ""; }
 
 void barrier() {
   if (recording != nullptr) recording->pass_barrier();

@@ -97,12 +97,16 @@ void report_race(const Allocation& allocation, size_t offset, const Access& earl
 void report_rival_blocks(const Allocation& allocation, size_t offset, const Access& earlier,
                          const Access& later) {
   if (!claim(Kind::kRace, later)) return;
+  const bool both_write = earlier.use == later.use;
   tell(Kind::kRace,
-       "two blocks of one launch write different values to " + place(allocation, offset),
+       (both_write ? "two blocks of one launch write different values to "
+                   : "one block of a launch writes while another accumulates into ") +
+           place(allocation, offset),
        {format("block %u of ", earlier.block) + describe(earlier),
         format("block %u of ", later.block) + describe(later)},
-       "give each block bytes of its own (DataCopy writes whole 32-byte blocks), add atomically, "
-       "or put SyncAll between the writes");
+       both_write ? "give each block bytes of its own (DataCopy writes whole 32-byte blocks), add "
+                    "atomically, or put SyncAll between the writes"
+                  : "put SyncAll between them, or set the initial values before the launch");
 }
 
 void report_changed_source(const Allocation& allocation, size_t offset, const Access& copy) {

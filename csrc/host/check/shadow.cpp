@@ -23,7 +23,18 @@ bool is_same(const Access& one, const Access& other) {
          one.block == other.block && one.phase == other.phase;
 }
 
-bool conflicts(Use one, Use other) { return one != other || one == Use::kWrite; }
+bool is_atomic(Use use) { return use == Use::kAtomic || use == Use::kAccumulate; }
+
+bool conflicts(Use one, Use other) {
+  return one == other ? one == Use::kWrite : !is_atomic(one) || !is_atomic(other);
+}
+
+// A plain write beside a scalar atomic is how flags and locks are set, so that is no rivalry.
+bool are_rivals(const Access& one, const Access& other) {
+  const auto is_data = [](Use use) { return use == Use::kWrite || use == Use::kAccumulate; };
+  return one.operation == other.operation && one.block != other.block && one.phase == other.phase &&
+         is_data(one.use) && is_data(other.use) && conflicts(one.use, other.use);
+}
 
 bool is_always_written(const Allocation& allocation) {
   return allocation.starts_written || allocation.born < model().last_unchecked;
@@ -46,7 +57,7 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
   const Operation& now = *access.operation;
   note_use(allocation, access, offset);
   if (allocation.watches != 0 && access.use != Use::kRead && now.stream != nullptr) {
-    end_watches(&allocation, allocation.begin + offset, size);
+    end_watches(allocation, allocation.begin + offset, size);
   }
   for_each_chunk(offset, size, [&](size_t index, uint32_t begin, uint32_t end) {
     Chunk& chunk = allocation.chunks[index];
@@ -66,9 +77,7 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
           report_race(allocation, where, earlier, access);
           acquit(allocation, then, now);
         }
-        const bool rival = &then == &now && earlier.use == Use::kWrite &&
-                           earlier.block != access.block && earlier.phase == access.phase;
-        if (rival && overlaps != nullptr && access.use == Use::kWrite) {
+        if (overlaps != nullptr && are_rivals(earlier, access)) {
           for (uint32_t run = first; run != end;) {
             const uint32_t stop = bytes.first_out(run, end);
             overlaps->push_back({earlier, index * kChunkBytes + run, stop - run});
@@ -114,18 +123,24 @@ bool any_written(const Allocation& allocation, size_t offset, size_t size) {
   return found;
 }
 
-bool is_being_written(const Allocation& allocation, size_t offset, size_t size) {
+bool any_access(const Allocation& allocation, size_t offset, size_t size,
+                const std::function<bool(const Access&)>& test) {
   bool found = false;
   for_each_chunk(offset, size, [&](size_t index, uint32_t begin, uint32_t end) {
     const auto chunk = allocation.chunks.find(index);
     if (chunk == allocation.chunks.end()) return true;
     for (const auto& [access, bytes] : chunk->second.entries) {
-      found |=
-          access.use != Use::kRead && !access.operation->ended && bytes.first_in(begin, end) != end;
+      found = found || (test(access) && bytes.first_in(begin, end) != end);
     }
     return !found;
   });
   return found;
+}
+
+bool is_being_written(const Allocation& allocation, size_t offset, size_t size) {
+  return any_access(allocation, offset, size, [](const Access& access) {
+    return access.use != Use::kRead && !access.operation->ended;
+  });
 }
 
 void suspect(Allocation& allocation, size_t offset, const Access& read) {

@@ -33,21 +33,33 @@ uint64_t digest_of(const CopyOperands& copy) {
   return digest;
 }
 
-// A callback's stores are never seen, and a kernel's only afterwards.
-bool only_the_host_can_have_written(const Allocation& source) {
-  const auto is_running_kernel = [](const auto& use) {
+bool has_begun(const Operation& operation) { return operation.moment.tick != 0; }
+
+// A callback's stores are never seen. They are in order if the callback comes before the copy.
+bool a_callback_may_have_written(const Watch& watch) {
+  const Operation& copy = *watch.copy;
+  if (!has_begun(copy)) return model().running_callbacks != 0 || !watch.callbacks.empty();
+  return std::any_of(watch.callbacks.begin(), watch.callbacks.end(),
+                     [&copy](Moment call) { return call.tick == 0 || copy.clock.covers(call); });
+}
+
+// A kernel's are seen only afterwards.
+bool a_kernel_may_have_written(const Allocation& source) {
+  return std::any_of(source.last_uses.begin(), source.last_uses.end(), [](const auto& use) {
     return model().running_kernels.count(use.second.access.operation.get()) != 0;
-  };
-  return model().running_callbacks == 0 &&
-         std::none_of(source.last_uses.begin(), source.last_uses.end(), is_running_kernel);
+  });
+}
+
+void compare(const Watch& watch) {
+  if (a_callback_may_have_written(watch) || a_kernel_may_have_written(*watch.source)) return;
+  if (digest_of(watch.operands) == watch.digest) return;
+  const size_t offset = reinterpret_cast<uintptr_t>(watch.operands.from) - watch.source->begin;
+  report_changed_source(*watch.source, offset, {watch.copy, Use::kRead, {}});
 }
 
 void end(const Watch& watch) {
   --watch.source->watches;
-  if (only_the_host_can_have_written(*watch.source) && digest_of(watch.operands) != watch.digest) {
-    const size_t offset = reinterpret_cast<uintptr_t>(watch.operands.from) - watch.source->begin;
-    report_changed_source(*watch.source, offset, {watch.copy, Use::kRead, {}});
-  }
+  compare(watch);
 }
 
 }  // namespace
@@ -64,7 +76,7 @@ void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operati
     stream.watches.pop_front();
   }
   ++source->watches;
-  stream.watches.push_back({operation, source->shared_from_this(), copy, digest_of(copy)});
+  stream.watches.push_back({operation, source->shared_from_this(), copy, digest_of(copy), {}});
 }
 
 void end_awaited_watches() {
@@ -77,12 +89,12 @@ void end_awaited_watches() {
   }
 }
 
-void end_watches(const Allocation* allocation, uintptr_t begin, size_t size) {
+void end_watches(const Allocation& allocation, uintptr_t begin, size_t size) {
   const auto ends = [&](const Watch& watch) {
     const auto from = reinterpret_cast<uintptr_t>(watch.operands.from);
     const size_t span = span_of(watch.operands, watch.operands.from_pitch);
     const bool overlaps = from < begin ? begin - from < span : from - begin < size;
-    if (!overlaps || (allocation != nullptr && watch.source.get() != allocation)) return false;
+    if (!overlaps || watch.source.get() != &allocation) return false;
     end(watch);
     return true;
   };
@@ -90,8 +102,36 @@ void end_watches(const Allocation* allocation, uintptr_t begin, size_t size) {
     auto& watches = stream.watches;
     // The newest is the likeliest, as when a temporary source is freed.
     if (!watches.empty() && ends(watches.back())) watches.pop_back();
-    if (allocation != nullptr && allocation->watches == 0) return;
+    if (allocation.watches == 0) return;
     watches.erase(std::remove_if(watches.begin(), watches.end(), ends), watches.end());
+  }
+}
+
+void end_watches_before(const Clock& callback) {
+  for (auto& [queue, stream] : model().streams) {
+    auto& watches = stream.watches;
+    for (; !watches.empty(); watches.pop_front()) {
+      const Operation& copy = *watches.front().copy;
+      if (!has_begun(copy) || !callback.covers(copy.moment)) break;
+      end(watches.front());
+    }
+    // The last moment at which a change is surely not this callback's.
+    for (auto at = watches.rbegin(); at != watches.rend() && !has_begun(*at->copy); ++at) {
+      if (std::exchange(at->was_compared, true)) break;
+      compare(*at);
+    }
+  }
+}
+
+void note_callback(Moment callback) {
+  const auto has_same_actor = [callback](Moment other) { return other.actor == callback.actor; };
+  for (auto& [queue, stream] : model().streams) {
+    auto& watches = stream.watches;
+    for (auto at = watches.rbegin(); at != watches.rend() && !has_begun(*at->copy); ++at) {
+      // Every older watch has been told of that actor too.
+      if (std::any_of(at->callbacks.begin(), at->callbacks.end(), has_same_actor)) break;
+      at->callbacks.push_back(callback);
+    }
   }
 }
 

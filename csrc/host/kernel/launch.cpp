@@ -101,7 +101,8 @@ std::string describe_signal(const Guard& guard) {
 [[gnu::cold]] void after_jump(Core& core) {
   core.guard.interruptible = false;
   if (core.guard.signal != SIGURG && core.guard.signal != 0) {
-    fail_block(core, describe_signal(core.guard));
+    const std::string line = core.in_block && check::enabled() ? check::line_of_fault() : "";
+    fail_block(core, describe_signal(core.guard) + (line.empty() ? "" : ", at " + line));
   }
   heed_cancel(core.runner, core.launch);
   if (core.in_block && check::enabled()) check::block_pauses();

@@ -85,6 +85,7 @@ enum AscendrtAccess : uint32_t {
   ASCENDRT_ACCESS_READ = 0,
   ASCENDRT_ACCESS_WRITE = 1,
   ASCENDRT_ACCESS_ATOMIC = 2,
+  ASCENDRT_ACCESS_ACCUMULATE = 3,  // an atomic transfer, which tells the block nothing
   // Or-ed in by transfers of whole 32-byte blocks, which may end in an allocation's rounding.
   ASCENDRT_ACCESS_WHOLE_BLOCKS = 4,
 };

@@ -127,7 +127,7 @@ ASCENDRT_OUTLINED void copy_out(uint8_t* dst, uint64_t src, const Bursts& bursts
       report(to, bursts.length, ASCENDRT_ACCESS_WRITE | access, call.site);
       move_bytes(to, from, bursts.length);
     } else {
-      report(to, bursts.length, ASCENDRT_ACCESS_ATOMIC | access, call.site);
+      report(to, bursts.length, ASCENDRT_ACCESS_ACCUMULATE | access, call.site);
       state.atomic_loop(state.atomic, to, from, bursts.length, call);
     }
   }
