@@ -15,6 +15,7 @@ from ascendrt._compile.program import build_program
 from ascendrt._compile.request import Request, Source, make_request
 
 _LINKER_INPUTS = {".o", ".a", ".so"}
+# Options that go on unchanged: the destination, the value's name, and the help.
 _PASSED_ON = {
     "-L": ("link", "FOLDER", "look for libraries here"),
     "-l": ("link", "NAME", "link a library"),

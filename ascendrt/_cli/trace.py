@@ -9,14 +9,14 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ascendrt._base import backend
-from ascendrt._cli import run as runner
+from ascendrt._cli import launcher
 from ascendrt._errors import BackendError
 from ascendrt._trace import Trace
 from ascendrt._trace.reading import DEFAULT_CAPACITY, Source
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    runner.add_arguments(parser)
+    launcher.add_arguments(parser)
     parser.usage = "%(prog)s [-o FILE] [options] -- PROGRAM [ARGUMENT ...]"
     parser.add_argument(
         "-o",
@@ -58,17 +58,9 @@ def _chosen_backend() -> str:
 
 
 def _environment(chosen: str, log: str) -> dict[str, str]:
-    preloads = (os.environ.get("LD_PRELOAD"), runner.library_folder() / "libascendrt_preload.so")
-    environment = {
-        **os.environ,
-        "LD_PRELOAD": ":".join(str(library) for library in preloads if library),
-        "ASCENDRT_TRACE_LOG": log,
-    }
-    if chosen == "host":
-        return runner.program_environment(environment)
-    # AddressSanitizer refuses to start behind a preloaded library unless it is told to.
-    options = ("verify_asan_link_order=0", os.environ.get("ASAN_OPTIONS"))
-    return environment | {"ASAN_OPTIONS": ":".join(filter(None, options))}
+    tracer = launcher.library_folder() / "libascendrt_preload.so"
+    base = launcher.program_environment() if chosen == "host" else os.environ
+    return launcher.preloading(base, [tracer], last=False) | {"ASCENDRT_TRACE_LOG": log}
 
 
 def run(arguments: Namespace) -> int:
@@ -80,12 +72,12 @@ def run(arguments: Namespace) -> int:
     try:
         source = Source(arguments.capacity, arguments.stacks, arguments.device_times, descriptor)
         environment = _environment(chosen, f"/proc/{os.getpid()}/fd/{descriptor}")
-        status = runner.run_program(arguments.program, environment)
+        status = launcher.run_program(arguments.program, environment)
     finally:
         os.close(descriptor)
     words = arguments.program[arguments.program[0] == "--" :]
     recording = source.read(chosen, shlex.join([Path(words[0]).name, *words[1:]])[:100])
-    if status in (126, 127) and not recording.events:  # it never started: keep any earlier file
+    if status in launcher.NOT_STARTED and not recording.events:  # it never started: keep any earlier file
         return status
     trace = Trace(recording)
     for path in arguments.output:
@@ -97,4 +89,4 @@ def run(arguments: Namespace) -> int:
         else:
             print(f"ascendrt trace: wrote {path}", file=sys.stderr)
     print(trace.summary(), file=sys.stderr)
-    return runner.end_like(status)
+    return launcher.end_like(status)

@@ -128,6 +128,8 @@ def build_program(
     link_inputs: Sequence[str] = (),
 ) -> bytes:
     """A program, or with `soname` a shared library. `link_inputs` are files and options."""
+    if instrumented:  # so that a report can name the line of each call
+        compile_flags = ["-g1", "-fno-optimize-sibling-calls", *compile_flags]
     with cache.workspace() as work:
         linker = HostCompiler(work, instrumented)
         c_files = [request for request in requests if request.source.name.endswith(".c")]

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -26,6 +27,9 @@ int main(int, char** words) {
   aclrtMemcpy(&seen, 4, out, 4, ACL_MEMCPY_DEVICE_TO_HOST);
   aclrtSynchronizeDevice();
   if (bug->rfind("leak", 0) != 0) aclrtFree(out);
+  if (*bug == "twice") aclrtFree(out);
+  for (int turn = 0; *bug == "loop" && turn < 50; ++turn) aclrtMallocHost(&out, 8);
+  if (*bug == "crash") std::abort();
   if (*bug != "leak") aclrtResetDevice(0);
   return *bug == "status" ? 7 : 0;
 }
@@ -56,15 +60,19 @@ def program(tmp_path_factory):
     [
         ("none", 0, ["found nothing\n"]),
         ("status", 7, ["found nothing\n"]),
-        ("race", 1, ["check: race: ", "answer.cpp:8", "a synchronous copy reads", "found 1 race"]),
-        ("leak", 1, ["of 4 bytes", "is never freed", "found 1 leak"]),
+        ("race", 1, ["check: race: ", "writes at .*:8, queued at .*answer.cpp:16", "found 1 race"]),
+        ("race", 1, ["a synchronous copy reads, called at .*answer.cpp:18"]),
+        ("leak", 1, [r"of 4 bytes .*\(allocated at .*answer.cpp:15\) is never", "found 1 leak"]),
         ("leak before a reset", 1, ["found 1 leak"]),
+        ("loop", 1, [r"cpp:22\) is never freed, nor are 49 more .*400 bytes", "found 1 leak"]),
+        ("twice", 1, ["freed twice\n.*cpp:20\n.*cpp:21", "found 1 use-after-free"]),
+        ("crash", -6, ["found nothing before the program was ended by signal 6"]),
     ],
 )
 def test_a_c_program_gets_findings_on_stderr(program, bug, status, words):
     done = ascendrt("check", "--", program, bug)
     assert done.returncode == status
-    assert all(word in done.stderr for word in words), done.stderr
+    assert all(re.search(word, done.stderr) for word in words), done.stderr
 
 
 def test_leaks_are_found_every_time(program):
@@ -78,9 +86,25 @@ def test_leaks_are_found_every_time(program):
 
 
 def test_a_program_built_without_the_checker_is_not_passed_in_silence(tmp_path):
-    said = ascendrt("check", "--", build(tmp_path), "none").stderr
-    assert "kernel answer was not built for the checker" in said
-    assert "1 of the program's kernels ran unchecked" in said
+    program = build(tmp_path)
+    for flags, status in (((), 0), (["--fail-unchecked"], 1)):
+        done = ascendrt("check", *flags, "--", program, "none")
+        assert done.returncode == status
+        assert "kernel answer was not built for the checker" in done.stderr
+        assert "1 of the program's kernels ran unchecked" in done.stderr
+
+
+def test_a_program_that_never_starts_has_no_verdict(tmp_path):
+    done = ascendrt("check", "--", tmp_path / "missing")
+    assert (done.returncode, "found" in done.stderr) == (127, False)
+
+
+@pytest.mark.parametrize("order", [("check", "trace"), ("trace", "check"), ("run", "trace")])
+def test_the_commands_nest(program, order):
+    inner = [sys.executable, "-m", "ascendrt", order[1], "--", program, "race"]
+    said = ascendrt(order[0], "--", *inner).stderr
+    assert "1 launch" in said
+    assert ("queued at" in said) == ("check" in order)
 
 
 def test_a_python_program_that_never_waits_still_fails():

@@ -451,6 +451,14 @@ def test_a_null_pointer_is_still_a_fault_and_has_its_line(world):
         world.a.synchronize()
 
 
+def test_a_line_of_text_source_has_no_folder(world):
+    source = 'extern "C" __global__ __aicore__ void far(__gm__ int* out) { out[1] = 7; }'
+    module = world.device.compile(f'#include "kernel_operator.h"\n{source}')
+    module.kernel("far").launch(world.a, 1, ints(world, 1))
+    with pytest.raises(art.CheckError, match="writes at <source>:2,"):
+        world.a.synchronize()
+
+
 def test_ignoring_one_kind_leaves_the_others(world):
     with ignoring("uninitialized"):
         ints(world).numpy()

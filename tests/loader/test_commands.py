@@ -11,7 +11,7 @@ from support.process import child_environment
 
 import ascendrt as art
 from ascendrt import host
-from ascendrt._cli import main, run, self_test
+from ascendrt._cli import launcher, main, self_test
 
 COMMAND = [sys.executable, "-m", "ascendrt"]
 C_PROGRAM = r"""
@@ -82,7 +82,7 @@ def test_all_names_lead_to_one_device_from_a_folder_with_spaces(tmp_path, monkey
     folder = tmp_path / "a 昇腾: folder"
     folder.symlink_to(host.library_path().parent)
     monkeypatch.setattr(host, "library_path", lambda: folder / "libascendrt_host.so")
-    monkeypatch.setattr(run, "library_folder", run.library_folder.__wrapped__)
+    monkeypatch.setattr(launcher, "library_folder", launcher.library_folder.__wrapped__)
     code = """
         import ctypes, sys
         from ascendrt import acl, backend
@@ -94,7 +94,7 @@ def test_all_names_lead_to_one_device_from_a_folder_with_spaces(tmp_path, monkey
         print(backend())
     """
     names = ("ascendcl", "acl_rt", "runtime", "ascendcl_impl", "acl_rt_impl")
-    done = run_python(code, *names, env=run.program_environment(child_environment()))
+    done = run_python(code, *names, env=launcher.program_environment(child_environment()))
     assert (done.stdout, done.stderr) == ("host\n", "")
 
 

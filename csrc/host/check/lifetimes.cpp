@@ -66,7 +66,7 @@ void bury(Model::Allocations& all, Model::Allocations::iterator entry, const Clo
   Allocation& allocation = *entry->second;
   if (allocation.watches != 0) end_watches(allocation, 0, SIZE_MAX);
   allocation.died = ++model().serial;
-  allocation.freed_at = caller().where;
+  allocation.freed_at = current_origin();
   allocation.safe = safe;
   if (!allocation.carved) {
     if (allocation.awaited_streams == 0) check_free(allocation);
@@ -83,7 +83,7 @@ Allocation& add(Model::Allocations& all, uintptr_t begin, size_t size, size_t sp
   allocation.span = span;
   allocation.place = place;
   allocation.born = ++model().serial;
-  allocation.allocated_at = caller().where;
+  allocation.allocated_at = current_origin();
   allocation.starts_written = !place.is_device();  // we do not see the host's stores
   return allocation;
 }
@@ -220,11 +220,30 @@ void region_removed(const Region& region) {
 
 // A pool's blocks belong to objects that free them, so only the driver's allocations can leak.
 void report_leaks(const Device* device) {
+  std::map<std::pair<std::string, bool>, std::vector<const Allocation*>> by_line;
   for (const auto& [begin, region] : model().regions) {
     const bool is_owned =
         region->place.kind == MemoryKind::kDevice || region->place.kind == MemoryKind::kPinned;
     if (!is_owned || region->internal || region->carved) continue;
-    if (device == nullptr || region->place.device == device) report_leak(*region);
+    if (device != nullptr && region->place.device != device) continue;
+    by_line[{line_of(region->allocated_at), region->place.is_device()}].push_back(region.get());
+  }
+  for (const auto& [line, leaked] : by_line) {
+    if (!line.first.empty()) {
+      report_leak(leaked);
+      continue;
+    }
+    for (const Allocation* each : leaked) report_leak({each});
+  }
+}
+
+void free_refused(const void* pointer) {
+  const std::lock_guard hold(model().lock);
+  const auto begin = reinterpret_cast<uintptr_t>(pointer);
+  const Access free{host_operation("a second free"), Use::kWrite, {}};
+  const auto [verdict, allocation] = find(begin, *free.operation);
+  if (verdict == Verdict::kFreed && allocation->begin == begin && !allocation->pooled) {
+    report_double_free(*allocation, free);
   }
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -61,12 +62,19 @@ struct Site {
   uint32_t line = 0;
 };
 
+// Where the program made a call: as the library above named it, or else by its return addresses.
+// Both live for ever, and equal ones have one address.
+struct Origin {
+  const char* text = nullptr;
+  const std::vector<uintptr_t>* stack = nullptr;
+};
+
 struct Allocation;
 
 // A task, a node of a replayed graph, or a synchronous call of the host.
 struct Operation : std::enable_shared_from_this<Operation> {
   const char* what = "";  // "a copy", "kernel add"; lives for ever
-  const char* caller = nullptr;
+  Origin origin;
   Stream* stream = nullptr;  // null for the host
   int stream_id = 0;
   std::shared_ptr<const Image> image;
@@ -122,8 +130,8 @@ struct Allocation : std::enable_shared_from_this<Allocation> {
 
   uint64_t born = 0;
   uint64_t died = UINT64_MAX;
-  const char* allocated_at = nullptr;
-  const char* freed_at = nullptr;
+  Origin allocated_at;
+  Origin freed_at;
 
   // What the free is ordered after. It is complete once `awaited_streams` is 0.
   Clock safe;
@@ -157,6 +165,8 @@ struct StreamState {
   std::map<uint64_t, std::shared_ptr<Operation>> recent;
   std::map<uint64_t, std::shared_ptr<Operation>> records;
   std::deque<Watch> watches;
+  // Ended with their source changed, before it was known which callbacks their copy comes after.
+  std::deque<Watch> doubts;
   bool fault_is_explained = false;
 
   // Of the replay under way.
@@ -198,6 +208,7 @@ struct Model {
   std::vector<Suspect> suspects;
 
   std::map<uintptr_t, std::shared_ptr<const Image>> images;
+  std::map<std::vector<uintptr_t>, std::optional<std::string>> stacks;  // with their lines
 };
 
 Model& model();
@@ -209,6 +220,9 @@ struct Caller {
   Moment callback;  // the one that the thread is running; tick 0 if it predates the checker
 };
 Caller& caller();
+
+// symbols.cpp. Of the call that this thread is in.
+Origin current_origin();
 
 // ordering.cpp
 std::shared_ptr<Operation> host_operation(const char* what);

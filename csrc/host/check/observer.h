@@ -69,6 +69,9 @@ void range_refused(const void* begin, size_t size, bool writes);
 void region_added(const Region& region);
 void region_removed(const Region& region);
 
+// Before a free is refused, with that lock held too.
+void free_refused(const void* pointer);
+
 // Before the device's remaining memory is freed.
 void device_closing(Device& device);
 

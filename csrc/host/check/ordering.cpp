@@ -200,7 +200,7 @@ const char* keep_text(const std::string& text) {
 Shared host_operation(const char* what) {
   auto operation = std::make_shared<Operation>();
   operation->what = what;
-  operation->caller = caller().where;
+  operation->origin = current_origin();
   operation->serial = ++model().serial;
   operation->ended = true;
   begin(*operation, model().host, kHostActor);
@@ -219,7 +219,7 @@ void submitted(Stream& queue, uint64_t number, const Task& task) {
   const std::lock_guard hold(model().lock);
   StreamState& stream = model().streams[&queue];
   const Shared operation = stream.recent[number + 1] = std::make_shared<Operation>();
-  operation->caller = caller().where;
+  operation->origin = current_origin();
   operation->stream = &queue;
   operation->stream_id = queue.id.load(kRelaxed);
   operation->serial = ++model().serial;
@@ -259,7 +259,7 @@ void task_begins(const Running& running) {
   } else {
     const Shared root = std::exchange(operation, std::make_shared<Operation>());
     stream.nodes[running.node - stream.first_node] = operation;
-    operation->caller = root->caller;
+    operation->origin = root->origin;
     operation->stream = root->stream;
     operation->stream_id = root->stream_id;
     operation->serial = root->serial;

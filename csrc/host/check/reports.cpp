@@ -11,6 +11,12 @@ const char* verb(Use use) {
   return use == Use::kRead ? "reads" : use == Use::kWrite ? "writes" : "atomically updates";
 }
 
+// `words` and the line, or nothing where that is not known.
+std::string with_line(const char* words, const Origin& origin) {
+  const std::string line = line_of(origin);
+  return line.empty() ? line : words + line;
+}
+
 // "kernel add on stream 2 writes at add.cpp:7, queued at main.py:30"
 std::string describe(const Access& access) {
   const Operation& operation = *access.operation;
@@ -19,8 +25,7 @@ std::string describe(const Access& access) {
   text += verb(access.use);
   const std::string line = source_line(access.site, operation.image.get());
   if (!line.empty()) text += " at " + line;
-  if (operation.caller == nullptr) return text;
-  return text + (operation.stream != nullptr ? ", queued at " : ", called at ") + operation.caller;
+  return text + with_line(operation.stream != nullptr ? ", queued at " : ", called at ", operation.origin);
 }
 
 // "the device buffer of 64 bytes at 0x1000 (allocated at main.py:3)"
@@ -29,8 +34,8 @@ std::string describe(const Allocation& allocation) {
                          ? format("the buffer on device %d", allocation.place.device->index())
                          : "the pinned host buffer";
   text += format(" of %zu bytes at %#" PRIxPTR, allocation.size, allocation.begin);
-  if (allocation.allocated_at == nullptr) return text;
-  return text + " (allocated at " + allocation.allocated_at + ")";
+  const std::string line = with_line(" (allocated at ", allocation.allocated_at);
+  return line.empty() ? text : text + line + ")";
 }
 
 std::string place(const Allocation& allocation, size_t offset) {
@@ -38,15 +43,17 @@ std::string place(const Allocation& allocation, size_t offset) {
 }
 
 std::string describe_free(const Allocation& allocation) {
-  return allocation.freed_at != nullptr ? format("it is freed at %s", allocation.freed_at)
-                                        : "it is freed by the host";
+  const std::string line = with_line("it is freed at ", allocation.freed_at);
+  return line.empty() ? "it is freed by the host" : line;
 }
 
 // The same source lines make the same finding, as in a loop.
 std::string key_of(const Access& access) {
   const Operation& operation = *access.operation;
-  return format("%p %p %p %u;", static_cast<const void*>(operation.what),
-                static_cast<const void*>(operation.caller), access.site.where, access.site.line);
+  return format("%p %p %p %p %u;", static_cast<const void*>(operation.what),
+                static_cast<const void*>(operation.origin.text),
+                static_cast<const void*>(operation.origin.stack), access.site.where,
+                access.site.line);
 }
 
 bool claim(Kind kind, const Access& access, const Access* other = nullptr) {
@@ -111,10 +118,9 @@ void report_rival_blocks(const Allocation& allocation, size_t offset, const Acce
 
 void report_changed_source(const Allocation& allocation, size_t offset, const Access& copy) {
   if (!claim(Kind::kRace, copy)) return;
-  const char* noticed = caller().where;
+  const std::string noticed = with_line("the host writes it before ", current_origin());
   tell(Kind::kRace, "a copy's source was changed too early, from " + place(allocation, offset),
-       {describe(copy), noticed != nullptr ? format("the host writes it before %s", noticed)
-                                           : "the host writes it with no wait between"},
+       {describe(copy), noticed.empty() ? "the host writes it with no wait between" : noticed},
        format("wait for stream %d, or for an event recorded after the copy, before changing pinned "
               "memory",
               copy.operation->stream_id));
@@ -170,10 +176,22 @@ void report_bad_pointer(const Allocation* allocation, uintptr_t address, const A
                  : "copy the data to the device and pass that address");
 }
 
-void report_leak(const Allocation& allocation) {
-  if (!is_news(Kind::kLeak, std::to_string(allocation.born))) return;
-  tell(Kind::kLeak, describe(allocation) + " is never freed", {},
-       allocation.place.is_device() ? "call aclrtFree" : "call aclrtFreeHost");
+void report_double_free(const Allocation& allocation, const Access& second) {
+  if (!claim(Kind::kUseAfterFree, second)) return;
+  tell(Kind::kUseAfterFree, describe(allocation) + " is freed twice",
+       {describe_free(allocation), "and again" + with_line(" at ", second.operation->origin)},
+       "free it once; a second free can hit whatever has been allocated there since");
+}
+
+void report_leak(const std::vector<const Allocation*>& leaked) {
+  const Allocation& first = *leaked.front();
+  if (!is_news(Kind::kLeak, std::to_string(first.born))) return;
+  size_t total = 0;
+  for (const Allocation* each : leaked) total += each->size;
+  const std::string others =
+      format(", nor are %zu more from that line (%zu bytes in all)", leaked.size() - 1, total);
+  tell(Kind::kLeak, describe(first) + " is never freed" + (leaked.size() > 1 ? others : ""), {},
+       first.place.is_device() ? "call aclrtFree" : "call aclrtFreeHost");
 }
 
 void report_unchecked(const Operation& kernel) {

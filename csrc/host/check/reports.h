@@ -19,7 +19,9 @@ void report_out_of_bounds(const Allocation& nearest, uintptr_t address, size_t s
 void report_uninitialized(const Allocation& allocation, size_t offset, const Access& read);
 // `allocation` is null for pageable memory.
 void report_bad_pointer(const Allocation* allocation, uintptr_t address, const Access& use);
-void report_leak(const Allocation& allocation);
+void report_double_free(const Allocation& allocation, const Access& second);
+// All of one kind of memory, and from one line.
+void report_leak(const std::vector<const Allocation*>& leaked);
 void report_unchecked(const Operation& kernel);
 
 // delivery.cpp
@@ -49,5 +51,6 @@ std::shared_ptr<const Image> image_holding(uintptr_t code);
 
 // "file:line", or empty where that cannot be told.
 std::string source_line(const Site& site, const Image* image);
+std::string line_of(const Origin& origin);
 
 }  // namespace ascendrt::host::check

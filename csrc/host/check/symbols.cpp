@@ -1,4 +1,4 @@
-// From an address in a kernel's code to its source line, by way of binutils' addr2line.
+// From an address in a kernel's or the program's code to its source line, by way of binutils' addr2line.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <cinttypes>
 
@@ -14,6 +15,9 @@
 
 namespace ascendrt::host::check {
 namespace {
+
+// Enough for our own frames, a launcher and the program's call.
+constexpr size_t kMostFrames = 24;
 
 class File {
  public:
@@ -53,14 +57,20 @@ std::string run_addr2line(const File& binary, uintptr_t offset) {
   return text;
 }
 
-// The innermost that is neither ours nor the system's.
+// The innermost that is neither ours nor the system's. A <<<...>>> launch passes through the
+// kernel's own function on its way to launch.h, and that is not where it was made.
 std::string users_line(const std::string& lines) {
+  int to_skip = lines.find("/include/ascendrt/launch.h:") < lines.find('\n') ? 1 : 0;
   for (size_t at = 0, end = 0; (end = lines.find('\n', at)) != std::string::npos; at = end + 1) {
     std::string line = lines.substr(at, end - at);
     line = line.substr(0, line.find(" (discriminator"));
+    // A name like <source> is no file, so the compiler's folder does not belong before it.
+    if (const size_t name = line.rfind("/<"); name != std::string::npos) line.erase(0, name + 1);
     const bool hidden = line.find("/include/ascendrt/") != std::string::npos ||
-                        line.rfind("/usr/include/", 0) == 0 || line.rfind("??", 0) == 0;
-    if (!hidden) return line;
+                        line.find("/include/c++/") != std::string::npos ||
+                        line.rfind("/usr/include/", 0) == 0 || line.rfind("??", 0) == 0 ||
+                        line.rfind("<launcher>", 0) == 0 || line.find(":?") != std::string::npos;
+    if (!hidden && to_skip-- == 0) return line;
   }
   return "";
 }
@@ -72,7 +82,58 @@ const link_map* object_holding(uintptr_t code) {
   return object;
 }
 
+std::string lines_in(const link_map& object, uintptr_t code) {
+  const char* path = object.l_name[0] != '\0' ? object.l_name : "/proc/self/exe";
+  return run_addr2line(File(open(path, O_RDONLY | O_CLOEXEC)), code - object.l_addr);
+}
+
+// This library, and those that stand between it and a program.
+bool is_ours(const link_map& object) {
+  const std::string_view path = object.l_name;
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  for (const std::string_view start : {"libascend", "libacl_", "libruntime."}) {
+    if (name.substr(0, start.size()) == start) return true;
+  }
+  return false;
+}
+
+// In the object that called us. Those further out, like the C library, are not the user's.
+std::string callers_line(const std::vector<uintptr_t>& stack) {
+  const link_map* first = nullptr;
+  std::string lines;
+  for (const uintptr_t address : stack) {
+    const link_map* object = object_holding(address - 1);
+    if (object == nullptr || (first != nullptr && object != first)) break;
+    if (is_ours(*object)) continue;
+    first = object;
+    lines += lines_in(*object, address - 1);
+    if (std::string line = users_line(lines); !line.empty()) return line;
+    if (lines.rfind("??", 0) == 0) break;  // it has no line table
+  }
+  return "";
+}
+
 }  // namespace
+
+Origin current_origin() {
+  if (caller().where != nullptr || are_fetched()) return {caller().where, nullptr};
+  std::vector<uintptr_t> stack;
+  stack.reserve(kMostFrames);
+  const auto add = [](_Unwind_Context* frame, void* result) {
+    auto& addresses = *static_cast<std::vector<uintptr_t>*>(result);
+    addresses.push_back(_Unwind_GetIP(frame));
+    return addresses.size() < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
+  };
+  _Unwind_Backtrace(add, &stack);
+  return {nullptr, &model().stacks.try_emplace(std::move(stack)).first->first};
+}
+
+std::string line_of(const Origin& origin) {
+  if (origin.stack == nullptr) return origin.text != nullptr ? origin.text : "";
+  std::optional<std::string>& line = model().stacks[*origin.stack];
+  if (!line) line = callers_line(*origin.stack);
+  return *line;
+}
 
 void module_loaded(uintptr_t base, const void* image, size_t size) {
   const std::string bytes(static_cast<const char*>(image), size);
@@ -103,9 +164,7 @@ std::string source_line(const Site& site, const Image* image) {
     return users_line(run_addr2line(copy, call - image->base));
   }
   const link_map* object = object_holding(call);
-  if (object == nullptr) return "";
-  const char* path = object->l_name[0] != '\0' ? object->l_name : "/proc/self/exe";
-  return users_line(run_addr2line(File(open(path, O_RDONLY | O_CLOEXEC)), call - object->l_addr));
+  return object != nullptr ? users_line(lines_in(*object, call)) : "";
 }
 
 }  // namespace ascendrt::host::check

@@ -50,16 +50,20 @@ bool a_kernel_may_have_written(const Allocation& source) {
   });
 }
 
-void compare(const Watch& watch) {
-  if (a_callback_may_have_written(watch) || a_kernel_may_have_written(*watch.source)) return;
-  if (digest_of(watch.operands) == watch.digest) return;
+bool has_changed(const Watch& watch) {
+  return !a_kernel_may_have_written(*watch.source) && digest_of(watch.operands) != watch.digest;
+}
+
+void report(const Watch& watch) {
   const size_t offset = reinterpret_cast<uintptr_t>(watch.operands.from) - watch.source->begin;
   report_changed_source(*watch.source, offset, {watch.copy, Use::kRead, {}});
 }
 
 void end(const Watch& watch) {
   --watch.source->watches;
-  compare(watch);
+  if (!has_changed(watch)) return;
+  if (!a_callback_may_have_written(watch)) return report(watch);
+  if (!has_begun(*watch.copy)) model().streams[watch.copy->stream].doubts.push_back(watch);
 }
 
 }  // namespace
@@ -86,6 +90,12 @@ void end_awaited_watches() {
       if (!copy.ended || !model().host.covers(copy.moment)) break;
       end(watches.front());
     }
+    const auto decide = [](const Watch& doubt) {
+      if (has_begun(*doubt.copy) && !a_callback_may_have_written(doubt)) report(doubt);
+      return has_begun(*doubt.copy);
+    };
+    auto& doubts = stream.doubts;
+    doubts.erase(std::remove_if(doubts.begin(), doubts.end(), decide), doubts.end());
   }
 }
 
@@ -118,7 +128,7 @@ void end_watches_before(const Clock& callback) {
     // The last moment at which a change is surely not this callback's.
     for (auto at = watches.rbegin(); at != watches.rend() && !has_begun(*at->copy); ++at) {
       if (std::exchange(at->was_compared, true)) break;
-      compare(*at);
+      if (!a_callback_may_have_written(*at) && has_changed(*at)) report(*at);
     }
   }
 }
@@ -131,6 +141,10 @@ void note_callback(Moment callback) {
       // Every older watch has been told of that actor too.
       if (std::any_of(at->callbacks.begin(), at->callbacks.end(), has_same_actor)) break;
       at->callbacks.push_back(callback);
+    }
+    for (Watch& doubt : stream.doubts) {
+      auto& known = doubt.callbacks;
+      if (std::none_of(known.begin(), known.end(), has_same_actor)) known.push_back(callback);
     }
   }
 }

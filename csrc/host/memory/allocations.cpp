@@ -159,6 +159,7 @@ void free_allocation(void* pointer, bool may_be_device) {
   const Region* region = memory.starting_at(pointer);
   const MemoryKind kind = region != nullptr ? region->place.kind : MemoryKind::kPageable;
   if (kind != MemoryKind::kPinned && (kind != MemoryKind::kDevice || !may_be_device)) {
+    if (check::enabled()) check::free_refused(pointer);
     fail(kInvalid, "%p is not the start of a live %sallocation", pointer,
          may_be_device ? "" : "host ");
   }
