@@ -1,17 +1,24 @@
 """The manual and the examples are run, so that they stay true."""
 
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from manual.pages import PAGES, ROOT, blocks
+from support.kernels import build_kernels
+from support.process import child_environment
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
-
-
-def blocks(page, label):
-    return re.findall(rf"^```{label}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+FILES = Path(__file__).with_name("files")
+# tests/tune/on_ray.py runs the block for Ray. Text is output or a drawing.
+LABELS = {"python", "python torch", "python ray", "sh", "text"}
+# These set up or run the suite itself.
+SET_UP = ("apt ", "make ", "pip install ")
 
 
 def by_name(paths):
@@ -19,19 +26,47 @@ def by_name(paths):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("page", by_name(page for page in PAGES if blocks(page, "python")))
+@pytest.mark.parametrize("page", by_name(page for page in PAGES if blocks(page, "python(?: torch)?")))
 def test_code_blocks_run(page, run_python, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
-    run_python("import runpy; runpy.run_path('page.py', run_name='__main__')", cwd=tmp_path)
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python(?: torch)?")))
+    code = "import runpy; runpy.run_path('page.py', run_name='__main__')"
+    if blocks(page, "python torch"):
+        shutil.copy(build_kernels((FILES / "add.asc").read_text()), tmp_path / "axpy.o")
+        code = f"from manual import standin_torch; standin_torch.install(); {code}"
+    run_python(code, cwd=tmp_path)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).splitlines()
+    return [line for line in lines if not line.startswith(SET_UP)]
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize("page", by_name(filter(commands, PAGES)))
+def test_commands_run(page, tmp_path):
+    shutil.copytree(FILES, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "include").mkdir()
+    script = [f'ascendrt() {{ {shlex.quote(sys.executable)} -m ascendrt "$@"; }}']
+    if any("./program" in line for line in commands(page)):
+        script.append("ascendrt cc main.cpp -o program")
+    done = subprocess.run(
+        ["sh", "-ec", "\n".join(script + commands(page))],
+        cwd=tmp_path,
+        env=child_environment({"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}),
+        capture_output=True,
+        text=True,
+        timeout=300,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("page", by_name(PAGES))
-def test_links_lead_somewhere_and_other_code_parses(page):
+def test_links_lead_somewhere_and_no_block_escapes_the_tests(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose):
         assert (page.parent / target).exists(), target
-    for block in blocks(page, "python notest"):
-        compile(block, page.name, "exec")
+    assert set(re.findall(r"^```(.*)$", page.read_text(), re.MULTILINE)[::2]) <= LABELS
 
 
 @pytest.mark.host_only

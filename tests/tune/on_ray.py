@@ -7,7 +7,9 @@ import runpy
 import signal
 import sys
 from pathlib import Path
+from unittest import mock
 
+from manual.pages import ROOT, blocks
 from support.kernels import build_kernels
 
 import ascendrt as art
@@ -44,6 +46,17 @@ def sweep(space, plan, **options):
     return tune.sweep(binary, space, plan, right, ray=True, repeats=3, clear_l2=False, **options)
 
 
+def run_the_manual():
+    """Its ray.init is left out, since that would join whatever cluster the machine has."""
+    names = {}
+    os.chdir(folder)
+    exec(blocks(ROOT / "docs/tuning.md", "python")[0], names)
+    Path("twice.csv").unlink(missing_ok=True)
+    with mock.patch("ray.init"):
+        exec(*blocks(ROOT / "docs/tuning.md", "python ray"), names)
+    return names["results"].best.status
+
+
 def listening():
     import psutil  # noqa: PLC0415 (Ray brings its own)
 
@@ -58,6 +71,8 @@ def listening():
 with example["loopback_cluster"](2):
     first = sweep(space, killed_halfway, csv=folder / "sweep.csv")
     seen["resumed"] = sweep(space, prebuilt, csv=folder / "sweep.csv") == first
+    if art.backend() == "host":
+        assert run_the_manual() == "ok"
     deadly = sweep({"blocks": [2], "tile": [64, 256]}, always_killed)
     seen["deadly"] = [[result.status, result.message] for result in deadly]
     try:

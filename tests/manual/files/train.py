@@ -1,0 +1,3 @@
+import ascendrt as art
+
+art.Device(0).zeros(8, "f4").numpy()
