@@ -57,7 +57,6 @@ inline Ends locate_ends(const CopyOperands& copy) {
 
 inline void copy_now(const CopyOperands& copy) {
   if (check::enabled()) check::host_copies(copy);
-  announce_write();
   copy_rows(copy);
   wake_memory_waits(copy.to, span_of(copy, copy.to_pitch));
 }
@@ -108,8 +107,7 @@ FillOperands checked_fill(void* to, size_t limit, int32_t value, size_t count) {
 
 void fill_now(const FillOperands& fill) {
   if (check::enabled()) check::host_fills(fill);
-  announce_write();
-  memset(fill.to, fill.byte, fill.size);
+  fill_bytes(fill.to, fill.byte, fill.size);
   wake_memory_waits(fill.to, fill.size);
 }
 

@@ -1,8 +1,7 @@
 // Copies and fills.
 #pragma once
 
-#include <cstring>
-
+#include "host/memory/words.h"
 #include "host/queue/task.h"
 
 namespace ascendrt::host {
@@ -14,8 +13,8 @@ inline size_t span_of(const CopyOperands& copy, size_t pitch) {
 
 inline void copy_rows(const CopyOperands& copy) {
   for (size_t row = 0; row < copy.rows; ++row) {
-    memmove(static_cast<char*>(copy.to) + row * copy.to_pitch,
-            static_cast<const char*>(copy.from) + row * copy.from_pitch, copy.width);
+    write_bytes(static_cast<char*>(copy.to) + row * copy.to_pitch,
+                static_cast<const char*>(copy.from) + row * copy.from_pitch, copy.width);
   }
 }
 

@@ -35,7 +35,6 @@ struct Step {
 template <class Write>
 void write_memory(const Step& step, void* to, size_t size, Write write) {
   if (size >= kLongTransfer) occupy(step.worker);
-  announce_write();
   void* address = nullptr;
   if (!try_access(write, &address)) {
     fail_task(step.stream, ACL_ERROR_RT_SYS_DMA,
@@ -66,11 +65,11 @@ void start(const Step& step, Lane& lane) {
       break;
     case TaskKind::kFill:
       write_memory(step, task.fill.to, task.fill.size,
-                   [&] { memset(task.fill.to, task.fill.byte, task.fill.size); });
+                   [&] { fill_bytes(task.fill.to, task.fill.byte, task.fill.size); });
       break;
     case TaskKind::kWriteValue:
       write_memory(step, task.value.address, sizeof(uint64_t),
-                   [&] { memcpy(task.value.address, &task.value.value, sizeof(uint64_t)); });
+                   [&] { write_bytes(task.value.address, &task.value.value, sizeof(uint64_t)); });
       break;
     case TaskKind::kWaitValue:
       begin_wait(lane, task.value.in_host_memory ? Word::kHostMemory : Word::kDeviceMemory,

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "host/base/sanitizers.h"
+#include "host/memory/words.h"
 #include "host/queue/scheduler.h"
 #include "host/queue/stream.h"
 
@@ -46,24 +46,10 @@ bool compare(uint64_t seen, const Condition& condition) {
   }
 }
 
-// Polls a word as hardware does: whoever changes it uses plain stores.
-__attribute__((no_sanitize("thread", "address"))) uint64_t peek(const void* address) {
-  struct [[gnu::packed]] Unaligned {
-    volatile uint64_t value;
-  };
-  return static_cast<const Unaligned*>(address)->value;
-}
-
 Lane::State test_memory(const Condition& condition) {
   uint64_t seen = 0;
-  if (!try_access([&] { seen = peek(condition.address); })) return Lane::State::kUnreadable;
-  if (!compare(seen, condition)) return Lane::State::kWaiting;
-#ifdef ASCENDRT_TSAN
-  __tsan_acquire(&parked);
-#else
-  std::atomic_thread_fence(kAcquire);
-#endif
-  return Lane::State::kSatisfied;
+  if (!try_access([&] { seen = read_word(condition.address); })) return Lane::State::kUnreadable;
+  return compare(seen, condition) ? Lane::State::kSatisfied : Lane::State::kWaiting;
 }
 
 Lane::State test(const Condition& condition) {
@@ -140,12 +126,6 @@ void recheck_memory_waits(uintptr_t begin, size_t size) {
     const bool touched = entry.address - begin < size || begin - entry.address < sizeof(uint64_t);
     return entry.on_memory && touched && poll(*entry.lane);
   });
-}
-
-void announce_write() {
-#ifdef ASCENDRT_TSAN
-  __tsan_release(&parked);
-#endif
 }
 
 Nanos recheck_all_waits() {

@@ -52,9 +52,6 @@ inline void wake_memory_waits(const void* begin = nullptr, size_t size = SIZE_MA
   }
 }
 
-// To be called before writing user memory. Shows ThreadSanitizer the order that value waits give.
-void announce_write();
-
 // Looks at every parked wait. Gives how soon that is needed again if nothing else happens.
 Nanos recheck_all_waits();
 
