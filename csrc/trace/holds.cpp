@@ -20,7 +20,17 @@ constexpr std::chrono::milliseconds kStoresDrain{20};
 
 std::atomic<Tally*> tallies{nullptr};
 
-bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 0; }
+// Should there be no key left, a thread's tally just stays taken.
+pthread_key_t tally_key;
+bool has_tally_key = false;
+
+bool membarrier([[maybe_unused]] int command) {
+#ifdef SYS_membarrier
+  return syscall(SYS_membarrier, command, 0, 0) == 0;
+#else
+  return false;
+#endif
+}
 
 void return_tally(void* tally) {
   this_thread().tally = nullptr;
@@ -30,13 +40,13 @@ void return_tally(void* tally) {
 }  // namespace
 
 void prepare_holds() {
-  [[maybe_unused]] static const bool once = closer_orders_holds.exchange(membarrier(kRegister));
+  static bool is_prepared = false;
+  if (std::exchange(is_prepared, true)) return;
+  has_tally_key = pthread_key_create(&tally_key, return_tally) == 0;
+  closer_orders_holds.store(membarrier(kRegister));
 }
 
 Tally& take_tally(ThreadState& thread) {
-  // Should there be no key left, a thread's tally just stays taken.
-  static pthread_key_t key;
-  static const bool has_key = pthread_key_create(&key, return_tally) == 0;
   Tally* tally = tallies.load();
   while (tally != nullptr && tally->is_taken.exchange(true)) tally = tally->next;
   if (tally == nullptr) {
@@ -45,7 +55,7 @@ Tally& take_tally(ThreadState& thread) {
     while (!tallies.compare_exchange_weak(tally->next, tally)) {
     }
   }
-  if (has_key) pthread_setspecific(key, tally);
+  if (has_tally_key) pthread_setspecific(tally_key, tally);
   thread.tally = tally;
   return *tally;
 }

@@ -23,7 +23,7 @@ struct alignas(64) Tally {
 // False where the system has no such barrier; a hold then orders itself.
 extern std::atomic<bool> closer_orders_holds;
 
-// Before a session opens.
+// Before a session opens, under the table mutex.
 void prepare_holds();
 
 Tally& take_tally(ThreadState& thread);

@@ -180,13 +180,28 @@ def forbid_membarrier():
 @pytest.mark.parametrize("turn", [0, 1], ids=["from the start", "later"])
 def test_traces_come_and_go_without_the_systems_barrier(run_python, turn):
     code = f"""
+import threading
 import ascendrt as art
-for turn in range(10):
-    if turn == {turn}:
-        forbid_membarrier()
-    with art.trace() as trace:
-        trace.mark(str(turn))
-    assert [event.name for event in trace.events] == [str(turn)]
+
+device, stop = art.Device(0), threading.Event()
+
+def work():
+    while not stop.is_set():
+        device.alloc(8)
+
+threads = [threading.Thread(target=work) for _ in range(2)]
+for thread in threads:
+    thread.start()
+try:
+    for turn in range(20):
+        if turn == {turn}:
+            forbid_membarrier()
+        with art.trace(capacity=1000) as trace:
+            while not trace.dropped:
+                pass
+        assert {{event.kind for event in trace.events}} == {{"alloc", "free"}}
+finally:
+    stop.set()
 """
     run_python(SANDBOX + code)
 
