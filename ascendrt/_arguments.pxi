@@ -135,12 +135,21 @@ cdef dict leaves(object dtype, Py_ssize_t offset, dict found):
     return found
 
 
+cdef bint names_agree(object wanted, object given) except -1:
+    """Whether the fields that both have are at the same offsets. Others may be named freely."""
+    for name in set(wanted.names or ()).intersection(given.names or ()):
+        mine, theirs = wanted.fields[name], given.fields[name]
+        if mine[1] != theirs[1] or not names_agree(mine[0].base, theirs[0].base):
+            return False
+    return True
+
+
 @functools.lru_cache(maxsize=256)
 def _fits_record(wanted, given):
-    """Whether the sizes agree, and the numbers that start at the same offset do too."""
+    """Whether the sizes agree, and the names, and the numbers that start at the same offset."""
     mine, theirs = leaves(wanted, 0, {}), leaves(given, 0, {})
     shared = [(mine[offset], theirs[offset]) for offset in mine.keys() & theirs.keys()]
-    return wanted.itemsize in (0, given.itemsize) and all([
+    return wanted.itemsize in (0, given.itemsize) and names_agree(wanted, given) and all([
         one.itemsize == other.itemsize and (one.kind in "biu") == (other.kind in "biu")
         for one, other in shared
     ])

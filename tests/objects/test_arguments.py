@@ -98,7 +98,9 @@ def test_structs_by_value(device, stream, kernels):
         out = device.zeros(4, np.float64)
         kernels.echo_shape.launch(stream, 1, out, 9, shape)
         assert out.numpy().tolist() == [9, 3, 1 << 40, 0.5]
-    for wrong in ("u4,u8,f4", np.dtype("u4,f8,f4", align=True)):
+    swapped = np.dtype([("stride", "u4"), ("rows", "u8"), ("scale", "f4")], align=True)
+    kernels.echo_shape.launch(stream, 1, out, 9, np.zeros((), np.dtype("u4,u8,f4", align=True))[()])
+    for wrong in ("u4,u8,f4", np.dtype("u4,f8,f4", align=True), swapped):
         with pytest.raises(TypeError, match="'shape'"):
             kernels.echo_shape.launch(stream, 1, out, 9, np.zeros((), wrong)[()])
 
