@@ -14,6 +14,7 @@ from ascendrt.tune._space import Candidate
 
 Status: TypeAlias = Literal["ok", "compile_error", "fault", "hang", "wrong", "error"]
 _Value_co = TypeVar("_Value_co", covariant=True)
+_GIST_LINES = 5
 
 
 @final
@@ -102,7 +103,7 @@ class Results(Sequence[Result[_Value_co]]):
             lines.append("")
             for result in failed[:top]:
                 lines.append(f"case {result.case_id} ({result.candidate}): {result.status}")
-                lines.append(f"    {_reason(result.message)}")
+                lines += [f"    {line}" for line in _gist(result.message)]
             if len(failed) > top:
                 lines.append(f"and {len(failed) - top} more failures")
         return "\n".join(lines)
@@ -128,7 +129,11 @@ def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join([*map(str.rjust, row, widths), row[-1]]) for row in rows]
 
 
-def _reason(message: str) -> str:
-    """The line of a message that says most."""
-    lines = message.splitlines() or [""]
-    return next((line for line in lines if "error:" in line), lines[0])
+def _gist(message: str) -> list[str]:
+    """The first few lines; of a compiler's output, our advice and its first error."""
+    lines = [line.strip() for line in message.splitlines() if line.strip()]
+    errors = [at for at, line in enumerate(lines) if "error:" in line]
+    if not errors:
+        return lines[:_GIST_LINES]
+    advice = [line for line in lines[1 : errors[0]] if line.endswith(".")]
+    return [*advice[: _GIST_LINES - 1], lines[errors[0]]]

@@ -37,6 +37,16 @@ def test_the_table():
     ]
 
 
+def test_the_table_keeps_what_a_failure_says_beyond_its_first_line():
+    wrong = result(1, status="wrong", message="Not equal\n\nMismatched: 1 / 4\n" + "x\n" * 9)
+    said = "k did not compile.\nPass a Path.\nIn function k:\nk:1: error: no\nk:2: error: nor"
+    lines = tune.Results([wrong, result(2, status="compile_error", message=said)]).table()
+    assert [line.strip() for line in lines.splitlines() if line.startswith("    ")] == [
+        *("Not equal", "Mismatched: 1 / 4", "x", "x", "x"),
+        *("Pass a Path.", "k:1: error: no"),
+    ]
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True
