@@ -1,9 +1,14 @@
-"""Lists the public names and signatures. As a script, it adds the new ones to surface.txt."""
+"""Lists the public names, signatures and flags. As a script, it adds new ones to surface.txt."""
 
+import argparse
 import enum
 import importlib
 import inspect
 from pathlib import Path
+from unittest import mock
+
+import ascendrt_pytest
+from ascendrt import _cli
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ["", ".acl", ".host", ".rt", ".testing", ".tune"]
@@ -43,8 +48,25 @@ def describe(name, thing):
         yield from parameters(name, thing)
 
 
+def command_line():
+    for command in _cli.COMMANDS:
+        parser = argparse.ArgumentParser()
+        importlib.import_module(f"ascendrt._cli.{command}").add_arguments(parser)
+        yield from (f"$ ascendrt {command} {flag}" for flag in parser._option_string_actions)
+
+
+def pytest_plugin():
+    parser, config = mock.Mock(), mock.Mock(**{"getoption.return_value": None})
+    ascendrt_pytest.pytest_addoption(parser)
+    ascendrt_pytest.pytest_configure(config)
+    yield from (f"$ pytest {call.args[0]}" for call in parser.getgroup().addoption.call_args_list)
+    for call in config.addinivalue_line.call_args_list:
+        yield f"pytest.mark.{call.args[1].partition(':')[0]}"
+    yield from (f"fixture {name}" for name in vars(ascendrt_pytest) if name.startswith("ascend_"))
+
+
 def surface():
-    lines = set()
+    lines = {*command_line(), *pytest_plugin()}
     for suffix in MODULES:
         module = importlib.import_module(f"ascendrt{suffix}")
         for name in module.__all__:
