@@ -2,15 +2,12 @@
 
 import importlib
 import statistics
-import sys
 import time
-from pathlib import Path
 
 import pytest
+from support.fixtures import device, stream  # noqa: F401
 
 import ascendrt as art
-
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 LINES = pytest.StashKey[list]()
 
@@ -26,17 +23,6 @@ def _time(function):
     start = time.perf_counter()
     function()
     return time.perf_counter() - start
-
-
-@pytest.fixture(scope="session")
-def device():
-    return art.Device(0)
-
-
-@pytest.fixture
-def stream(device):
-    with device.create_stream() as made:
-        yield made
 
 
 @pytest.fixture(scope="session")

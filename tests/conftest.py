@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import process
+from support.fixtures import device, stream  # noqa: F401
 
 import ascendrt as art
 from ascendrt import _base
@@ -18,18 +19,7 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(scope="session")
-def device():
-    return art.Device(0)
-
-
-@pytest.fixture
-def stream(device):
-    with device.create_stream() as made:
-        yield made
-
-
-@pytest.fixture(scope="session")
-def load_kernels(device):
+def load_kernels(device):  # noqa: F811
     """Builds beforehand and loads, which works on either backend. `on` picks another device."""
     from support.kernels import build_kernels  # noqa: PLC0415
 

@@ -20,5 +20,5 @@ def test_a_million_mixed_operations(run_python, tmp_path, failing):
     )
     figures = json.loads(done.stdout)
     assert done.stderr == ""
-    assert figures["kib"][1] - figures["kib"][0] < 64 << 10
+    assert figures["kib"][1] - figures["kib"][0] < 16 << 10
     assert not failing or figures["failed"] > 10_000
