@@ -87,6 +87,7 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
         @staticmethod
         Status borrow(CDevice& device, void* handle, shared_ptr[void] owner, Ref[CStream]* stream)
         void* handle()
+        int id()
         bint is_borrowed()
         bint is_capturing()
         Status synchronize(const Deadline& deadline)

@@ -160,7 +160,8 @@ cdef class Stream(Closable):
             return "<Stream closed>"
         borrowed = ", borrowed" if self.native.get().is_borrowed() else ""
         handle = <size_t>self.native.get().handle()
-        return f"<Stream {handle:#x} on device {self.device.index}{borrowed}>"
+        number = f"{self.native.get().id()} at " if self.native.get().id() >= 0 else ""
+        return f"<Stream {number}{handle:#x} on device {self.device.index}{borrowed}>"
 
 
 cdef Stream blank_stream(DeviceBase device):

@@ -32,7 +32,9 @@ def run(arguments: Namespace) -> int:
     unchecked = kinds.pop("unchecked", 0)
     summary = ", ".join(f"{count} {kind}" for kind, count in kinds.items()) or "nothing"
     if status < 0:
-        summary += f" before the program was ended by signal {-status} ({signal.strsignal(-status)})"
+        summary += (
+            f" before the program was ended by signal {-status} ({signal.strsignal(-status)})"
+        )
     if unchecked:
         summary += f"; but {unchecked} of the program's kernels ran unchecked"
     print(f"ascendrt check: found {summary}", file=sys.stderr)

@@ -77,7 +77,9 @@ def run(arguments: Namespace) -> int:
         os.close(descriptor)
     words = arguments.program[arguments.program[0] == "--" :]
     recording = source.read(chosen, shlex.join([Path(words[0]).name, *words[1:]])[:100])
-    if status in launcher.NOT_STARTED and not recording.events:  # it never started: keep any earlier file
+    if (
+        status in launcher.NOT_STARTED and not recording.events
+    ):  # it never started: keep any earlier file
         return status
     trace = Trace(recording)
     for path in arguments.output:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -41,10 +41,8 @@ class Track:
 
 def _stream_tracks(streams: dict[tuple[int, int, int], list[Slice]]) -> list[Track]:
     tracks = []
-    numbers: Counter[tuple[int, int]] = Counter()
     for (process, device, handle), slices in sorted(streams.items(), key=lambda item: item[0][:2]):
-        numbers[process, device] += handle != 0
-        name = f"stream {numbers[process, device]}" if handle else "default stream"
+        name = f"stream {handle:#x}" if handle else "default stream"
         slices.sort(key=lambda part: part.start_ns)
         for earlier, later in pairwise(slices):  # two threads can submit at once
             earlier.end_ns = min(earlier.end_ns, later.start_ns)

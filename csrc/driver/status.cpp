@@ -58,11 +58,15 @@ Status fail_call(const char* call, int32_t code, const std::string& doing) {
   error.status = status_of(error.code);
   error.message = code == kMissingSymbol ? "this CANN release does not have that function"
                                          : take_runtime_text();
+  if (const std::string again = error.call + ": "; error.message.rfind(again, 0) == 0) {
+    error.message.erase(0, again.size());
+  }
   if (!doing.empty())
     error.message.insert(0, "while " + doing + (error.message.empty() ? "" : ": "));
   // Where a range was refused, the checker can say what it was and where it came from.
-  if (code == ACL_ERROR_RT_PARAM_INVALID && error.call.rfind("aclrtMem", 0) == 0 &&
-      check::take_report() != kOk) {
+  const bool takes_memory =
+      error.call.rfind("aclrtMem", 0) == 0 || error.call.rfind("aclrtFree", 0) == 0;
+  if (code == ACL_ERROR_RT_PARAM_INVALID && takes_memory && check::take_report() != kOk) {
     error.status = kCheckError;
     error.kind = last_error().kind;
     error.message = last_error().message;

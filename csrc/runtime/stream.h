@@ -37,6 +37,7 @@ class Stream : public Timeline {
 
   Device& device() const { return *device_; }
   aclrtStream handle() const { return handle_; }
+  int32_t id() const { return id_; }  // as the runtime's messages give it; negative if unknown
   bool is_borrowed() const { return borrowed_; }
   bool is_capturing() const { return capture_.load(std::memory_order_acquire) != nullptr; }
   Failures& failures() { return failures_; }
@@ -97,6 +98,7 @@ class Stream : public Timeline {
   Device* device_ = nullptr;
   aclrtContext context_ = nullptr;
   aclrtStream handle_ = nullptr;
+  int32_t id_ = -1;
   bool borrowed_ = false;
 
   std::mutex submission_mutex_;

@@ -26,8 +26,8 @@ class StreamRegistry {
     return *registry;
   }
 
-  Ref<Stream> add(Device& device, aclrtContext context, aclrtStream handle, bool borrowed,
-                  std::shared_ptr<void>& owner) {
+  Ref<Stream> add(Device& device, aclrtContext context, aclrtStream handle, int32_t id,
+                  bool borrowed, std::shared_ptr<void>& owner) {
     const std::lock_guard lock(mutex_);
     Stream* stream = borrowed ? find(device, context, handle) : nullptr;
     if (stream == nullptr) {
@@ -36,6 +36,7 @@ class StreamRegistry {
       stream->device_ = &device;
       stream->context_ = context;
       stream->handle_ = handle;
+      stream->id_ = id;
       stream->borrowed_ = borrowed;
       stream->kernel_timeout_us.store(0);
       stream->wait_limit.store(-1);
@@ -205,8 +206,10 @@ Status Stream::create(Device& device, Ref<Stream>* stream) {
     code = api().aclrtCreateStream(&handle);
   }
   ASCENDRT_TRY(checked("aclrtCreateStream", code));
+  int32_t id = -1;
+  if (api().aclrtStreamGetId(handle, &id) != 0) forget_runtime_error();
   std::shared_ptr<void> no_owner;
-  *stream = StreamRegistry::instance().add(device, device.context(), handle, false, no_owner);
+  *stream = StreamRegistry::instance().add(device, device.context(), handle, id, false, no_owner);
   return kOk;
 }
 
@@ -221,12 +224,12 @@ Status Stream::borrow(Device& device, aclrtStream handle, std::shared_ptr<void> 
   Binding binding;
   ASCENDRT_TRY(binding.bind(context));
   if (handle == nullptr) ASCENDRT_TRY(ASCENDRT_CALL(aclrtCtxGetCurrentDefaultStream, &handle));
-  int32_t id = 0;
+  int32_t id = -1;
   const aclError code = api().aclrtStreamGetId(handle, &id);
   if (code != 0 && code != kMissingSymbol) {
     return fail_call("aclrtStreamGetId", code, "borrowing a stream");
   }
-  *stream = StreamRegistry::instance().add(device, context, handle, true, owner);
+  *stream = StreamRegistry::instance().add(device, context, handle, id, true, owner);
   return kOk;
 }
 

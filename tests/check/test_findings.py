@@ -177,6 +177,14 @@ def free_without_a_wait(w, mended):
             w.a.synchronize()
 
 
+@finds("use-after-free", "(?s)is freed twice.*it is freed at.*and again at")
+def double_free(w, mended):
+    with raw(64) as address:
+        pass
+    if not mended:
+        acl.aclrtFree(address)
+
+
 @finds("use-after-free", "record_stream")
 def forgotten_record_stream(w, mended):
     x = ints(w)
@@ -449,6 +457,13 @@ def test_a_null_pointer_is_still_a_fault_and_has_its_line(world):
     world.unset.launch(world.a, 1)
     with pytest.raises(art.KernelError, match=line_of(": unset")):
         world.a.synchronize()
+
+
+def test_a_report_numbers_streams_as_their_repr_does(world):
+    a, b = (repr(stream).split()[1] for stream in (world.a, world.b))
+    with pytest.raises(art.CheckError, match=f"make stream {b} wait for stream {a} "):
+        write_then_read(world, mended=False)
+        world.device.synchronize()
 
 
 def test_a_line_of_text_source_has_no_folder(world):

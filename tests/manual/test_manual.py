@@ -26,7 +26,9 @@ def by_name(paths):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize("page", by_name(page for page in PAGES if blocks(page, "python(?: torch)?")))
+@pytest.mark.parametrize(
+    "page", by_name(page for page in PAGES if blocks(page, "python(?: torch)?"))
+)
 def test_code_blocks_run(page, run_python, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python(?: torch)?")))
     code = "import runpy; runpy.run_path('page.py', run_name='__main__')"

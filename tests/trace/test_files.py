@@ -37,6 +37,11 @@ def trace(request, device, stream, bump):
     return made
 
 
+def stream_tracks(trace):
+    handles = dict.fromkeys(event.stream for event in trace.events if event.kind == "launch")
+    return [f"device 0 stream {handle:#x}" for handle in handles]
+
+
 def saved(trace, path):
     trace.save(path)
     return path.read_bytes().decode()
@@ -82,7 +87,8 @@ def test_json_has_a_track_for_each_stream_and_a_memory_counter(trace, tmp_path):
     if any(event.device_end_ns for event in trace.events):
         on_host = art.backend() == "host"
         clock = "host-device time (a CPU's, not an NPU's)" if on_host else "device time"
-    assert launches == {f"device 0 stream 1, {clock}": 5, f"device 0 stream 2, {clock}": 1}
+    first, second = stream_tracks(trace)
+    assert launches == {f"{first}, {clock}": 5, f"{second}, {clock}": 1}
     assert [e["name"] for e in entries if e.get("cat") == "range"] == NAMES
     levels = [e["args"] for e in entries if e["name"] == "device 0 memory" and e["args"]["in use"]]
     assert [level["in use"] // 1024 for level in levels] == [1, 2, 3, 4, 5, 4]
@@ -162,10 +168,7 @@ def test_the_report_is_one_file_and_names_stay_text(trace, tmp_path):
     assert page.tags.count("script") == 2
     data = json.loads(page.texts["script"][0])
     assert [label for label, style, _ in data["looks"] if style == "range"] == NAMES
-    assert [track["name"] for track in data["tracks"]][:2] == [
-        "device 0 stream 1",
-        "device 0 stream 2",
-    ]
+    assert [track["name"] for track in data["tracks"]][:2] == stream_tracks(trace)
     assert max(data["memory"][0]["levels"][1::3]) == 5 * 1024
     assert f"{NAMES[0]} and others" in page.texts["td"]
     assert "leaked, in 4 blocks" in source
