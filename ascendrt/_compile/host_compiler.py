@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+import re
 import shlex
 from collections.abc import Sequence
 from functools import cache as memoize
@@ -31,12 +32,16 @@ _FLAGS = shlex.split(
 _CLANG_FLAGS = shlex.split(
     "-ferror-limit=20 -Wno-unknown-warning-option -Wno-missing-template-arg-list-after-template-kw"
 )
+_OLDEST_GCC = 9  # for __builtin_convertvector and __builtin_is_constant_evaluated
 _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
 
 
 @memoize
-def _is_clang(command: tuple[str, ...], identity: str) -> bool:
-    return b"clang" in tools.run([*command, "--version"]).output
+def _gcc_version(command: tuple[str, ...], identity: str) -> int | None:
+    """None for clang, and for whatever else does not claim to be g++."""
+    macros = tools.run([*command, "-x", "c++", "-dM", "-E", "-"]).output
+    found = re.search(rb"#define __GNUC__ (\d+)", macros)
+    return int(found[1]) if found and b"__clang__" not in macros else None
 
 
 class HostCompiler:
@@ -46,7 +51,13 @@ class HostCompiler:
         self.command = tools.system_compiler()
         if not host.library_path().exists():
             raise CompileError(f"{host.library_path()} is missing; build or reinstall ascendrt")
-        self.is_clang = _is_clang(self.command, tools.host_identity())
+        gcc = _gcc_version(self.command, tools.host_identity())
+        if gcc is not None and gcc < _OLDEST_GCC:
+            raise CompileError(
+                f"kernels for the host device need g++ {_OLDEST_GCC} or later, and "
+                f"{shlex.join(self.command)} is version {gcc}; name a newer one or clang++ in CXX"
+            )
+        self.is_clang = gcc is None
         self.flags = [*_FLAGS, *_NATIVE.get(platform.machine(), ())]
         # A library with a GNU unique symbol can never be unloaded.
         self.flags += _CLANG_FLAGS if self.is_clang else ["-fmax-errors=20", "-fno-gnu-unique"]
@@ -55,7 +66,7 @@ class HostCompiler:
             self.flags += [
                 "-DASCENDRT_INSTRUMENTED",
                 "-g1",
-                *instrument.compile_flags(self.is_clang),
+                *instrument.compile_flags(gcc),
             ]
 
     def _prelude(self, flags: Sequence[str]) -> list[str]:

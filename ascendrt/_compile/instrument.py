@@ -11,12 +11,14 @@ from ascendrt import host
 _WRAPPED = ("memcpy", "memmove", "memset")
 
 
-def compile_flags(is_clang: bool) -> list[str]:
-    """For preprocessing and compiling. They are not passed to the linker."""
+def compile_flags(gcc: int | None) -> list[str]:
+    """For preprocessing and compiling. They are not passed to the linker. None is clang."""
     flags = ["-fsanitize=thread", "-U_FORTIFY_SOURCE", *(f"-fno-builtin-{f}" for f in _WRAPPED)]
-    if is_clang:
+    if gcc is None:
         # By default it leaves out a read that a write follows, as in z[i] += x[i].
         return [*flags, "-gdwarf-4", "-mllvm", "-tsan-instrument-read-before-write"]
+    if gcc < 11:  # it calls a hook on entering each function, which only costs time
+        return flags
     return [*flags, "--param=tsan-instrument-func-entry-exit=0", "-Wno-tsan"]
 
 

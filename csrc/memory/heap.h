@@ -105,7 +105,9 @@ class Heap {
 
  private:
   struct ByAddress {
-    bool operator()(const Block* a, const Block* b) const { return std::less()(a->data, b->data); }
+    bool operator()(const Block* a, const Block* b) const {
+      return std::less<>()(a->data, b->data);
+    }
   };
   class Search;
 

@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
+#include <cerrno>
+#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
@@ -40,12 +41,12 @@ string_view text_at(string_view texts, uint64_t offset, char end) {
 }
 
 void add_if_keyed(string_view name, KeyedKernels& kernels) {
-  const size_t digits = name.rfind('_') + 1;
-  if (digits == 0) return;
-  uint64_t key = 0;
-  const char* const end = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data() + digits, end, key);
-  if (error == std::errc() && stop == end) kernels.try_emplace(key, name);
+  const size_t mark = name.find_last_not_of("0123456789");
+  if (mark == string_view::npos || name[mark] != '_' || mark + 1 == name.size()) return;
+  const std::string digits(name.substr(mark + 1));
+  errno = 0;
+  const uint64_t key = std::strtoull(digits.c_str(), nullptr, 10);
+  if (errno == 0) kernels.try_emplace(key, name);
 }
 
 void add_global_functions(string_view symbols, string_view names, KeyedKernels& kernels) {

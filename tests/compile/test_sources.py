@@ -174,3 +174,11 @@ def test_no_compiler_says_what_to_do(device, monkeypatch, variables):
         monkeypatch.setenv(name, value)
     with pytest.raises(art.CompileError, match=r"install g\+\+ or clang\+\+"):
         device.compile(kernel_with(""))
+
+
+def test_a_compiler_that_is_too_old_says_what_to_do(device, monkeypatch, tmp_path):
+    (tmp_path / "g++").write_text("#!/bin/sh\necho '#define __GNUC__ 7'")
+    (tmp_path / "g++").chmod(0o755)
+    monkeypatch.setenv("CXX", str(tmp_path / "g++"))
+    with pytest.raises(art.CompileError, match=r"need g\+\+ 9 or later, and .* is version 7"):
+        device.compile(kernel_with(""))

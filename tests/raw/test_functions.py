@@ -59,6 +59,7 @@ def test_a_failure_raises_with_the_real_code():
         acl.aclrtSetDevice(99)
     error = pickle.loads(pickle.dumps(caught.value))
     assert (error.code, error.call) == (107001, "aclrtSetDevice")
+    assert str(error).count("aclrtSetDevice") == 1
     assert error.name == "ACL_ERROR_RT_INVALID_DEVICEID"
     assert error.rt_error is rt.RtError.RT_ERROR_INVALID_DEVICE
 

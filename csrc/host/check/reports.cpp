@@ -25,7 +25,8 @@ std::string describe(const Access& access) {
   text += verb(access.use);
   const std::string line = source_line(access.site, operation.image.get());
   if (!line.empty()) text += " at " + line;
-  return text + with_line(operation.stream != nullptr ? ", queued at " : ", called at ", operation.origin);
+  return text +
+         with_line(operation.stream != nullptr ? ", queued at " : ", called at ", operation.origin);
 }
 
 // "the device buffer of 64 bytes at 0x1000 (allocated at main.py:3)"

@@ -1,4 +1,5 @@
-// From an address in a kernel's or the program's code to its source line, by way of binutils' addr2line.
+// From an address in a kernel's or the program's code to its source line, by way of binutils'
+// addr2line.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>

@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <cinttypes>
 #include <cstring>
 #include <map>
@@ -125,9 +124,11 @@ std::optional<uint64_t> key_in(std::string_view name) {
   const size_t mark = name.rfind('_');
   if (mark == std::string_view::npos) return {};
   uint64_t key = 0;
-  const char* end = name.data() + name.size();
-  const auto [stop, error] = std::from_chars(name.data() + mark + 1, end, key);
-  if (error != std::errc() || stop != end) return {};
+  if (mark + 1 == name.size()) return {};
+  for (const char digit : name.substr(mark + 1)) {
+    const bool fits = digit >= '0' && digit <= '9' && !__builtin_mul_overflow(key, 10, &key);
+    if (!fits || __builtin_add_overflow(key, digit - '0', &key)) return {};
+  }
   return key;
 }
 
