@@ -106,7 +106,7 @@ extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t*
   flags.SetGlobalBuffer(other);
   const auto own = static_cast<int32_t>(GetBlockIdx());
   if (how == kOverlapThenAdd || how == kOverlapThenCount) {
-    sharer.put(data[own * (mended ? 8 : 5)], own);
+    sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own);
     if (how == kOverlapThenAdd) return sharer.add(flags, 1);
     __atomic_fetch_add(other, 1, __ATOMIC_ACQ_REL);
   } else if (how == kSumAndCount) {
