@@ -67,6 +67,9 @@ enum Sharing : uint8_t {
   kInTurns,
   kAfterAPlainFlag,
   kAfterAnAddedFlag,
+  kOverlapAfterABarrier,
+  kOverlapBeforeAWait,
+  kReadBothThenWrite,
 };
 
 class Sharer {
@@ -109,6 +112,18 @@ extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t*
     sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own);
     if (how == kOverlapThenAdd) return sharer.add(flags, 1);
     __atomic_fetch_add(other, 1, __ATOMIC_ACQ_REL);
+  } else if (how == kOverlapAfterABarrier) {
+    if (own >= 4) return;
+    SyncAll(flags, sharer.scratch(), 4);
+    sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own + 1);
+  } else if (how == kOverlapBeforeAWait) {
+    sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own + 1);
+    sharer.put(flags[GetBlockIdx() * 8], 1);
+    for (int64_t block = 0; block < 8; ++block) sharer.await(flags[block * 8], 1);
+  } else if (how == kReadBothThenWrite) {
+    const int32_t at = mended ? own : 0, sum = data.GetValue(at), count = flags.GetValue(at);
+    data.SetValue(at, sum + 2);
+    flags.SetValue(at, count + 1);
   } else if (how == kSumAndCount) {
     out[mended ? own : 0] += 2;
     other[mended ? own : 0] += 1;

@@ -5,6 +5,9 @@ import sys
 import pytest
 from support.process import child_environment
 
+from ascendrt import host
+from ascendrt._compile import tools
+
 pytestmark = pytest.mark.host_only
 
 PROGRAM = r"""
@@ -119,3 +122,45 @@ def test_a_python_program_that_never_waits_still_fails():
     assert done.returncode == 1
     assert "found 1 out-of-bounds, 1 leak" in done.stderr
     assert "allocated at <string>:6" in done.stderr
+
+
+PLUG_IN = r"""
+#include "acl/acl.h"
+extern "C" void entered();
+static const int loaded = [] {
+  entered();
+  void* lost = nullptr;
+  return aclrtSetDevice(0) + aclrtMalloc(&lost, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+}();
+"""
+LOADER = r"""
+#include <dlfcn.h>
+#include <future>
+#include "acl/acl.h"
+std::promise<void> inside, reported;
+extern "C" void entered() { inside.set_value(), reported.get_future().wait(); }
+int main(int, char** words) {
+  void* memory = nullptr;
+  aclrtSetDevice(0);
+  aclrtMalloc(&memory, 4, ACL_MEM_MALLOC_HUGE_FIRST);
+  aclrtFree(memory);
+  auto loading = std::async(std::launch::async, [&] { dlclose(dlopen(words[1], RTLD_NOW)); });
+  inside.get_future().wait();
+  aclrtFree(memory);
+  reported.set_value();
+}
+"""
+
+
+def test_lines_are_found_while_a_library_loads_and_after_it_has_gone(tmp_path):
+    (tmp_path / "plug.cpp").write_text(PLUG_IN)
+    (tmp_path / "loader.cpp").write_text(LOADER)
+    flags = ["-g", "-pthread", f"-I{host.include_dir()}", host.library_path()]
+    plug_in, loader = tmp_path / "plug.so", tmp_path / "loader"
+    compiler = tools.system_compiler()
+    for output, more in ((plug_in, ["-shared", "-fPIC"]), (loader, ["-rdynamic", "-ldl"])):
+        command = [*compiler, output.with_suffix(".cpp"), *flags, *more, "-o", output]
+        subprocess.run([*command, "-Wl,--allow-shlib-undefined"], check=True)
+    said = ascendrt("check", "--", loader, plug_in).stderr
+    assert re.search(r"and again at .*loader.cpp:14\n", said), said
+    assert re.search(r"allocated at .*plug.cpp:7\) is never freed", said), said

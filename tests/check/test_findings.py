@@ -324,6 +324,9 @@ sharing("overlap_and_accumulate_elsewhere", 0, 0, "different values to offset 20
 sharing("overlap_and_count_themselves", 1, 0, "different values to offset 20 ")
 sharing("keep_a_sum_and_a_count", 3, 0, "different values")
 sharing("take_turns", 4, 0, "different values")
+sharing("overlap_after_a_partial_barrier", 7, 0, "different values")
+sharing("overlap_before_their_own_barrier", 8, 0, "different values")
+sharing("read_a_sum_and_a_count_first", 9, 0, "different values")
 for leader in (0, 3, 7):
     sharing("accumulate_after_a_barrier", 2, leader, "writes while another accumulates")
     sharing("accumulate_after_a_plain_flag", 5, leader, "writes while another accumulates")
@@ -448,6 +451,44 @@ def test_what_programs_do_on_purpose_is_clean(world):
     shared_copy.copy_to(staging, stream=w.a)
     w.device.synchronize()
     assert (total.numpy()[0], out.numpy()[0], staging[0]) == (8, 4, 6)
+
+
+HANDOVERS = Path(__file__).with_name("handovers.cpp")
+
+
+@pytest.mark.parametrize("name", re.findall(r"^KERNEL\((\w+)\)", HANDOVERS.read_text(), re.M))
+def test_blocks_that_order_their_writes_by_hand_are_clean(world, name):
+    out = zeros(world, 1024)
+    world.device.compile(HANDOVERS).kernel(name).launch(world.a, 8, out, zeros(world, 1024))
+    world.a.synchronize(timeout=60)
+    assert out.numpy()[0] == 8
+
+
+@pytest.mark.parametrize("captured", [False, True], ids=["queued", "in a graph"])
+@pytest.mark.parametrize("begun", [False, True], ids=["later", "already running"])
+def test_a_callback_may_fill_a_source_and_release_its_copy_by_a_flag(world, captured, begun):
+    w, entered, go = world, threading.Event(), threading.Event()
+    source, flag, target = w.device.pinned(64, np.int32), w.device.pinned(1, np.uint64), ints(w)
+    source[:], flag[:] = 0, 0
+
+    def fill():
+        entered.set()
+        go.wait(60)
+        source[:], flag[:] = 9, 1
+
+    if begun:
+        w.b.call(fill)
+        assert entered.wait(60)
+    with w.a.capture() if captured else contextlib.nullcontext() as graph:
+        acl.aclrtValueWait(flag.ctypes.data, 1, acl.ACL_STREAM_WAIT_VALUE_EQ, w.a.handle)
+        target.copy_from(source, stream=w.a)
+    if captured:
+        graph.launch(w.a)
+    if not begun:
+        w.b.call(fill)
+    go.set()
+    w.device.synchronize()
+    assert (target.numpy() == 9).all()
 
 
 def test_a_null_pointer_is_still_a_fault_and_has_its_line(world):

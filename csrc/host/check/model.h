@@ -62,11 +62,17 @@ struct Site {
   uint32_t line = 0;
 };
 
-// Where the program made a call: as the library above named it, or else by its return addresses.
-// Both live for ever, and equal ones have one address.
+// A place in the program or one of its libraries.
+struct Code {
+  const char* file;  // from keep_text()
+  uintptr_t offset;
+};
+
+// Where the program made a call: as the library above named it, or else by the calls that led to
+// it, the innermost first. Both live for ever.
 struct Origin {
   const char* text = nullptr;
-  const std::vector<uintptr_t>* stack = nullptr;
+  const std::vector<Code>* stack = nullptr;
 };
 
 struct Allocation;
@@ -94,19 +100,34 @@ struct Operation : std::enable_shared_from_this<Operation> {
 // As AscendrtAccess.
 enum class Use : uint8_t { kRead, kWrite, kAtomic, kAccumulate };
 
-struct Access {
-  std::shared_ptr<Operation> operation;
-  Use use = Use::kRead;
-  Site site;
-  // For all but the reads of a launch with several blocks. A phase ends at each barrier.
+// A block of a launch, between two barriers.
+struct Turn {
   uint32_t block = 0;
   uint32_t phase = 0;
 };
 
+struct Access {
+  std::shared_ptr<Operation> operation;
+  Use use = Use::kRead;
+  Site site;
+  // For all but the reads of a launch with several blocks; see rivals.h.
+  Turn turn{};
+  uint64_t time = 0;
+  bool polls = false;  // a read that is meant for a flag
+};
+
+// Whether an access of the same launch can be another block's doing, with no barrier since. An
+// atomic one stands for those before it.
+inline bool is_news_to(Turn turn, const Access& earlier) {
+  return earlier.use != Use::kRead && earlier.turn.phase == turn.phase &&
+         (earlier.use != Use::kWrite || earlier.turn.block != turn.block);
+}
+
 struct Chunk {
   struct Entry {
     Access access;
-    ByteMask bytes;  // those for which no later access has made this one redundant
+    ByteMask bytes;   // those for which no later access has made this one redundant
+    uint64_t latest;  // the time of the last access that it stands for; `access` has the first
   };
   ByteMask written;
   std::vector<Entry> entries;
@@ -151,10 +172,10 @@ struct Watch {
   std::shared_ptr<Allocation> source;
   CopyOperands operands;
   uint64_t digest;
-  // The callbacks that have run since, and before the copy: the first of each actor. One that is
-  // ordered before the copy may have filled the source.
+  // A callback may fill the source for the copy. If the copy comes after one of these moments, it
+  // may come after such a one.
   std::vector<Moment> callbacks;
-  bool was_compared = false;  // before any of them ran
+  bool was_compared = false;  // before the first callback since
 };
 
 struct StreamState {
@@ -195,7 +216,7 @@ struct Model {
   Clock horizon;                  // comes before all that is still to run
   std::set<uint64_t> unfinished;  // serials
   std::set<const Operation*> running_kernels;
-  size_t running_callbacks = 0;
+  std::vector<Moment> running_callbacks;
   std::unordered_map<Stream*, StreamState> streams;
   std::unordered_map<const Event*, Position> last_records;
   std::unordered_map<const Latch*, Clock> latches;
@@ -208,7 +229,8 @@ struct Model {
   std::vector<Suspect> suspects;
 
   std::map<uintptr_t, std::shared_ptr<const Image>> images;
-  std::map<std::vector<uintptr_t>, std::optional<std::string>> stacks;  // with their lines
+  std::map<std::vector<uintptr_t>, std::vector<Code>> stacks;
+  std::map<std::pair<const char*, uintptr_t>, std::string> lines;  // by Code
 };
 
 Model& model();
@@ -258,12 +280,13 @@ void report_leaks(const Device* device);  // null for all
 // shadow.cpp
 struct Overlap {
   Access earlier;
+  uint64_t latest;
   size_t offset;
-  size_t size;
+  size_t end;
 };
-// Reports races. Those with other blocks of the same launch go to `overlaps`, if it is not null.
+// Reports races. What is news to `turn` goes to `overlaps`, if that is not null.
 void record(Allocation& allocation, size_t offset, size_t size, const Access& access,
-            std::vector<Overlap>* overlaps);
+            Turn turn = {}, std::vector<Overlap>* overlaps = nullptr);
 // How many of these bytes, from the first on, have been written.
 size_t written_run(const Allocation& allocation, size_t offset, size_t size);
 bool any_written(const Allocation& allocation, size_t offset, size_t size);
@@ -286,7 +309,7 @@ void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operati
 void end_awaited_watches();
 // Before queued work writes the range, or it is freed.
 void end_watches(const Allocation& allocation, uintptr_t begin, size_t size);
-// Before a callback runs, and after it.
+// Before a callback runs.
 void end_watches_before(const Clock& callback);
 void note_callback(Moment callback);
 

@@ -307,21 +307,26 @@ void host_call_begins(Position after) {
   const auto call = stream.recent.lower_bound(after.count + 1);
   const bool is_known = call != stream.recent.end();
   Clock before = is_known ? call->second->clock : stream.clock;
-  const Moment own = is_known ? call->second->moment : Moment{};
-  if (own.tick != 0) before.set({own.actor, own.tick - 1});  // it has not ended
   if (!stream.nodes.empty()) {
     for (const Clock& lane : stream.lanes) before.join(lane);
   }
   host_learns(before);
   end_watches_before(before);
-  caller().callback = own;
-  ++model().running_callbacks;
+  caller().callback = is_known ? call->second->moment : Moment{};
+  note_callback(caller().callback);
+  model().running_callbacks.push_back(caller().callback);
 }
 
 void host_call_ends() {
   const std::lock_guard hold(model().lock);
-  note_callback(caller().callback);
-  --model().running_callbacks;
+  auto& all = model().running_callbacks;
+  const Moment own = caller().callback;
+  const auto is_own = [own](Moment call) {
+    return call.actor == own.actor && call.tick == own.tick;
+  };
+  if (const auto found = std::find_if(all.begin(), all.end(), is_own); found != all.end()) {
+    all.erase(found);
+  }
 }
 
 void host_waited(Position position) {

@@ -14,6 +14,7 @@ namespace ascendrt::host::check {
 namespace {
 
 constexpr size_t kRuns = 256;
+constexpr uint32_t kRepeatsInATurn = 65521;  // a prime, so that it falls on each access of a loop
 constexpr size_t kBlockBytes = 32;
 // The entry code's frames above that of block_begins.
 constexpr uintptr_t kStackSlack = 4096;
@@ -28,6 +29,7 @@ struct alignas(64) Run {
   uintptr_t limit = 0;               // `end` can grow to here with no further look
   Allocation* allocation = nullptr;  // null for the kernel's own memory
   Use use = Use::kRead;
+  bool polls = false;
 };
 
 // Addresses have 48 bits. Two lines of a file share a key only if they are 8,192 apart.
@@ -103,7 +105,10 @@ class Recorder {
         run.end = address + size;
         return;
       }
-      if (address >= run.begin && address + size <= run.end) return;
+      if (address >= run.begin && address + size <= run.end) {
+        if (run.allocation == nullptr || ++repeats_ % kRepeatsInATurn != 0) return;
+        return give_way(address, size, access, site.where, site.line);
+      }
     }
     start_run(address, size, access, site.where, site.line);
   }
@@ -111,7 +116,6 @@ class Recorder {
   void pass_barrier() {
     pause();
     ++blocks_[ascendrt_block->index].phase;
-    rivals_.pass_barrier(ascendrt_block->index);
   }
 
   // The running block is about to give way to another, or has ended.
@@ -119,12 +123,9 @@ class Recorder {
     if (open_.empty()) return;
     const Uninterrupted scope;
     const std::lock_guard hold(model().lock);
-    for (Run* run : open_) {
-      close(*run);
-      *run = {};
-    }
+    end_stretch();
+    for (Run* run : open_) *run = {};
     open_.clear();
-    rivals_.end_turn(ascendrt_block->index);
     wild_.reset();
   }
 
@@ -155,6 +156,13 @@ class Recorder {
     operation_ = operation_of(running);
   }
 
+  // A block that keeps to the same bytes may be spinning on a flag, on the thread of all blocks.
+  [[gnu::noinline]] void give_way(uintptr_t address, size_t size, uint32_t how, const void* where,
+                                  uint32_t line) {
+    if (how == ASCENDRT_ACCESS_READ && line == 0) ascendrtKernelYield();
+    start_run(address, size, how, where, line);
+  }
+
   [[gnu::noinline]] void start_run(uintptr_t address, size_t size, uint32_t how, const void* where,
                                    uint32_t line) {
     if (size == 0 || !enabled() || ascendrt_block->index >= blocks_.size()) return;
@@ -162,7 +170,7 @@ class Recorder {
     const Site site{where, line};
     const uint64_t key = key_of(site, how);
     Run& run = run_of(key);
-    const auto use = static_cast<Use>(how & ~ASCENDRT_ACCESS_WHOLE_BLOCKS);
+    const auto use = static_cast<Use>(how & ~(ASCENDRT_ACCESS_WHOLE_BLOCKS | ASCENDRT_ACCESS_POLL));
     const bool whole_blocks = (how & ASCENDRT_ACCESS_WHOLE_BLOCKS) != 0;
     if (run.site.where == nullptr) open_.push_back(&run);
     if (run.allocation != nullptr) {
@@ -182,31 +190,24 @@ class Recorder {
       const std::lock_guard hold(model().lock);
       room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access,
                            whole_blocks);
-      if (use != Use::kRead) {  // has no run, since its place among the writes matters
-        close_writes();
-        return rivals_.change(*allocation, offset, size, access);
+      if (use != Use::kRead) {  // has no run, since its place among the others matters
+        end_stretch();
+        return rivals_.record(*allocation, offset, size, access, turn());
       }
-      if (rivals_.sees_flag(*allocation, offset, size, in_block(access))) {
-        close_writes();
-        rivals_.acquire(ascendrt_block->index, *allocation);
-      }
+      if (rivals_.sees_others(*allocation, offset, size, access, turn())) end_stretch();
     }
     run = {key, site, address, address + size, address + room, allocation, use};
+    run.polls = (how & ASCENDRT_ACCESS_POLL) != 0;
   }
 
-  Access in_block(Access access) const {
-    access.block = ascendrt_block->index;
-    access.phase = blocks_[access.block].phase;
-    return access;
-  }
+  Turn turn() const { return {ascendrt_block->index, blocks_[ascendrt_block->index].phase}; }
 
   Access access_of(Site site, Use use) {
     if (site.line != 0) {  // the file's name must outlive the kernel's module
       if (site.where != file_) kept_file_ = keep_text(static_cast<const char*>(site.where));
       file_ = std::exchange(site.where, kept_file_);
     }
-    Access access{operation_, use, site};
-    return use == Use::kRead ? access : in_block(std::move(access));
+    return {operation_, use, site};
   }
 
   // The block's stack, state, unified buffer and arguments, and the constants of its code.
@@ -314,24 +315,21 @@ class Recorder {
   // Leaves the run open, and empty at its end.
   void close(Run& run) {
     if (run.allocation == nullptr || run.begin == run.end) return;
-    const size_t offset = run.begin - run.allocation->begin;
-    const Access access = access_of(run.site, run.use);
-    if (run.use == Use::kRead) {
-      record(*run.allocation, offset, run.end - run.begin, access, nullptr);
-    } else {
-      rivals_.change(*run.allocation, offset, run.end - run.begin, access);
-    }
+    Access access = access_of(run.site, run.use);
+    access.polls = run.polls;
+    rivals_.record(*run.allocation, run.begin - run.allocation->begin, run.end - run.begin,
+                   std::move(access), turn());
     run.begin = run.end;
   }
 
-  void close_writes() {
-    for (Run* open : open_) {
-      if (open->use == Use::kWrite) close(*open);
-    }
+  void end_stretch() {
+    for (Run* open : open_) close(*open);
+    rivals_.end_stretch(ascendrt_block->index);
   }
 
   std::array<Run, kRuns> runs_;
   std::vector<Run*> open_;
+  uint32_t repeats_ = 0;
 
   // Of the launch.
   const Task* task_ = nullptr;

@@ -51,10 +51,8 @@ std::string describe_free(const Allocation& allocation) {
 // The same source lines make the same finding, as in a loop.
 std::string key_of(const Access& access) {
   const Operation& operation = *access.operation;
-  return format("%p %p %p %p %u;", static_cast<const void*>(operation.what),
-                static_cast<const void*>(operation.origin.text),
-                static_cast<const void*>(operation.origin.stack), access.site.where,
-                access.site.line);
+  return line_of(operation.origin) + format(" %p %p %u;", static_cast<const void*>(operation.what),
+                                            access.site.where, access.site.line);
 }
 
 bool claim(Kind kind, const Access& access, const Access* other = nullptr) {
@@ -110,8 +108,8 @@ void report_rival_blocks(const Allocation& allocation, size_t offset, const Acce
        (both_write ? "two blocks of one launch write different values to "
                    : "one block of a launch writes while another accumulates into ") +
            place(allocation, offset),
-       {format("block %u of ", earlier.block) + describe(earlier),
-        format("block %u of ", later.block) + describe(later)},
+       {format("block %u of ", earlier.turn.block) + describe(earlier),
+        format("block %u of ", later.turn.block) + describe(later)},
        both_write ? "give each block bytes of its own (DataCopy writes whole 32-byte blocks), add "
                     "atomically, or put SyncAll between the writes"
                   : "put SyncAll between them, or set the initial values before the launch");

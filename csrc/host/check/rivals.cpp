@@ -9,141 +9,158 @@
 namespace ascendrt::host::check {
 namespace {
 
-bool contains(const std::vector<const Allocation*>& all, const Allocation& one) {
-  return std::find(all.begin(), all.end(), &one) != all.end();
-}
+constexpr size_t kMostSights = 16;
 
-void add_once(std::vector<const Allocation*>& all, const Allocation& one) {
-  if (!contains(all, one)) all.push_back(&one);
+const char* memory_at(uintptr_t address) { return reinterpret_cast<const char*>(address); }
+
+bool is_zero(const char* bytes, size_t size) {
+  return std::all_of(bytes, bytes + size, [](char byte) { return byte == 0; });
 }
 
 }  // namespace
 
-const Rivals::Channel* Rivals::Block::find(const Allocation& flags) const {
-  for (const Channel& each : channels) {
-    if (each.flags == &flags) return &each;
-  }
-  return nullptr;
+bool Rivals::Block::has_seen(uint64_t time) const {
+  const auto is_late_enough = [time](const Sight& sight) { return sight.time >= time; };
+  return seen_atomically >= time || std::any_of(sights.begin(), sights.end(), is_late_enough);
 }
 
-Rivals::Channel& Rivals::Block::channel(const Allocation& flags) {
-  const Channel* known = find(flags);
-  return known != nullptr ? channels[known - channels.data()]
-                          : channels.emplace_back(Channel{&flags, {}, {}, false});
+void Rivals::see(Block& block, Sight sight) {
+  std::vector<Sight>& sights = block.sights;
+  const auto is_same = [&sight](const Sight& other) {
+    return other.span.begin == sight.span.begin;
+  };
+  const auto is_older = [](const Sight& one, const Sight& other) { return one.time < other.time; };
+  auto place = std::find_if(sights.begin(), sights.end(), is_same);
+  if (place == sights.end() && sights.size() < kMostSights) return sights.push_back(sight);
+  if (place == sights.end()) place = std::min_element(sights.begin(), sights.end(), is_older);
+  if (place->time <= sight.time) *place = sight;
 }
 
 void Rivals::end_launch() {
   blocks_.clear();
   changed_.clear();
-  values_.clear();
+  written_.clear();
+  accumulated_.clear();
 }
 
-void Rivals::change(Allocation& allocation, size_t offset, size_t size, const Access& access) {
+void Rivals::record(Allocation& allocation, size_t offset, size_t size, Access access, Turn turn) {
+  if (blocks_.empty()) return check::record(allocation, offset, size, access);
+  if (access.use != Use::kRead) {
+    access.turn = turn;
+    access.time = time_;
+    const bool is_known = std::count(changed_.begin(), changed_.end(), &allocation) != 0;
+    if (!is_known) changed_.push_back(&allocation);
+  }
   overlaps_.clear();
-  record(allocation, offset, size, access, blocks_.empty() ? nullptr : &overlaps_);
-  if (blocks_.empty()) return;
+  check::record(allocation, offset, size, access, turn, &overlaps_);
+  Block& block = blocks_[turn.block];
   for (const Overlap& overlap : overlaps_) {
-    if (is_handed_over(allocation, overlap, access.block)) continue;
-    if (overlap.earlier.use == access.use) {
-      rivals_.push_back({overlap, &allocation, access});
-    } else {
-      report_rival_blocks(allocation, overlap.offset, overlap.earlier, access);
+    const Span span{allocation.begin + overlap.offset, allocation.begin + overlap.end};
+    const Use earlier = overlap.earlier.use;
+    if (access.use == Use::kRead && earlier == Use::kWrite && !access.polls) {
+      see(block, {span, overlap.latest});
+    } else if (access.use == Use::kRead || access.use == Use::kAtomic) {
+      block.seen_atomically = std::max(block.seen_atomically, overlap.latest);
+    } else if (overlap.earlier.turn.block != turn.block && earlier != Use::kAtomic &&
+               (earlier == Use::kWrite || access.use == Use::kWrite)) {
+      // A plain write beside a scalar atomic is how flags and locks are set, so that is no rival.
+      rivals_.push_back({span, &allocation, overlap.earlier, access});
     }
   }
-  Block& block = blocks_[access.block];
-  const Span span{allocation.begin + offset, allocation.begin + offset + size, access.use};
-  add_once(changed_, allocation);
-  if (block.has_released && access.use != Use::kAtomic) block.changes.push_back(span);
-  if (access.use == Use::kWrite) {
-    writes_.push_back(span);
-    return add_once(written_, allocation);
+  const Span whole{allocation.begin + offset, allocation.begin + offset + size};
+  if (access.use == Use::kWrite) return writes_.push_back(whole);
+  if (access.use == Use::kRead) return;
+  ++time_;
+  if (access.use != Use::kAccumulate) return;
+  before_accumulation_.resize(size);
+  const auto keep = [&] { std::memcpy(before_accumulation_.data(), memory_at(whole.begin), size); };
+  if (try_access(keep)) accumulation_ = whole;
+}
+
+bool Rivals::sees_others(const Allocation& allocation, size_t offset, size_t size,
+                         const Access& read, Turn turn) const {
+  if (std::count(changed_.begin(), changed_.end(), &allocation) == 0) return false;
+  return any_access(allocation, offset, size, [&](const Access& earlier) {
+    return earlier.operation == read.operation && is_news_to(turn, earlier);
+  });
+}
+
+// Calls visit(kept bytes, address, size) for each chunk's part.
+template <class Visit>
+void Rivals::for_each_part(Bytes& bytes, Span span, Visit visit) {
+  for (uintptr_t at = span.begin, stop = 0; at < span.end; at = stop) {
+    stop = std::min(span.end, (at / kChunkBytes + 1) * kChunkBytes);
+    visit(&bytes[at / kChunkBytes][at % kChunkBytes], at, stop - at);
   }
-  Channel& channel = block.channel(allocation);
-  channel.atomic_release = block.changes.size();
-  channel.acquired |= access.use == Use::kAtomic;  // an accumulating copy gives nothing back
-  block.has_released = true;
 }
 
-bool Rivals::sees_flag(const Allocation& allocation, size_t offset, size_t size,
-                       const Access& read) const {
-  if (!contains(changed_, allocation)) return false;
-  const Channel* channel = blocks_[read.block].find(allocation);
-  if (channel != nullptr && channel->acquired) return false;
-  return any_access(allocation, offset, size, [&read](const Access& earlier) {
-    return earlier.operation == read.operation && earlier.use != Use::kRead &&
-           earlier.phase == read.phase &&
-           (earlier.use != Use::kWrite || earlier.block != read.block);
+bool Rivals::sets_or_clears_a_flag(const Rival& rival) {
+  if (rival.earlier.use != rival.later.use) return false;
+  bool was_clear = true;
+  for_each_part(written_, rival.span, [&](const char* kept, uintptr_t, size_t size) {
+    was_clear = was_clear && is_zero(kept, size);
+  });
+  return was_clear || is_zero(memory_at(rival.span.begin), rival.span.end - rival.span.begin);
+}
+
+// Where the order of the two matters, or 0. Adding a padding of zeros changes nothing.
+uintptr_t Rivals::first_difference(const Rival& rival) {
+  const bool both_write = rival.earlier.use == rival.later.use;
+  uintptr_t first = 0;
+  Bytes& bytes = both_write ? written_ : accumulated_;
+  for_each_part(bytes, rival.span, [&](const char* kept, uintptr_t address, size_t size) {
+    for (size_t at = 0; at < size && first == 0; ++at) {
+      if (kept[at] != (both_write ? *memory_at(address + at) : 0)) first = address + at;
+    }
+  });
+  return first;
+}
+
+void Rivals::note_accumulation() {
+  const Span span = std::exchange(accumulation_, {});
+  for_each_part(accumulated_, span, [&](char* changed, uintptr_t address, size_t size) {
+    const char* before = &before_accumulation_[address - span.begin];
+    for (size_t at = 0; at < size; ++at) {
+      changed[at] = static_cast<char>(changed[at] | (before[at] ^ *memory_at(address + at)));
+    }
   });
 }
 
-void Rivals::acquire(uint32_t block, const Allocation& flags) {
-  blocks_[block].channel(flags).acquired = true;
-}
-
-// What the block saw before says nothing of what others write after.
-void Rivals::pass_barrier(uint32_t block) {
-  if (blocks_.empty()) return;
-  for (Channel& channel : blocks_[block].channels) channel.acquired = false;
-}
-
-bool Rivals::is_handed_over(const Allocation& allocation, const Overlap& overlap,
-                            uint32_t later) const {
-  const Block& earlier = blocks_[overlap.earlier.block];
-  const uintptr_t begin = allocation.begin + overlap.offset;
-  const auto covers = [&](std::optional<size_t> release) {
-    return release.has_value() &&
-           std::none_of(earlier.changes.begin() + static_cast<ptrdiff_t>(*release),
-                        earlier.changes.end(), [&](const Span& span) {
-                          return span.use == overlap.earlier.use &&
-                                 span.begin < begin + overlap.size && begin < span.end;
-                        });
+void Rivals::judge(Block& block) {
+  const auto is_harmless = [&](const Rival& rival) {
+    return first_difference(rival) == 0 ||
+           (block.has_seen(rival.earlier.time) && sets_or_clears_a_flag(rival));
   };
-  return std::any_of(earlier.channels.begin(), earlier.channels.end(), [&](const Channel& sent) {
-    const Channel* seen = blocks_[later].find(*sent.flags);
-    if (seen == nullptr || !seen->acquired) return false;
-    // A plain flag beside the data would look just like a racing `*sum += x`.
-    return covers(sent.atomic_release) || (sent.flags != &allocation && covers(sent.plain_release));
-  });
+  rivals_.erase(std::remove_if(rivals_.begin(), rivals_.end(), is_harmless), rivals_.end());
+  std::vector<Sight>& sights = block.sights;
+  for (const Rival& rival : rivals_) {
+    const auto is_data = [&rival](const Sight& sight) { return sight.span.overlaps(rival.span); };
+    sights.erase(std::remove_if(sights.begin(), sights.end(), is_data), sights.end());
+  }
+  for (const Rival& rival : rivals_) {
+    if (block.has_seen(rival.earlier.time)) continue;
+    const size_t offset = first_difference(rival) - rival.allocation->begin;
+    return report_rival_blocks(*rival.allocation, offset, rival.earlier, rival.later);
+  }
 }
 
-void Rivals::end_turn(uint32_t index) {
-  if (written_.empty()) return;
-  try_access([this] {
-    compare_values();
-    remember_values();
+void Rivals::end_stretch(uint32_t block) {
+  ++time_;
+  if (writes_.empty() && accumulation_.end == 0) return rivals_.clear();
+  try_access([&] {
+    note_accumulation();
+    judge(blocks_[block]);
+    for (const Span& write : writes_) {
+      for_each_part(written_, write, [this](char* kept, uintptr_t address, size_t size) {
+        std::memcpy(kept, memory_at(address), size);
+        const auto chunk = accumulated_.find(address / kChunkBytes);
+        if (chunk != accumulated_.end())
+          std::memset(&chunk->second[address % kChunkBytes], 0, size);
+      });
+    }
   });
-  // The order of one turn's plain writes is not known, so each may be the flag for all.
-  Block& block = blocks_[index];
-  for (const Allocation* flags : written_)
-    block.channel(*flags).plain_release = block.changes.size();
-  block.has_released = true;
   rivals_.clear();
   writes_.clear();
-  written_.clear();
-}
-
-char& Rivals::value_at(uintptr_t address) {
-  return values_[address / kChunkBytes][address % kChunkBytes];
-}
-
-void Rivals::compare_values() {
-  for (const Rival& rival : rivals_) {
-    const size_t end = rival.overlap.offset + rival.overlap.size;
-    for (size_t offset = rival.overlap.offset; offset < end; ++offset) {
-      const uintptr_t address = rival.allocation->begin + offset;
-      if (value_at(address) == *reinterpret_cast<const char*>(address)) continue;
-      return report_rival_blocks(*rival.allocation, offset, rival.overlap.earlier, rival.later);
-    }
-  }
-}
-
-void Rivals::remember_values() {
-  for (const Span& write : writes_) {
-    for (uintptr_t at = write.begin, stop = 0; at < write.end; at = stop) {
-      stop = std::min(write.end, (at / kChunkBytes + 1) * kChunkBytes);
-      std::memcpy(&value_at(at), reinterpret_cast<const void*>(at), stop - at);
-    }
-  }
 }
 
 }  // namespace ascendrt::host::check

@@ -1,82 +1,88 @@
 // The blocks of one launch against each other: which of their overlapping writes nothing orders.
 //
-// Under the checker blocks take turns on one thread. So when a block pauses, memory shows what that
-// block wrote, and two blocks that wrote the same bytes can be told from two that wrote the same
-// values. Besides SyncAll, blocks order their writes through flags: one writes and then sets a
-// flag, the other sees a flag and then writes. Flags are told apart by their allocation.
+// Under the checker blocks take turns on one thread, so a launch has one clock. It cuts a block's
+// work into stretches, which end where the block gives way, updates atomically or reads what
+// another has written. After a stretch, memory shows what it wrote, so two blocks that wrote the
+// same bytes can be told from two that wrote the same values.
+//
+// Besides SyncAll, blocks order their writes through flags. A block that has seen something that
+// was written at time T is taken to come after all that was written until T. That can miss a race,
+// but holds for every real hand-over, through however many blocks and flags.
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "host/check/model.h"
 
 namespace ascendrt::host::check {
 
-// Everything is said of the running block, in the order in which that did it. The caller keeps
-// the allocations alive for the launch, and holds the model's lock but for pass_barrier().
+// All calls but the first two need the model's lock. The caller keeps the allocations alive.
 class Rivals {
  public:
   void begin_launch(uint32_t blocks) { blocks_.assign(blocks > 1 ? blocks : 0, {}); }
   void end_launch();
 
-  // Records a write or an atomic access in the shadow.
-  void change(Allocation& allocation, size_t offset, size_t size, const Access& access);
+  // Records an access of the running block in the shadow. An atomic one begins a stretch, and
+  // comes before it is made.
+  void record(Allocation& allocation, size_t offset, size_t size, Access access, Turn turn);
 
-  // Whether a read is the block's first sight of a flag in that allocation.
-  bool sees_flag(const Allocation& allocation, size_t offset, size_t size,
-                 const Access& read) const;
-  void acquire(uint32_t block, const Allocation& flags);
-  void pass_barrier(uint32_t block);
+  // Whether a read would see the work of another block, so that a stretch should end before it.
+  bool sees_others(const Allocation& allocation, size_t offset, size_t size, const Access& read,
+                   Turn turn) const;
 
-  // Reports what the block's turn has shown. It reads the memory that was written.
-  void end_turn(uint32_t block);
+  // Once all of the stretch has been recorded. It reports, and reads the memory that was written.
+  void end_stretch(uint32_t block);
 
  private:
   struct Span {
+    bool overlaps(const Span& other) const { return begin < other.end && other.begin < end; }
     uintptr_t begin;
     uintptr_t end;
-    Use use;
   };
 
-  // A block's dealings with the flags of one allocation. A release covers the block's `changes`
-  // up to that number, and all that came before its first release.
-  struct Channel {
-    const Allocation* flags;
-    std::optional<size_t> atomic_release;
-    std::optional<size_t> plain_release;
-    bool acquired = false;
+  // Of another block's plain write. It was a flag, unless the block goes on to change it: that is
+  // a racing `*sum += x`.
+  struct Sight {
+    Span span;
+    uint64_t time;
   };
 
   struct Block {
-    Channel& channel(const Allocation& flags);
-    const Channel* find(const Allocation& flags) const;
+    bool has_seen(uint64_t time) const;
 
-    std::vector<Channel> channels;
-    std::vector<Span> changes;
-    bool has_released = false;
+    uint64_t seen_atomically = 0;
+    std::vector<Sight> sights;  // the latest few
   };
 
   struct Rival {
-    Overlap overlap;
+    Span span;
     Allocation* allocation;
+    Access earlier;
     Access later;
   };
 
-  bool is_handed_over(const Allocation& allocation, const Overlap& overlap, uint32_t later) const;
-  char& value_at(uintptr_t address);
-  void compare_values();
-  void remember_values();
+  using Bytes = std::unordered_map<uintptr_t, std::array<char, kChunkBytes>>;  // by chunk
+
+  template <class Visit>
+  static void for_each_part(Bytes& bytes, Span span, Visit visit);
+  static void see(Block& block, Sight sight);
+  bool sets_or_clears_a_flag(const Rival& rival);
+  uintptr_t first_difference(const Rival& rival);
+  void note_accumulation();
+  void judge(Block& block);
 
   // Of the launch.
   std::vector<Block> blocks_;  // none for a launch of one
   std::vector<const Allocation*> changed_;
-  std::unordered_map<uintptr_t, std::array<char, kChunkBytes>> values_;  // as last written
+  Bytes written_;      // by the last plain write
+  Bytes accumulated_;  // not 0 where an accumulation has changed the byte since
+  uint64_t time_ = 1;
 
-  // Of the turn.
+  // Of the stretch.
   std::vector<Span> writes_;
-  std::vector<const Allocation*> written_;
   std::vector<Rival> rivals_;
+  Span accumulation_{};
+  std::vector<char> before_accumulation_;
   std::vector<Overlap> overlaps_;
 };
 

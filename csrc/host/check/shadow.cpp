@@ -20,20 +20,13 @@ void for_each_chunk(size_t offset, size_t size, Visit visit) {
 
 bool is_same(const Access& one, const Access& other) {
   return one.operation == other.operation && one.use == other.use && one.site == other.site &&
-         one.block == other.block && one.phase == other.phase;
+         one.turn.block == other.turn.block && one.turn.phase == other.turn.phase;
 }
 
 bool is_atomic(Use use) { return use == Use::kAtomic || use == Use::kAccumulate; }
 
 bool conflicts(Use one, Use other) {
   return one == other ? one == Use::kWrite : !is_atomic(one) || !is_atomic(other);
-}
-
-// A plain write beside a scalar atomic is how flags and locks are set, so that is no rivalry.
-bool are_rivals(const Access& one, const Access& other) {
-  const auto is_data = [](Use use) { return use == Use::kWrite || use == Use::kAccumulate; };
-  return one.operation == other.operation && one.block != other.block && one.phase == other.phase &&
-         is_data(one.use) && is_data(other.use) && conflicts(one.use, other.use);
 }
 
 bool is_always_written(const Allocation& allocation) {
@@ -52,7 +45,7 @@ void acquit(const Allocation& allocation, const Operation& one, const Operation&
 
 }  // namespace
 
-void record(Allocation& allocation, size_t offset, size_t size, const Access& access,
+void record(Allocation& allocation, size_t offset, size_t size, const Access& access, Turn turn,
             std::vector<Overlap>* overlaps) {
   const Operation& now = *access.operation;
   note_use(allocation, access, offset);
@@ -63,10 +56,11 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
     Chunk& chunk = allocation.chunks[index];
     bool merged = false;
     for (size_t at = chunk.entries.size(); at-- > 0;) {
-      auto& [earlier, bytes] = chunk.entries[at];
+      auto& [earlier, bytes, latest] = chunk.entries[at];
       const Operation& then = *earlier.operation;
       if (is_same(earlier, access)) {
         bytes.add(begin, end);
+        latest = access.time;
         merged = true;
         continue;
       }
@@ -77,10 +71,11 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
           report_race(allocation, where, earlier, access);
           acquit(allocation, then, now);
         }
-        if (overlaps != nullptr && are_rivals(earlier, access)) {
+        if (overlaps != nullptr && &then == &now && is_news_to(turn, earlier)) {
           for (uint32_t run = first; run != end;) {
             const uint32_t stop = bytes.first_out(run, end);
-            overlaps->push_back({earlier, index * kChunkBytes + run, stop - run});
+            overlaps->push_back(
+                {earlier, latest, index * kChunkBytes + run, index * kChunkBytes + stop});
             run = stop == end ? end : bytes.first_in(stop, end);
           }
         }
@@ -94,7 +89,8 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
         chunk.entries.pop_back();
       }
     }
-    if (!merged) chunk.entries.emplace_back(Chunk::Entry{access, {}}).bytes.add(begin, end);
+    if (!merged)
+      chunk.entries.emplace_back(Chunk::Entry{access, {}, access.time}).bytes.add(begin, end);
     if (access.use != Use::kRead) chunk.written.add(begin, end);
     return true;
   });
@@ -129,7 +125,7 @@ bool any_access(const Allocation& allocation, size_t offset, size_t size,
   for_each_chunk(offset, size, [&](size_t index, uint32_t begin, uint32_t end) {
     const auto chunk = allocation.chunks.find(index);
     if (chunk == allocation.chunks.end()) return true;
-    for (const auto& [access, bytes] : chunk->second.entries) {
+    for (const auto& [access, bytes, latest] : chunk->second.entries) {
       found = found || (test(access) && bytes.first_in(begin, end) != end);
     }
     return !found;
@@ -177,7 +173,7 @@ void check_transfer(const void* begin, size_t size, const Access& access) {
       const size_t run = written_run(*allocation, offset, part);
       if (run < part) suspect(*allocation, offset + run, access);
     }
-    record(*allocation, offset, part, access, nullptr);
+    record(*allocation, offset, part, access);
     if (access.operation->reported) return;
     address += part;
     size -= part;

@@ -1,6 +1,5 @@
 // From an address in a kernel's or the program's code to its source line, by way of binutils'
 // addr2line.
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
@@ -76,64 +75,83 @@ std::string users_line(const std::string& lines) {
   return "";
 }
 
-const link_map* object_holding(uintptr_t code) {
-  Dl_info info;
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(code), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  return object;
+// Not by dladdr, whose lock is held while a library's constructors run, and so call us.
+std::optional<Code> locate_code(uintptr_t address) {
+  std::pair<uintptr_t, std::optional<Code>> search{address, {}};
+  const auto visit = [](dl_phdr_info* object, size_t, void* state) {
+    auto& [wanted, found] = *static_cast<decltype(search)*>(state);
+    const uintptr_t offset = wanted - object->dlpi_addr;
+    for (int at = 0; at < object->dlpi_phnum; ++at) {
+      const auto& part = object->dlpi_phdr[at];
+      if (part.p_type != PT_LOAD || offset - part.p_vaddr >= part.p_memsz) continue;
+      found = {keep_text(object->dlpi_name[0] != '\0' ? object->dlpi_name : "/proc/self/exe"),
+               offset};
+      return 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.second;
 }
 
-std::string lines_in(const link_map& object, uintptr_t code) {
-  const char* path = object.l_name[0] != '\0' ? object.l_name : "/proc/self/exe";
-  return run_addr2line(File(open(path, O_RDONLY | O_CLOEXEC)), code - object.l_addr);
+// While this stays the same, an address stands for the same code.
+uintptr_t libraries_unloaded() {
+  uintptr_t count = 0;
+  const auto visit = [](dl_phdr_info* object, size_t, void* result) {
+    *static_cast<uintptr_t*>(result) = object->dlpi_subs;
+    return 1;
+  };
+  dl_iterate_phdr(visit, &count);
+  return count;
+}
+
+const std::string& lines_at(const Code& code) {
+  const auto [place, is_new] = model().lines.try_emplace({code.file, code.offset});
+  if (is_new)
+    place->second = run_addr2line(File(open(code.file, O_RDONLY | O_CLOEXEC)), code.offset);
+  return place->second;
 }
 
 // This library, and those that stand between it and a program.
-bool is_ours(const link_map& object) {
-  const std::string_view path = object.l_name;
+bool is_ours(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  for (const std::string_view start : {"libascend", "libacl_", "libruntime."}) {
+  for (const std::string_view start :
+       {"libascendrt_", "libascendcl", "libacl_rt", "libruntime.so"}) {
     if (name.substr(0, start.size()) == start) return true;
   }
   return false;
-}
-
-// In the object that called us. Those further out, like the C library, are not the user's.
-std::string callers_line(const std::vector<uintptr_t>& stack) {
-  const link_map* first = nullptr;
-  std::string lines;
-  for (const uintptr_t address : stack) {
-    const link_map* object = object_holding(address - 1);
-    if (object == nullptr || (first != nullptr && object != first)) break;
-    if (is_ours(*object)) continue;
-    first = object;
-    lines += lines_in(*object, address - 1);
-    if (std::string line = users_line(lines); !line.empty()) return line;
-    if (lines.rfind("??", 0) == 0) break;  // it has no line table
-  }
-  return "";
 }
 
 }  // namespace
 
 Origin current_origin() {
   if (caller().where != nullptr || are_fetched()) return {caller().where, nullptr};
-  std::vector<uintptr_t> stack;
-  stack.reserve(kMostFrames);
+  std::vector<uintptr_t> key;
+  key.reserve(kMostFrames + 1);
   const auto add = [](_Unwind_Context* frame, void* result) {
     auto& addresses = *static_cast<std::vector<uintptr_t>*>(result);
     addresses.push_back(_Unwind_GetIP(frame));
     return addresses.size() < kMostFrames ? _URC_NO_REASON : _URC_END_OF_STACK;
   };
-  _Unwind_Backtrace(add, &stack);
-  return {nullptr, &model().stacks.try_emplace(std::move(stack)).first->first};
+  _Unwind_Backtrace(add, &key);
+  key.push_back(libraries_unloaded());
+  const auto [place, is_new] = model().stacks.try_emplace(std::move(key));
+  for (size_t at = 0; is_new && at + 1 < place->first.size(); ++at) {
+    const std::optional<Code> call = locate_code(place->first[at] - 1);
+    if (call && !is_ours(call->file)) place->second.push_back(*call);
+  }
+  return {nullptr, &place->second};
 }
 
 std::string line_of(const Origin& origin) {
   if (origin.stack == nullptr) return origin.text != nullptr ? origin.text : "";
-  std::optional<std::string>& line = model().stacks[*origin.stack];
-  if (!line) line = callers_line(*origin.stack);
-  return *line;
+  std::string lines;
+  for (const Code& call : *origin.stack) {
+    // With no line table here, a line further out would be the C library's, or the wrong call's.
+    if (lines_at(call).rfind("??", 0) == 0) break;
+    if (std::string line = users_line(lines += lines_at(call)); !line.empty()) return line;
+  }
+  return "";
 }
 
 void module_loaded(uintptr_t base, const void* image, size_t size) {
@@ -164,8 +182,8 @@ std::string source_line(const Site& site, const Image* image) {
     if (write(copy.get(), image->bytes.data(), image->bytes.size()) < 0) return "";
     return users_line(run_addr2line(copy, call - image->base));
   }
-  const link_map* object = object_holding(call);
-  return object != nullptr ? users_line(lines_in(*object, call)) : "";
+  const std::optional<Code> code = locate_code(call);
+  return code ? users_line(lines_at(*code)) : "";
 }
 
 }  // namespace ascendrt::host::check

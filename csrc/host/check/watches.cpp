@@ -38,7 +38,7 @@ bool has_begun(const Operation& operation) { return operation.moment.tick != 0; 
 // A callback's stores are never seen. They are in order if the callback comes before the copy.
 bool a_callback_may_have_written(const Watch& watch) {
   const Operation& copy = *watch.copy;
-  if (!has_begun(copy)) return model().running_callbacks != 0 || !watch.callbacks.empty();
+  if (!copy.ended) return !watch.callbacks.empty();  // a replay's clock is known only then
   return std::any_of(watch.callbacks.begin(), watch.callbacks.end(),
                      [&copy](Moment call) { return call.tick == 0 || copy.clock.covers(call); });
 }
@@ -48,6 +48,17 @@ bool a_kernel_may_have_written(const Allocation& source) {
   return std::any_of(source.last_uses.begin(), source.last_uses.end(), [](const auto& use) {
     return model().running_kernels.count(use.second.access.operation.get()) != 0;
   });
+}
+
+// A copy that is submitted now comes after their beginning. It can come after their end by way of
+// their streams, or of something that the host does later.
+std::vector<Moment> after_running_callbacks() {
+  std::vector<Moment> moments;
+  for (const Moment call : model().running_callbacks) {
+    moments.push_back({call.actor, call.tick == 0 ? 0 : call.tick + 1});
+  }
+  if (!moments.empty()) moments.push_back(host_operation("")->moment);
+  return moments;
 }
 
 bool has_changed(const Watch& watch) {
@@ -63,7 +74,7 @@ void end(const Watch& watch) {
   --watch.source->watches;
   if (!has_changed(watch)) return;
   if (!a_callback_may_have_written(watch)) return report(watch);
-  if (!has_begun(*watch.copy)) model().streams[watch.copy->stream].doubts.push_back(watch);
+  if (!watch.copy->ended) model().streams[watch.copy->stream].doubts.push_back(watch);
 }
 
 }  // namespace
@@ -80,7 +91,8 @@ void watch_source(StreamState& stream, const std::shared_ptr<Operation>& operati
     stream.watches.pop_front();
   }
   ++source->watches;
-  stream.watches.push_back({operation, source->shared_from_this(), copy, digest_of(copy), {}});
+  stream.watches.push_back(
+      {operation, source->shared_from_this(), copy, digest_of(copy), after_running_callbacks()});
 }
 
 void end_awaited_watches() {
@@ -91,8 +103,8 @@ void end_awaited_watches() {
       end(watches.front());
     }
     const auto decide = [](const Watch& doubt) {
-      if (has_begun(*doubt.copy) && !a_callback_may_have_written(doubt)) report(doubt);
-      return has_begun(*doubt.copy);
+      if (doubt.copy->ended && !a_callback_may_have_written(doubt)) report(doubt);
+      return doubt.copy->ended;
     };
     auto& doubts = stream.doubts;
     doubts.erase(std::remove_if(doubts.begin(), doubts.end(), decide), doubts.end());
@@ -137,14 +149,10 @@ void note_callback(Moment callback) {
   const auto has_same_actor = [callback](Moment other) { return other.actor == callback.actor; };
   for (auto& [queue, stream] : model().streams) {
     auto& watches = stream.watches;
-    for (auto at = watches.rbegin(); at != watches.rend() && !has_begun(*at->copy); ++at) {
+    for (auto at = watches.rbegin(); at != watches.rend() && !at->copy->ended; ++at) {
       // Every older watch has been told of that actor too.
       if (std::any_of(at->callbacks.begin(), at->callbacks.end(), has_same_actor)) break;
       at->callbacks.push_back(callback);
-    }
-    for (Watch& doubt : stream.doubts) {
-      auto& known = doubt.callbacks;
-      if (std::none_of(known.begin(), known.end(), has_same_actor)) known.push_back(callback);
     }
   }
 }

@@ -88,6 +88,8 @@ enum AscendrtAccess : uint32_t {
   ASCENDRT_ACCESS_ACCUMULATE = 3,  // an atomic transfer, which tells the block nothing
   // Or-ed in by transfers of whole 32-byte blocks, which may end in an allocation's rounding.
   ASCENDRT_ACCESS_WHOLE_BLOCKS = 4,
+  // Or-ed in by reads that are meant for flags.
+  ASCENDRT_ACCESS_POLL = 8,
 };
 
 // Tells the checker of an access to global memory, before it is made. Only code built with

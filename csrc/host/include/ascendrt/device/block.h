@@ -48,6 +48,7 @@ class BlockScope {
   float accumulator = 0;
   float dequantize_scale = 1;
   uint32_t polls = 0;
+  uint32_t reads = 0;
   uint64_t cross_core_flags = 0;  // four bits for each id: how often it is set and not yet awaited
   Atomic atomic = Atomic::kNone;
   bool counting = false;  // the mask is a count of elements, not one bit for each

@@ -12,6 +12,14 @@ ASCENDRT_INLINE int32_t* flag_of(int32_t* workspace, int64_t index, Site site) {
   return flag;
 }
 
+// The checker is told again afterwards, as that is when the block has seen the others' work.
+template <class Test>
+ASCENDRT_OUTLINED int32_t* await_flag(int32_t* workspace, int64_t index, Site site, Test is_set) {
+  const int32_t* flag = flag_of(workspace, index, site);
+  while (!is_set(__atomic_load_n(flag, __ATOMIC_ACQUIRE))) ascendrtKernelYield();
+  return flag_of(workspace, index, site);
+}
+
 // A barrier among the first `cores` blocks: each counts its own arrivals, and waits for the rest.
 ASCENDRT_OUTLINED void sync_first(int32_t* workspace, int64_t cores, Site site) {
   if (cores < 0 || cores > block_num) {
@@ -21,16 +29,15 @@ ASCENDRT_OUTLINED void sync_first(int32_t* workspace, int64_t cores, Site site) 
   const int32_t round =
       __atomic_add_fetch(flag_of(workspace, block_idx, site), 1, __ATOMIC_ACQ_REL);
   for (int64_t other = 0; other < cores; ++other) {
-    const int32_t* flag = flag_of(workspace, other, site);
-    while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) < round) ascendrtKernelYield();
+    await_flag(workspace, other, site, [round](int32_t seen) { return seen >= round; });
   }
 }
 
 // Waits until a flag does not hold `value`, then stores that.
 ASCENDRT_OUTLINED void flip_flag(int32_t* workspace, int64_t block, int64_t event, int32_t value,
                                  Site site) {
-  int32_t* flag = flag_of(workspace, event * block_num + block, site);
-  while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) != 1 - value) ascendrtKernelYield();
+  const auto is_opposite = [value](int32_t seen) { return seen == 1 - value; };
+  int32_t* flag = await_flag(workspace, event * block_num + block, site, is_opposite);
   __atomic_store_n(flag, value, __ATOMIC_RELEASE);
 }
 
@@ -116,8 +123,8 @@ ASCENDRT_OUTLINED void WaitPreBlock(const GlobalTensor<int32_t>& workspace,
   if (block_idx == 0) return;
   const int32_t turns =
       __atomic_load_n(flag_of(workspace.address_, block_idx, site), __ATOMIC_RELAXED);
-  const int32_t* before = flag_of(workspace.address_, block_idx - 1, site);
-  while (__atomic_load_n(before, __ATOMIC_ACQUIRE) <= turns) ascendrtKernelYield();
+  await_flag(workspace.address_, block_idx - 1, site,
+             [turns](int32_t seen) { return seen > turns; });
 }
 
 ASCENDRT_OUTLINED void NotifyNextBlock(const GlobalTensor<int32_t>& workspace,

@@ -100,6 +100,10 @@ ASCENDRT_INLINE void read_global(uint8_t* to, const uint8_t* from, size_t size, 
     if (core().last_small_read == from) poll();
     core().last_small_read = from;
   }
+#ifdef ASCENDRT_INSTRUMENTED
+  // Here the blocks share one thread, so a wait of any shape must give way in the end.
+  if (++core().reads % 4096 == 0) ascendrtKernelYield();
+#endif
   report(from, size, ASCENDRT_ACCESS_READ | access, site);
   move_bytes(to, from, size);
 }

@@ -74,7 +74,7 @@ template <class T>
 ASCENDRT_OUTLINED T ReadGmBypassDCache(const T* address, ascendrt::device::Site site = {}) {
   ASCENDRT_TAKES(ReadGmBypassDCache, std::make_signed_t<T>, int8_t, int16_t, int32_t, int64_t);
   ascendrt::device::poll();
-  ascendrt::device::report(address, sizeof(T), ASCENDRT_ACCESS_READ, site);
+  ascendrt::device::report(address, sizeof(T), ASCENDRT_ACCESS_READ | ASCENDRT_ACCESS_POLL, site);
   return __atomic_load_n(address, __ATOMIC_ACQUIRE);
 }
 

@@ -1,0 +1,154 @@
+// Correct kernels whose blocks order their writes by hand. Each runs as 8 blocks, is given two
+// buffers of zeros, and leaves 8 in out[0].
+#include "kernel_operator.h"
+
+using namespace AscendC;
+
+struct Block {
+  __aicore__ Block(__gm__ int32_t* to, __gm__ int32_t* workspace) {
+    pipe.InitBuffer(buffer, 256);
+    out.SetGlobalBuffer(to);
+    work.SetGlobalBuffer(workspace);
+  }
+
+  __aicore__ LocalTensor<int32_t> scratch() { return buffer.Get<int32_t>(); }
+
+  __aicore__ void put(GlobalTensor<int32_t> to, int32_t value) {
+    Duplicate(scratch(), value, 8);
+    DataCopy(to, scratch(), 8);
+  }
+
+  __aicore__ void add(GlobalTensor<int32_t> to, int32_t value) {
+    SetAtomicAdd<int32_t>();
+    put(to, value);
+    SetAtomicNone();
+  }
+
+  __aicore__ int32_t get(GlobalTensor<int32_t> from) {
+    DataCopy(scratch(), from, 8);
+    return scratch().GetValue(0);
+  }
+
+  __aicore__ void await(GlobalTensor<int32_t> flag, int32_t value) {
+    while (get(flag) < value) {
+    }
+  }
+
+  __aicore__ void barrier(GlobalTensor<int32_t> flags, int32_t round) {
+    put(flags[own * 8], round);
+    for (int64_t other = 0; other < 8; ++other) await(flags[other * 8], round);
+  }
+
+  TPipe pipe;
+  TBuf<TPosition::VECCALC> buffer;
+  GlobalTensor<int32_t> out, work;
+  const int64_t own = GetBlockIdx();
+};
+
+#define KERNEL(name) \
+  extern "C" __global__ __aicore__ void name(__gm__ int32_t* out, __gm__ int32_t* work)
+
+KERNEL(all_clear_before_a_partial_barrier) {
+  Block block(out, work);
+  if (block.own >= 4) return;
+  block.put(block.out, 0);
+  SyncAll(block.work, block.scratch(), 4);
+  block.add(block.out, 2);
+}
+
+KERNEL(flags_and_data_in_one_workspace) {
+  Block block(out, work);
+  for (int32_t round = 0; round < 3; ++round) {
+    if (block.own == round + 2) block.put(block.work[512], 0);
+    block.barrier(block.work, 3 * round + 1);
+    block.add(block.work[512], 1);
+    block.barrier(block.work, 3 * round + 2);
+    block.put(block.out, block.get(block.work[512]));
+    block.barrier(block.work, 3 * round + 3);
+  }
+}
+
+KERNEL(adjacent_flags) {
+  Block block(out, work);
+  if (block.own == 7) block.put(block.out, 0);
+  WriteGmBypassDCache(work + block.own, 1);
+  for (int32_t arrived = 0; arrived < 8;) {
+    DataCacheCleanAndInvalid<int32_t, CacheLine::ENTIRE_DATA_CACHE>(block.work);
+    arrived = 0;
+    for (int32_t other = 0; other < 8; ++other) arrived += block.work.GetValue(other);
+  }
+  block.add(block.out, 1);
+}
+
+KERNEL(all_flags_in_one_copy) {
+  Block block(out, work);
+  if (block.own == 5) block.put(block.out, 0);
+  block.put(block.work[block.own * 8], 1);
+  for (int32_t arrived = 0; arrived < 8;) {
+    DataCopy(block.scratch(), block.work, 64);
+    arrived = 0;
+    for (int32_t other = 0; other < 8; ++other) arrived += block.scratch().GetValue(other * 8);
+  }
+  block.add(block.out, 1);
+}
+
+KERNEL(a_chain_that_clears_its_flags) {
+  Block block(out, work);
+  if (block.own == 0) {
+    block.put(block.out, 1);
+  } else {
+    block.await(block.work[block.own * 8], 1);
+    block.put(block.work[block.own * 8], 0);
+    block.add(block.out, 1);
+  }
+  block.put(block.work[block.own * 8 + 8], 1);
+}
+
+KERNEL(through_a_third_block_and_buffer) {
+  Block block(out, work);
+  if (block.own == 6) block.put(block.out, 0);
+  block.add(block.work, 1);
+  if (block.own == 2) {
+    block.await(block.work, 8);
+    block.put(block.out[512], 1);
+  }
+  block.await(block.out[512], 1);
+  block.add(block.out, 1);
+}
+
+KERNEL(sets_and_waits) {
+  Block block(out, work);
+  const auto own = static_cast<int32_t>(block.own);
+  if (own != 7) IBWait(block.work, block.scratch(), own + 1, 0);
+  *out += 1;
+  IBSet(block.work, block.scratch(), own, 0);
+}
+
+KERNEL(spinning_on_a_volatile_word) {
+  volatile int32_t* flags = work;
+  const int64_t own = GetBlockIdx();
+  while (own != 7 && flags[own + 1] == 0) {
+  }
+  *out += 1;
+  __sync_synchronize();
+  flags[own] = 1;
+}
+
+KERNEL(a_ticket_lock) {
+  const int32_t ticket = __atomic_fetch_add(work, 1, __ATOMIC_RELAXED);
+  while (ReadGmBypassDCache(work + 16) != ticket) {
+  }
+  *out += 1;
+  WriteGmBypassDCache(work + 16, ticket + 1);
+}
+
+// Rows of 12: the last 4 are added, with a padding of zeros that falls on the next row.
+KERNEL(a_padded_tail) {
+  Block block(out, work);
+  const int64_t row = block.own * 3 % 8 * 12;
+  block.put(block.out[row], 8);
+  for (uint32_t at = 4; at < 8; ++at) block.scratch().SetValue(at, 0);
+  SetAtomicAdd<int32_t>();
+  DataCopy(block.out[row + 8], block.scratch(), 8);
+  SetAtomicNone();
+}
