@@ -16,7 +16,7 @@ int thread_count() {
   return threads;
 }
 
-void set_to_one(uint64_t* words) { words[0] = 1; }
+void set_to_one(uint64_t* words) { __atomic_store_n(words, 1, __ATOMIC_RELEASE); }
 void double_it(uint64_t* words) { words[0] *= 2; }
 void add_second(uint64_t* words) { words[0] += words[1]; }
 
