@@ -76,6 +76,7 @@ cdef extern from "trace/recorder.h" namespace "ascendrt::trace" nogil:
     cppclass CSession "ascendrt::trace::Session":
         pass
 
+    void prepare()
     Status start(shared_ptr[CLog] log, Hooks hooks, CSession** session)
     void stop(CSession* session)
 
@@ -113,6 +114,9 @@ cdef class Log:
         options.capacity = capacity
         options.stack_depth = stack_depth
         options.device_times = device_times
+        if descriptor < 0:
+            with nogil:
+                prepare()
         self.native.reset(CLog.create(options, descriptor).release())
         cdef int problem = errno
         if self.native.get() == NULL:

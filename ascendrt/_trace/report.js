@@ -84,6 +84,12 @@ function fitted(pen, text, room) {
   return shown === text ? text : shown.length > 2 ? `${shown.slice(0, -2)}…` : "";
 }
 
+// Streams' names differ in their last digits.
+function fittedByItsEnd(pen, text, room) {
+  const reversed = (letters) => [...letters].reverse().join("");
+  return reversed(fitted(pen, reversed(text), room));
+}
+
 function drawLane(pen, lane, top) {
   let at = Math.max(0, lastBefore(lane, view.from));
   while (at < lane.length && lane[at] <= view.to) {
@@ -162,7 +168,7 @@ function drawRow({ canvas, name, height, paint }) {
   pen.fillRect(0, height - 1, width, 1);
   for (const time of ticks().times) pen.fillRect(Math.round(xOf(time)), 0, 1, height);
   pen.fillStyle = colours.text;
-  pen.fillText(fitted(pen, name, gutter - 8), 0, height === CHART ? CHART / 2 : LANE / 2 + 2);
+  pen.fillText(fittedByItsEnd(pen, name, gutter - 8), 0, height === CHART ? CHART / 2 : LANE / 2 + 2);
   paint(pen);
   const steps = data.steps.filter((time) => time >= view.from && time <= view.to);
   if (paint === drawAxis || steps.length > (width - gutter) / 12) return;
@@ -182,7 +188,7 @@ function draw() {
   const names = ["text", "faint", "line", "copy", "wait", "range", "call", "mark", "failed", "used", "reserved"];
   colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
   width = Math.min(...["tracks", "memory"].map((id) => document.getElementById(id).clientWidth));
-  gutter = Math.min(190, Math.floor(width / 3));
+  gutter = Math.min(240, Math.floor(width / 3));
   for (const row of rows) row.canvas.style.width = `${width}px`;
   for (const row of rows) {
     const box = row.canvas.getBoundingClientRect();

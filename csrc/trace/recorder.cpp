@@ -71,6 +71,11 @@ std::mutex& table_mutex() {
   return *mutex;
 }
 
+void prepare() {
+  const std::lock_guard lock(table_mutex());
+  prepare_holds();
+}
+
 Status start(std::shared_ptr<Log> log, Hooks hooks, Session** session) {
   static uint64_t serial = 0;
   reclaim_sessions();

@@ -8,6 +8,9 @@
 
 namespace ascendrt::trace {
 
+// The part of a first start() that takes some milliseconds, to be done before a log's clock starts.
+void prepare();
+
 // Records into `log` until stop(). The log can be read during and after that.
 Status start(std::shared_ptr<Log> log, Hooks hooks, Session** session);
 void stop(Session* session);
