@@ -61,9 +61,15 @@ Status Stream::drain(const Deadline& given) {
   const uint64_t target = submitted.load(std::memory_order_acquire);
   int32_t stretch = 1;
   for (bool done = false; !done;) {
-    const Status status =
-        wait_in_slices("aclrtSynchronizeStreamWithTimeout", ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
-                       deadline, [&](int32_t ms) { return wait_slice(ms, target, &stretch); });
+    OpenWaits::Wait wait(open_waits_);
+    const auto slice = [&](int32_t ms) {
+      wait.begin(submitted.load(std::memory_order_acquire));
+      const aclError code = wait_slice(ms, target, &stretch);
+      if (!is_device_fault(code)) wait.end();
+      return code;
+    };
+    const Status status = wait_in_slices("aclrtSynchronizeStreamWithTimeout",
+                                         ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, deadline, slice);
     if (status == kOk) break;
     if (status != kKernelError) {
       if (has_gone(last_error().code)) break;
@@ -78,8 +84,12 @@ Status Stream::drain(const Deadline& given) {
       break;
     }
   }
-  failures_.launches_ended(launches);
   raise_to(completed, target);
+  if (open_waits_.any()) {
+    if (bool done = false; query_runtime(&done) != 0) forget_runtime_error();
+    open_waits_.let_finish(completed.load());
+  }
+  failures_.launches_ended(launches);
   // The checker gives the user no credit for the library's own wait, so theirs must still be made.
   if (!check::enabled() || !check::is_polling()) raise_to(verified, target);
   return kOk;

@@ -12,6 +12,7 @@
 
 #include "runtime/device.h"
 #include "runtime/failures.h"
+#include "runtime/open_waits.h"
 #include "runtime/resource.h"
 #include "runtime/timeline.h"
 #include "trace/submission_scope.h"
@@ -105,6 +106,7 @@ class Stream : public Timeline {
   std::atomic<Graph*> capture_{nullptr};  // written under both locks
   std::atomic<bool> fence_wanted_{false};
   Failures failures_;
+  OpenWaits open_waits_;
 
   std::mutex fence_mutex_;
   std::vector<Fence> fences_;  // oldest first

@@ -1,6 +1,7 @@
 #include "runtime/stream_registry.h"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 
 #include "runtime/checking.h"
@@ -52,6 +53,9 @@ class StreamRegistry {
 
   void drop(Stream& stream) {
     bool crowded = false;
+    // Taken first: once it is listed as dropped, the object can pass to a new stream.
+    std::optional<StreamPin> pin;
+    if (may_call_runtime()) pin.emplace(stream);
     {
       const std::lock_guard lock(mutex_);
       if (stream.owners_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
@@ -59,17 +63,16 @@ class StreamRegistry {
       dropped_count_.store(dropped_.size());
       crowded = dropped_.size() >= crowd_;
     }
-    if (!may_call_runtime()) return;
+    if (!pin) return;
     Error pending = std::move(last_error());  // the caller may be on its way out with it
-    if (const StreamPin pin{stream}) {
-      if (would_hide_a_race(stream)) {
-        const check::Polling polling;
-        stream.drain(Deadline(0));  // only to learn of a fault
-      } else {
-        settle(stream, /*poll=*/true);
-      }
-      if (stream.owners_.load() == 0) stream.failures_.warn_of_all();
+    if (would_hide_a_race(stream)) {
+      const check::Polling polling;
+      stream.drain(Deadline(0));  // only to learn of a fault
+    } else {
+      settle(stream, /*poll=*/true);
     }
+    if (stream.owners_.load() == 0) stream.failures_.warn_of_all();
+    pin.reset();
     if (crowded) collect(/*poll=*/true);
     last_error() = std::move(pending);
   }

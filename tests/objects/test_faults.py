@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+from support import standin
 
 import ascendrt as art
 from ascendrt.testing import gate
@@ -158,3 +159,31 @@ def test_bad_timeouts(stream, timeout, error):
 def test_a_forgotten_gate_opens_and_fails(stream):
     with pytest.raises(art.DeviceTimeoutError, match="gate"), gate(stream, timeout=0.01):
         stream.synchronize()
+
+
+def test_a_wait_gets_the_fault_that_another_threads_copy_has_just_taken(
+    run_python, binary, tmp_path
+):
+    code = """
+        import sys, threading
+        from concurrent.futures import ThreadPoolExecutor, wait
+        import ascendrt as art
+        from support.standin import Control
+
+        device = art.Device(0)
+        stream, buffer = device.create_stream(), device.zeros(8, "u1")
+        device.load(sys.argv[1]).kernel("bad").launch(stream, 1, None)
+        stream.record().synchronize()
+
+        def copy():
+            art.acl.aclrtSetDevice(0)  # or it would first ask for an unbound thread's error
+            buffer.copy_to(bytearray(8), stream=stream)
+
+        copying = threading.Thread(target=copy)
+        # It is held between the runtime's answer and its note of that.
+        with ThreadPoolExecutor(1) as pool, Control().pausing("aclGetRecentErrMsg", copying):
+            waiting = pool.submit(stream.synchronize)
+            wait([waiting], timeout=0.2)
+        print(type(waiting.exception()).__name__)
+    """
+    assert run_python(code, binary, env=standin.install(tmp_path).env).stdout == "KernelError\n"

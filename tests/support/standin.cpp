@@ -54,6 +54,7 @@ ASCENDRT_FUNCTIONS(STANDIN_ENTRY)
 
 #include <pthread.h>
 
+#include <atomic>
 #include <cstdio>
 
 #ifndef STANDIN_HOST_LIBRARY
@@ -86,6 +87,8 @@ Call record[kRecordLength];
 uint64_t total, failures, counts[kFunctionCount];
 void* targets[kFunctionCount];
 int echo_descriptor = -1;
+std::atomic<int32_t> function_to_pause{-1};
+std::atomic<bool> is_paused{false};
 thread_local char message[128];
 thread_local bool has_message;
 
@@ -124,6 +127,9 @@ extern "C" {
 
 int32_t standin_enter(const Call* call, bool can_fail, void** target) {
   static void* const host = dlopen(STANDIN_HOST_LIBRARY, RTLD_NOW);
+  if (int32_t own = call->function; function_to_pause.compare_exchange_strong(own, -1)) {
+    for (is_paused = true; is_paused;) usleep(100);
+  }
   const Lock lock;
   const char* name = kNames[call->function];
   record[total++ % kRecordLength] = *call;
@@ -164,6 +170,12 @@ bool standin_add_rule(const bool* applies, int32_t code, int32_t then, uint64_t 
   std::memcpy(rule.applies, applies, sizeof rule.applies);
   return true;
 }
+
+void standin_pause(int32_t function) { function_to_pause = function; }
+
+int32_t standin_is_paused() { return is_paused ? 1 : 0; }
+
+void standin_resume() { is_paused = false; }
 
 void standin_repair() {
   const Lock lock;

@@ -12,6 +12,7 @@ As a script, `standin.py FOLDER` makes a CANN-shaped folder of the host library 
 """
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import itertools
@@ -149,6 +150,19 @@ class Control:
         odds = (ctypes.c_double(chance), ctypes.c_uint64(seed))
         if not self._library.standin_add_rule(applies, code, then, *counts, *odds):
             raise ValueError("too many rules; call repair()")
+
+    @contextlib.contextmanager
+    def pausing(self, name, thread):
+        """Start `thread`, and hold it at its first call of `name` for the length of the block."""
+        self._library.standin_pause(self.names.index(name))
+        thread.start()
+        while not self._library.standin_is_paused():
+            assert thread.is_alive()
+        try:
+            yield
+        finally:
+            self._library.standin_resume()
+            thread.join()
 
     def repair(self):
         """Drop every rule."""
