@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,8 @@ from support import standin
 from support.kernels import build_kernels
 
 TESTS = Path(__file__).parents[1]
+# AddressSanitizer holds freed memory back.
+MOST_GROWTH_MIB = 64 if "libasan" in os.environ.get("LD_PRELOAD", "") else 16
 
 
 @pytest.mark.parametrize("failing", [False, True])
@@ -20,5 +23,5 @@ def test_a_million_mixed_operations(run_python, tmp_path, failing):
     )
     figures = json.loads(done.stdout)
     assert done.stderr == ""
-    assert figures["kib"][1] - figures["kib"][0] < 16 << 10
+    assert figures["kib"][1] - figures["kib"][0] < MOST_GROWTH_MIB << 10
     assert not failing or figures["failed"] > 10_000
