@@ -38,7 +38,7 @@ _UNDECLARED = re.compile(
     re.MULTILINE,
 )
 _DTYPE = re.compile(r"(?:ORIG_)?(DTYPE_\w+)")
-_MESSAGE_LIMIT = 20_000
+_MESSAGE_LIMIT = 40_000
 
 
 def missing_dtypes(names: Iterable[str]) -> str:

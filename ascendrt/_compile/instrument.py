@@ -15,6 +15,9 @@ def compile_flags(gcc: int | None) -> list[str]:
     """For preprocessing and compiling. They are not passed to the linker. None is clang."""
     flags = ["-fsanitize=thread", "-U_FORTIFY_SOURCE", *(f"-fno-builtin-{f}" for f in _WRAPPED)]
     if gcc is None:
+        # It instruments last: it would pass over wide and masked accesses, and the copies of an
+        # unrolled access would each skip, which the recorder is slow at.
+        flags += ["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"]
         # By default it leaves out a read that a write follows, as in z[i] += x[i].
         return [*flags, "-gdwarf-4", "-mllvm", "-tsan-instrument-read-before-write"]
     if gcc < 11:  # it calls a hook on entering each function, which only costs time

@@ -6,6 +6,7 @@ A case takes the world and `mended`, and is followed by a device wait.
 import contextlib
 import ctypes
 import re
+import shutil
 import threading
 from pathlib import Path
 
@@ -593,4 +594,16 @@ def test_a_buffer_that_dies_with_a_frame_called_from_c_has_its_free_named(world)
 
     world.put.launch(world.a, 1, Maker()(), 1, 1)
     with pytest.raises(art.CheckError, match=f"it is freed at {re.escape(__file__)}"):
+        world.a.synchronize()
+
+
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
+def test_clang_hides_no_vectorised_store_and_invents_no_flag(world, monkeypatch):
+    monkeypatch.setenv("CXX", "clang++")
+    module = world.device.compile(Path(__file__).with_name("kernels.cpp"))
+    module.kernel("put").launch(world.a, 1, ints(world, 1020), 1, 1024)
+    with pytest.raises(art.CheckError, match="past its end"):
+        world.a.synchronize()
+    module.kernel("share").launch(world.a, 8, zeros(world), zeros(world), 2, 0, False)
+    with pytest.raises(art.CheckError, match="while another accumulates"):
         world.a.synchronize()

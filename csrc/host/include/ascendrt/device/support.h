@@ -14,7 +14,11 @@
 // An ASCENDRT_UNSEEN one is hidden too, but is inlined where there is no checker.
 #define ASCENDRT_INLINE __attribute__((always_inline)) inline
 #ifdef ASCENDRT_INSTRUMENTED
+#if __has_attribute(disable_sanitizer_instrumentation)  // clang's no_sanitize leaves the atomics in
+#define ASCENDRT_OUTLINED __attribute__((noinline, disable_sanitizer_instrumentation)) inline
+#else
 #define ASCENDRT_OUTLINED __attribute__((noinline, no_sanitize("thread"))) inline
+#endif
 #define ASCENDRT_UNSEEN ASCENDRT_OUTLINED
 #else
 #define ASCENDRT_OUTLINED __attribute__((noinline)) inline
