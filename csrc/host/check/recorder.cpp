@@ -1,7 +1,5 @@
 // What a kernel really reads and writes. Each place in its code keeps one open run of bytes, which
 // most accesses only lengthen; a run goes to the shadow when it breaks off.
-#include <link.h>
-
 #include <cstring>
 
 #include "host/base/call.h"
@@ -42,23 +40,6 @@ struct Range {
   uintptr_t begin = 0;
   uintptr_t end = 0;
 };
-
-// The segment of the program or of a library that holds the address.
-Range loaded_segment(uintptr_t address) {
-  Range range{address, 0};
-  const auto visit = [](dl_phdr_info* object, size_t, void* result) {
-    auto& found = *static_cast<Range*>(result);
-    for (int at = 0; at < object->dlpi_phnum; ++at) {
-      const uintptr_t begin = object->dlpi_addr + object->dlpi_phdr[at].p_vaddr;
-      const Range segment{begin, begin + object->dlpi_phdr[at].p_memsz};
-      if (object->dlpi_phdr[at].p_type != PT_LOAD || !segment.holds(found.begin)) continue;
-      found = segment;
-      return 1;
-    }
-    return 0;
-  };
-  return dl_iterate_phdr(visit, &range) != 0 ? range : Range{};
-}
 
 // A timeout must not jump out while we hold the model's lock.
 class Uninterrupted {
@@ -241,9 +222,9 @@ class Recorder {
 
   // Memory that the runtime does not know is the kernel's own static data, or the host's.
   void check_foreign(uintptr_t address, const Access& access) {
-    const Range segment = loaded_segment(address);
-    if (segment.holds(address) && !is_passed_as_argument(segment)) {
-      return segments_.push_back(segment);
+    if (const std::optional<Segment> loaded = segment_holding(address)) {
+      const Range segment{loaded->begin, loaded->end};
+      if (!is_passed_as_argument(segment)) return segments_.push_back(segment);
     }
     // An AI CPU kernel has a heap. And an access to no memory at all is an ordinary fault.
     const Range near{address - std::min(address, kLookAhead), address + 1};

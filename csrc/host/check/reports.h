@@ -47,6 +47,15 @@ bool are_fetched();
 
 // symbols.cpp
 
+// A loaded part of the program or of a library.
+struct Segment {
+  uintptr_t begin;
+  uintptr_t end;
+  uintptr_t base;    // of its object
+  const char* file;  // from keep_text()
+};
+std::optional<Segment> segment_holding(uintptr_t address);
+
 std::shared_ptr<const Image> image_holding(uintptr_t code);
 
 // "file:line", or empty where that cannot be told.

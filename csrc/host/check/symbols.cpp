@@ -75,23 +75,10 @@ std::string users_line(const std::string& lines) {
   return "";
 }
 
-// Not by dladdr, whose lock is held while a library's constructors run, and so call us.
 std::optional<Code> locate_code(uintptr_t address) {
-  std::pair<uintptr_t, std::optional<Code>> search{address, {}};
-  const auto visit = [](dl_phdr_info* object, size_t, void* state) {
-    auto& [wanted, found] = *static_cast<decltype(search)*>(state);
-    const uintptr_t offset = wanted - object->dlpi_addr;
-    for (int at = 0; at < object->dlpi_phnum; ++at) {
-      const auto& part = object->dlpi_phdr[at];
-      if (part.p_type != PT_LOAD || offset - part.p_vaddr >= part.p_memsz) continue;
-      found = {keep_text(object->dlpi_name[0] != '\0' ? object->dlpi_name : "/proc/self/exe"),
-               offset};
-      return 1;
-    }
-    return 0;
-  };
-  dl_iterate_phdr(visit, &search);
-  return search.second;
+  const std::optional<Segment> segment = segment_holding(address);
+  if (!segment) return {};
+  return Code{segment->file, address - segment->base};
 }
 
 // While this stays the same, an address stands for the same code.
@@ -123,6 +110,25 @@ bool is_ours(std::string_view path) {
 }
 
 }  // namespace
+
+// Not by dladdr, whose lock is held while a library's constructors run, and so call us.
+std::optional<Segment> segment_holding(uintptr_t address) {
+  std::pair<uintptr_t, std::optional<Segment>> search{address, {}};
+  const auto visit = [](dl_phdr_info* object, size_t, void* state) {
+    auto& [wanted, found] = *static_cast<decltype(search)*>(state);
+    for (int at = 0; at < object->dlpi_phnum; ++at) {
+      const auto& part = object->dlpi_phdr[at];
+      const uintptr_t begin = object->dlpi_addr + part.p_vaddr;
+      if (part.p_type != PT_LOAD || wanted - begin >= part.p_memsz) continue;
+      const char* file = object->dlpi_name[0] != '\0' ? object->dlpi_name : "/proc/self/exe";
+      found = {begin, begin + part.p_memsz, object->dlpi_addr, keep_text(file)};
+      return 1;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(visit, &search);
+  return search.second;
+}
 
 Origin current_origin() {
   if (caller().where != nullptr || are_fetched()) return {caller().where, nullptr};
