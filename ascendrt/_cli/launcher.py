@@ -44,8 +44,8 @@ def library_folder() -> Path:
     return link
 
 
-def _prepend(environment: dict[str, str], name: str, *parts: str | Path) -> None:
-    environment[name] = ":".join(str(part) for part in (*parts, environment.get(name)) if part)
+def _prepend(environment: dict[str, str], name: str, first: str) -> None:
+    environment[name] = ":".join(filter(None, (first, environment.get(name))))
 
 
 def preloading(base: Mapping[str, str], libraries: Sequence[Path], *, last: bool) -> dict[str, str]:
@@ -67,7 +67,7 @@ def program_environment(base: Mapping[str, str] | None = None) -> dict[str, str]
     folder = library_folder()
     libraries = sorted(set(folder.glob("lib*.so")) - set(folder.glob("libascendrt_*")))
     environment = preloading(os.environ if base is None else base, libraries, last=True)
-    _prepend(environment, "LD_LIBRARY_PATH", folder)
+    _prepend(environment, "LD_LIBRARY_PATH", str(folder))
     return environment | {"ASCENDRT_BACKEND": "host"}
 
 

@@ -77,10 +77,8 @@ def run(arguments: Namespace) -> int:
         os.close(descriptor)
     words = arguments.program[arguments.program[0] == "--" :]
     recording = source.read(chosen, shlex.join([Path(words[0]).name, *words[1:]])[:100])
-    if (
-        status in launcher.NOT_STARTED and not recording.events
-    ):  # it never started: keep any earlier file
-        return status
+    if status in launcher.NOT_STARTED and not recording.events:
+        return status  # and keep any earlier file
     trace = Trace(recording)
     for path in arguments.output:
         try:
