@@ -1,9 +1,7 @@
 // The kernels of the checker's tests. Some tests look for the lines that are marked.
 #include <cstring>
 
-#include "kernel_operator.h"
-
-using namespace AscendC;
+#include "block.h"
 
 extern "C" __global__ __aicore__ void put(__gm__ int32_t* out, int32_t value, int32_t count) {
   for (int32_t i = 0; i < count; ++i) out[i] = value;  // line: put
@@ -72,41 +70,11 @@ enum Sharing : uint8_t {
   kReadBothThenWrite,
 };
 
-class Sharer {
- public:
-  __aicore__ Sharer() { pipe_.InitBuffer(buffer_, 64); }
-
-  __aicore__ void put(GlobalTensor<int32_t> to, int32_t value) {
-    Duplicate(scratch(), value, 8);
-    DataCopy(to, scratch(), 8);
-  }
-
-  __aicore__ void add(GlobalTensor<int32_t> to, int32_t value) {
-    SetAtomicAdd<int32_t>();
-    put(to, value);
-    SetAtomicNone();
-  }
-
-  __aicore__ void await(GlobalTensor<int32_t> flag, int32_t value) {
-    do {
-      DataCopy(scratch(), flag, 8);
-    } while (scratch().GetValue(0) < value);
-  }
-
-  __aicore__ LocalTensor<int32_t> scratch() { return buffer_.Get<int32_t>(); }
-
- private:
-  TPipe pipe_;
-  TBuf<TPosition::VECCALC> buffer_;
-};
-
 // `out` and `other` hold 64 zeros each. `leader` is the block that prepares `out` for the rest.
 extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t* other, uint8_t how,
                                             int32_t leader, bool mended) {
-  Sharer sharer;
-  GlobalTensor<int32_t> data, flags;
-  data.SetGlobalBuffer(out);
-  flags.SetGlobalBuffer(other);
+  Block sharer(out, other);
+  GlobalTensor<int32_t> data = sharer.out, flags = sharer.work;
   const auto own = static_cast<int32_t>(GetBlockIdx());
   if (how == kOverlapThenAdd || how == kOverlapThenCount) {
     sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own);
@@ -118,8 +86,7 @@ extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t*
     sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own + 1);
   } else if (how == kOverlapBeforeAWait) {
     sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own + 1);
-    sharer.put(flags[GetBlockIdx() * 8], 1);
-    for (int64_t block = 0; block < 8; ++block) sharer.await(flags[block * 8], 1);
+    sharer.barrier(flags, 1);
   } else if (how == kReadBothThenWrite) {
     const int32_t at = mended ? own : 0, sum = data.GetValue(at), count = flags.GetValue(at);
     data.SetValue(at, sum + 2);
@@ -149,6 +116,6 @@ extern "C" __global__ __aicore__ void linger(__gm__ uint64_t* started, __gm__ ui
 }
 
 extern "C" __global__ __aicore__ void unset() {
-  Sharer sharer;
+  Block sharer(nullptr, nullptr);
   DataCopy(sharer.scratch(), GlobalTensor<int32_t>(), 8);  // line: unset
 }

@@ -63,8 +63,8 @@ def program(tmp_path_factory):
     [
         ("none", 0, ["found nothing\n"]),
         ("status", 7, ["found nothing\n"]),
-        ("race", 1, ["check: race: ", "writes at .*:8, queued at .*answer.cpp:16", "found 1 race"]),
-        ("race", 1, ["a synchronous copy reads, called at .*answer.cpp:18"]),
+        ("race", 1, ["writes at .*answer.cpp:8, queued at .*answer.cpp:16", "found 1 race"]),
+        ("race", 1, ["check: race: ", "a synchronous copy reads, called at .*answer.cpp:18"]),
         ("leak", 1, [r"of 4 bytes .*\(allocated at .*answer.cpp:15\) is never", "found 1 leak"]),
         ("leak before a reset", 1, ["found 1 leak"]),
         ("loop", 1, [r"cpp:22\) is never freed, nor are 49 more .*400 bytes", "found 1 leak"]),
