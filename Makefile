@@ -9,10 +9,15 @@ export PATH := $(BIN):$(PATH)
 # compiling all of Ray's and mypy's beforehand takes longer than the rest of their install.
 unexport PYTHONDONTWRITEBYTECODE
 
+# Builds and runs the C++ tests with a preset of csrc/CMakePresets.json.
+native_tests = cmake -S csrc --preset $(1) --log-level=WARNING >/dev/null && \
+	cmake --build build/$(1) --target native_tests -j $$(nproc) -- --quiet && \
+	ctest --test-dir build/$(1) --output-on-failure
+
 .PHONY: build demo test test-cann test-native sanitize arm test-wheel test-git lint format bench clean
 
 build: $(VENV)/.installed
-	@$(BIN)/python -m build_support.native
+	@$(BIN)/python setup.py -q build_ext --inplace
 
 demo: build
 	$(BIN)/ascendrt demo
@@ -29,31 +34,31 @@ test-cann: build $(VENV)/.extra-test
 
 # The C++ tests: plain, under the sanitizers (with the Python suite under ASan), and on Arm.
 test-native: build
-	$(BIN)/python -m build_support.variants native
+	$(call native_tests,native)
 
 sanitize: build $(VENV)/.extra-test
-	$(BIN)/python -m build_support.variants tsan
-	$(BIN)/python -m build_support.variants asan $(PYTEST_FLAGS)
+	$(call native_tests,tsan)
+	$(BIN)/python -m tools.asan_suite $(PYTEST_FLAGS)
 
 arm: $(VENV)/.installed
-	$(BIN)/python -m build_support.variants arm
+	$(call native_tests,arm)
 
 # A wheel built from the sdist, and an install from a git URL, each used outside the checkout.
 test-wheel test-git: test-%: $(VENV)/.extra-dev
-	$(BIN)/python -m build_support.packages $*
+	$(BIN)/python -m tools.packages $*
 
 lint: build $(VENV)/.extra-test $(VENV)/.extra-dev
-	$(BIN)/python -m build_support.lint
+	$(BIN)/python -m tools.lint
 
 format: $(VENV)/.extra-dev
-	$(BIN)/python -m build_support.lint --format
+	$(BIN)/python -m tools.lint --format
 
 clean:
 	git clean -Xdf -e '!$(VENV)'
 
 $(VENV)/.installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install -q 'setuptools>=70.1' 'Cython>=3.1'
+	$(BIN)/python -m pip install -q 'setuptools>=70.1' 'Cython>=3.1' 'cmake>=3.25' 'ninja>=1.11'
 	@echo "Building ascendrt, which takes a few minutes the first time"
 	$(BIN)/python -m pip install -q --no-build-isolation -e .
 	touch $@

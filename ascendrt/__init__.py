@@ -4,23 +4,16 @@ import importlib
 from typing import TYPE_CHECKING
 
 try:
-    from ascendrt._base import backend, device_count
+    from ascendrt._runtime.base import backend, device_count
 except ModuleNotFoundError as error:
-    if error.name != "ascendrt._base":
+    if error.name != "ascendrt._runtime.base":
         raise
     raise ImportError(
         f"{__path__[0]} is a source tree that has not been built for this Python. Run `make` in "
         "the checkout; or `pip install .` there, and start Python from another folder"
     ) from None
 
-from ascendrt._allocator import (
-    CachingAllocator,
-    DeviceArena,
-    FftsAllocator,
-    FftsBlock,
-    allocator_library_path,
-)
-from ascendrt._buffer import Buffer, from_dlpack
+from ascendrt import _moved
 from ascendrt._device import Device
 from ascendrt._errors import (
     AscendError,
@@ -32,12 +25,17 @@ from ascendrt._errors import (
     NotSupportedError,
     OutOfMemoryError,
 )
-from ascendrt._kernel import Kernel, LaunchConfig, inline
-from ascendrt._memory_stats import MemoryStats
-from ascendrt._signature import FFTS, PTR
-from ascendrt._stream import Event, Graph, Stream
+from ascendrt._launch.config import LaunchConfig
+from ascendrt._launch.kernel import Kernel, inline
+from ascendrt._launch.signature import FFTS, PTR
+from ascendrt._memory.allocator import CachingAllocator, allocator_library_path
+from ascendrt._memory.buffer import Buffer, from_dlpack
+from ascendrt._memory.stats import MemoryStats
+from ascendrt._runtime.event import Event
+from ascendrt._runtime.stream import Graph, Stream
 
 __version__ = "0.1.0"
+_moved.register()
 
 __all__ = [
     "FFTS",
@@ -80,11 +78,14 @@ __all__ = [
 # These load on first use, which keeps the import quick.
 _SUBMODULES = ("acl", "host", "rt", "testing", "tune")
 _HOMES = {
-    "DevContext": "_dev_context",
-    "Module": "_module",
-    "OpContext": "_operation",
-    "Operation": "_operation",
-    "Tiling": "_tiling",
+    "DevContext": "testing._dev_context",
+    "DeviceArena": "_memory.arena",
+    "FftsAllocator": "_memory.ffts",
+    "FftsBlock": "_memory.ffts",
+    "Module": "_launch.module",
+    "OpContext": "_ops.op_context",
+    "Operation": "_ops.operation",
+    "Tiling": "_ops.tiling",
     "Trace": "_trace",
     "TraceEvent": "_trace",
     "trace": "_trace",
@@ -95,11 +96,14 @@ if TYPE_CHECKING:
     from ascendrt import host as host
     from ascendrt import rt as rt
     from ascendrt import testing as testing
-    from ascendrt._dev_context import DevContext
-    from ascendrt._module import Module
-    from ascendrt._operation import OpContext, Operation
-    from ascendrt._tiling import Tiling
+    from ascendrt._launch.module import Module
+    from ascendrt._memory.arena import DeviceArena
+    from ascendrt._memory.ffts import FftsAllocator, FftsBlock
+    from ascendrt._ops.op_context import OpContext
+    from ascendrt._ops.operation import Operation
+    from ascendrt._ops.tiling import Tiling
     from ascendrt._trace import Trace, TraceEvent, trace
+    from ascendrt.testing._dev_context import DevContext
 else:
 
     def __getattr__(name: str) -> object:

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from typing_extensions import Buffer as HostBytes
 
-from ascendrt._allocator import CachingAllocator
-from ascendrt._base import DeviceBase
-from ascendrt._buffer import Buffer
-from ascendrt._module import Module
-from ascendrt._properties import DeviceProperties, MemoryInfo
-from ascendrt._stream import Event, Stream
+from ascendrt._launch.module import Module
+from ascendrt._memory.allocator import CachingAllocator
+from ascendrt._memory.buffer import Buffer
+from ascendrt._runtime.base import DeviceBase
+from ascendrt._runtime.event import Event
+from ascendrt._runtime.properties import DeviceProperties, MemoryInfo
+from ascendrt._runtime.stream import Stream
 from ascendrt._types import Address, Lender, Scalar, Shape, Source
 
 _Element = TypeVar("_Element", bound=np.generic)

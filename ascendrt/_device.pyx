@@ -3,26 +3,29 @@
 from cython.operator cimport dereference
 from libc.stdint cimport INT32_MAX, uint64_t
 
-from ascendrt._base cimport DeviceBase, as_size, as_timeout, check, note_caller, set_device_type
-from ascendrt._buffer cimport Buffer, allocate, allocate_array, borrow_buffer, pinned_array, upload
-from ascendrt._core cimport Status, kOk
-from ascendrt._runtime cimport (
-    CAllocator, CDevice, CDeviceProperties, Deadline, ensure_usable, in_forked_child
+from ascendrt._cpp.driver cimport Status, ensure_usable, in_forked_child, kOk
+from ascendrt._cpp.memory cimport CAllocator
+from ascendrt._cpp.runtime cimport CDevice, CDeviceProperties, Deadline
+from ascendrt._memory.buffer cimport (
+    Buffer, allocate, allocate_array, borrow_buffer, pinned_array, upload
 )
-from ascendrt._stream cimport borrow_stream, create_stream
+from ascendrt._runtime.base cimport (
+    DeviceBase, as_size, as_timeout, check, note_caller, set_device_type
+)
+from ascendrt._runtime.event cimport create_event
+from ascendrt._runtime.stream cimport borrow_stream, create_stream
 
 import importlib
 
-from ascendrt._allocator import default_allocator
-from ascendrt._properties import DeviceProperties, MemoryInfo
-from ascendrt._stream import new_event
+from ascendrt._memory.allocator import default_allocator
+from ascendrt._runtime.properties import DeviceProperties, MemoryInfo
 
 cdef dict devices = {}
 
 
 cdef object modules():
     """Imported on first use, as the compiler's modules would slow `import ascendrt`."""
-    return importlib.import_module("ascendrt._module")
+    return importlib.import_module("ascendrt._launch.module")
 
 
 class Device(DeviceBase):
@@ -95,7 +98,7 @@ class Device(DeviceBase):
 
     def create_event(DeviceBase self):
         """A new event, for `Stream.record`."""
-        return new_event(self)
+        return create_event(self)
 
     def borrow_stream(DeviceBase self, obj):
         """A Stream over another library's: a handle, or an object with `npu_stream`.

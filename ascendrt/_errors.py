@@ -21,7 +21,7 @@ class AscendError(RuntimeError):
     @property
     def rt_error(self) -> RtError | None:
         """The legacy `rtError_t` value that corresponds to `code`, if one does."""
-        from ascendrt._legacy_errors import legacy_error  # noqa: PLC0415 (keeps the import quick)
+        from ascendrt._raw.legacy_errors import legacy_error  # noqa: PLC0415 (keeps the import quick)
 
         return None if self.code is None else legacy_error(self.code)
 

@@ -8,7 +8,7 @@ import pytest
 from support.process import run_python
 
 import ascendrt as art
-from ascendrt import _base
+from ascendrt._runtime import base as _base
 
 COUNT = 4 << 20
 SCALAR_ADD = """
@@ -53,7 +53,7 @@ def checking():
 
 @pytest.mark.parametrize(
     "source",
-    [SCALAR_ADD, Path(art.__file__).parent / "_cli/tiled_add.cpp"],
+    [SCALAR_ADD, Path(art.__file__).parent / "_data/tiled_add.cpp"],
     ids=["scalar", "tiled"],
 )
 def test_checked_16_mib_add(device, stream, compare, source):

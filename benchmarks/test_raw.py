@@ -6,7 +6,8 @@ from itertools import repeat
 import pytest
 from support import raw_launches
 
-from ascendrt import _driver, acl
+from ascendrt import acl
+from ascendrt._runtime import driver as _driver
 
 CALLS = 20_000
 

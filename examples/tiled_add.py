@@ -8,7 +8,7 @@ import ascendrt as art
 
 device = art.Device(0)
 stream = device.create_stream()
-module = device.compile(Path(art.__file__).parent / "_cli/tiled_add.cpp")
+module = device.compile(Path(art.__file__).parent / "_data/tiled_add.cpp")
 
 for dtype in ("float32", "float16"):
     x, y = np.random.default_rng(0).standard_normal((2, 100_003)).astype(dtype)

@@ -8,7 +8,7 @@ from support import process
 from support.fixtures import device, stream  # noqa: F401
 
 import ascendrt as art
-from ascendrt import _base
+from ascendrt._runtime import base as _base
 
 os.environ.setdefault("ASCENDRT_CACHE_DIR", str(Path(__file__).parent.parent / "build/kernels"))
 

@@ -1,1 +1,1 @@
-"""Builds ascendrt's native parts. Used by setup.py and the Makefile; not installed."""
+"""The generator, and the runners for lint, packaging and sanitizers. Not installed."""

@@ -1,53 +1,66 @@
-"""Runs every linter and type check: python -m build_support.lint [--format].
+"""Runs every linter and type check: python -m tools.lint [--format] [--no-tidy] [FILE...].
 
-Needs a finished in-place build.
+With files, only those are linted and the types are not checked. It needs a finished build.
 """
 
 from __future__ import annotations
 
+import argparse
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from build_support.native import Build
-
-FOLDERS = ("ascendrt", "benchmarks", "csrc", "examples", "tests")
+FOLDERS = ("ascendrt", "ascendrt_pytest", "benchmarks", "csrc", "examples", "tests", "tools")
 BUILT = ("ascendrt/include", "ascendrt/lib")
-TYPED = ("ascendrt", "ascendrt_pytest", "build_support", "csrc/abi", "examples", "setup.py")
+TYPED = ("ascendrt", "ascendrt_pytest", "examples", "setup.py", "tools")
 TYPICAL_USE = "tests/api/typical_use.py"
-ALLOWLIST = "build_support/stubtest_allowlist.txt"
+ALLOWLIST = "tools/stubtest_allowlist.txt"
+GENERATED = "build/native/generated"
+INCLUDES = ("csrc", "csrc/core", GENERATED, f"{GENERATED}/package/include")
 
 
-def files(*suffixes: str) -> list[str]:
-    found = (path for folder in FOLDERS for path in sorted(Path(folder).rglob("*")))
-    return [
-        str(path) for path in found if path.suffix in suffixes and not str(path).startswith(BUILT)
-    ]
+def all_files() -> list[str]:
+    found = (str(path) for folder in FOLDERS for path in sorted(Path(folder).rglob("*")))
+    return [path for path in found if not path.startswith(BUILT)]
 
 
 def compiled_modules() -> list[str]:
     """Those whose types are stubs. The rest are checked as source."""
-    return sorted({f"ascendrt.{path.name.split('.')[0]}" for path in Path("ascendrt").glob("*.so")})
+    found = (str(path) for path in Path("ascendrt").rglob("*.cpython-*.so"))
+    return sorted({path.partition(".")[0].replace("/", ".") for path in found})
 
 
-def tidy(source: str, includes: list[str]) -> list[str]:
-    return ["clang-tidy", "--quiet", source, "--", "-std=c++17", *includes]
-
-
-def checks() -> list[list[str]]:
-    includes = Build(Path("build/native")).include_flags()
+def type_checks() -> list[list[str]]:
     return [
-        ["ruff", "format", "--check", "--quiet"],
-        ["ruff", "check", "--quiet"],
-        ["cython-lint", *files(".pyx", ".pxd", ".pxi")],
-        ["clang-format", "--dry-run", "--Werror", *files(".h", ".c", ".cpp")],
-        ["mypy", "--strict", *(name for name in TYPED if Path(name).exists())],
+        ["mypy", "--strict", *TYPED],
         ["mypy", "--strict", "--cache-dir=build/mypy-use", TYPICAL_USE],
         ["pyright", "--pythonpath", sys.executable, TYPICAL_USE],
         ["stubtest", "--concise", "--allowlist", ALLOWLIST, *compiled_modules()],
-        *(tidy(source, includes) for source in files(".cpp")),
+    ]
+
+
+def commands(files: list[str], reformat: bool, tidy: bool) -> list[list[str]]:
+    chosen = files or all_files()
+
+    def ending(*suffixes: str) -> list[str]:
+        return [path for path in chosen if path.endswith(suffixes)]
+
+    def over(suffixes: str, *command: str) -> list[list[str]]:
+        found = ending(*suffixes.split())
+        return [[*command, *found]] if found else []
+
+    if reformat:
+        return [["ruff", "format", "--quiet"], *over(".h .c .cpp", "clang-format", "-i")]
+    flags = ["--", "-std=c++17", *(f"-I{folder}" for folder in INCLUDES)]
+    return [
+        ["ruff", "format", "--check", "--quiet"],
+        ["ruff", "check", "--quiet"],
+        *over(".pyx .pxd .pxi", "cython-lint"),
+        *over(".h .c .cpp", "clang-format", "--dry-run", "--Werror"),
+        *([] if files else type_checks()),
+        *(["clang-tidy", "--quiet", source, *flags] for source in ending(".cpp") if tidy),
     ]
 
 
@@ -60,13 +73,15 @@ def passes(command: list[str]) -> bool:
 
 
 def main() -> int:
-    if sys.argv[1:] == ["--format"]:
-        commands = [["ruff", "format"], ["clang-format", "-i", *files(".h", ".c", ".cpp")]]
-    else:
-        commands = checks()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("files", nargs="*")
+    parser.add_argument("--format", action="store_true", help="reformat instead of checking")
+    parser.add_argument("--no-tidy", action="store_true", help="leave out clang-tidy, the slowest")
+    arguments = parser.parse_args()
+    chosen = commands(arguments.files, arguments.format, not arguments.no_tidy)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failed = list(pool.map(passes, commands)).count(False)
-    print(f"lint: {len(commands) - failed} of {len(commands)} commands succeeded")
+        failed = list(pool.map(passes, chosen)).count(False)
+    print(f"lint: {len(chosen) - failed} of {len(chosen)} commands succeeded")
     return 1 if failed else 0
 
 

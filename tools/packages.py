@@ -1,4 +1,4 @@
-"""Installs the package afresh and uses it: python -m build_support.packages {wheel,git}.
+"""Installs the package afresh and uses it: python -m tools.packages {wheel,git}.
 
 `wheel` goes by way of the sdist; `git` installs the last commit from a local URL.
 """

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ascendrt import _base
 from ascendrt._compile import build, metadata
-from ascendrt._compile.program import build_program
+from ascendrt._compile.host.program import build_program
 from ascendrt._compile.request import Request, Source, make_request
+from ascendrt._runtime import base as _base
 
 _LINKER_INPUTS = {".o", ".a", ".so"}
 # Options that go on unchanged: the destination, the value's name, and the help.

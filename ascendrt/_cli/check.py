@@ -8,7 +8,7 @@ import tempfile
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 
-from ascendrt._cli import launcher
+from ascendrt._runtime import launcher
 
 
 def add_arguments(parser: ArgumentParser) -> None:

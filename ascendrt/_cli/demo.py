@@ -10,7 +10,7 @@ import numpy as np
 
 import ascendrt as art
 
-SOURCE = Path(__file__).with_name("tiled_add.cpp")
+SOURCE = Path(__file__).parents[1] / "_data/tiled_add.cpp"
 LENGTH = 1_000_003  # not a whole number of tiles, or of 32-byte blocks
 
 

@@ -14,11 +14,12 @@ from pathlib import Path
 from typing import TypedDict, TypeVar
 
 import ascendrt
-from ascendrt import _driver, acl, rt
-from ascendrt._cli import self_test
+from ascendrt import acl, rt
 from ascendrt._compile.tools import system_compiler
 from ascendrt._errors import AscendError
-from ascendrt._legacy_errors import legacy_error
+from ascendrt._raw.legacy_errors import legacy_error
+from ascendrt._runtime import driver as _driver
+from ascendrt._selftest import runner as self_test
 
 _T = TypeVar("_T")
 

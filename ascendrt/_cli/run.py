@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from ascendrt._cli.launcher import add_arguments as add_arguments
-from ascendrt._cli.launcher import end_like, program_environment, run_program
+from ascendrt._runtime.launcher import add_arguments as add_arguments
+from ascendrt._runtime.launcher import end_like, program_environment, run_program
 
 
 def run(arguments: Namespace) -> int:

@@ -8,9 +8,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ascendrt._base import backend
-from ascendrt._cli import launcher
 from ascendrt._errors import BackendError
+from ascendrt._runtime import launcher
+from ascendrt._runtime.base import backend
 from ascendrt._trace import Trace
 from ascendrt._trace.reading import DEFAULT_CAPACITY, Source
 

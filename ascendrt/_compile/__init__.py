@@ -23,7 +23,9 @@ def build(request: Request) -> tuple[Path, bytes]:
 
 def _build_afresh(request: Request, toolkit: tools.Toolkit | None, key: str) -> tuple[Path, bytes]:
     # Importing these takes longer than all of a cache hit.
-    from ascendrt._compile import diagnostics, host_binary, metadata, npu_binary  # noqa: PLC0415
+    from ascendrt._compile import diagnostics, metadata  # noqa: PLC0415
+    from ascendrt._compile.host import binary as host_binary  # noqa: PLC0415
+    from ascendrt._compile.npu import binary as npu_binary  # noqa: PLC0415
 
     source = request.source
     # An AI CPU kernel is found by its library's name, so text gets a name of its own.

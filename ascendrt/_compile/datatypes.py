@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascendrt import _dtypes
-from ascendrt._signature import PTR, Parameter
+from ascendrt._launch.signature import PTR, Parameter
+from ascendrt._memory import dtypes as _dtypes
 
 SCALAR_SIZES = {
     "bool": 1,

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ascendrt._compile.datatypes import SCALAR_SIZES, Field, Type
 from ascendrt._compile.elf import Elf, FormatError
-from ascendrt._dtypes import declared_bfloat16
+from ascendrt._memory.dtypes import declared_bfloat16
 
 SECTION = ".ascendrt.meta"
 VERSION = 1

@@ -6,21 +6,22 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from ascendrt._compile import diagnostics, host_code
+from ascendrt._compile import diagnostics
 from ascendrt._compile.datatypes import Type
-from ascendrt._compile.kernels import (
+from ascendrt._compile.host import host_code
+from ascendrt._compile.metadata import KernelInfo
+from ascendrt._compile.request import Request, Source
+from ascendrt._compile.source.kernels import (
     KEY_MARK,
     Kernel,
     by_name,
     find_kernels,
     keys_tested,
 )
-from ascendrt._compile.metadata import KernelInfo
-from ascendrt._compile.request import Request, Source
-from ascendrt._compile.tiling import Tiling, read_header
-from ascendrt._compile.tokens import canonical, from_python, quote, spell, to_python
+from ascendrt._compile.source.tiling import Tiling, read_header
+from ascendrt._compile.source.tokens import canonical, from_python, quote, spell, to_python
+from ascendrt._compile.source.unit import Unit, define_lines
 from ascendrt._compile.tools import INCLUDE_DIR, ToolError
-from ascendrt._compile.unit import Unit, define_lines
 
 # Preprocesses a source that follows a preamble.
 Scanner = Callable[[Request, Source, str], Unit]

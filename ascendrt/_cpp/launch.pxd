@@ -1,10 +1,10 @@
-# csrc/launch.
+# csrc/core/launch.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libcpp.string cimport string
 
-from ascendrt._core cimport Status
-from ascendrt._runtime cimport CDevice, CStream, Ref, Resource
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.runtime cimport CDevice, CStream, Ref, Resource
 
 
 cdef extern from "launch/numbers.h" namespace "ascendrt" nogil:

@@ -1,15 +1,15 @@
-# csrc/context.
+# csrc/core/ops.
 
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.memory cimport shared_ptr
 from libcpp.vector cimport vector
 
-from ascendrt._core cimport Status
-from ascendrt._launch cimport Arguments, CKernel, CLaunchConfig
-from ascendrt._runtime cimport Allocation, CDevice, CStream, Ref
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.launch cimport Arguments, CKernel, CLaunchConfig
+from ascendrt._cpp.runtime cimport Allocation, CDevice, CStream, Ref
 
 
-cdef extern from "context/op_context.h" namespace "ascendrt" nogil:
+cdef extern from "ops/op_context.h" namespace "ascendrt" nogil:
     enum ExecuteType:
         kNormal
         kPrelaunch
@@ -69,7 +69,7 @@ cdef extern from "context/op_context.h" namespace "ascendrt" nogil:
         RunnerPools& runners()
 
 
-cdef extern from "context/operation.h" namespace "ascendrt" nogil:
+cdef extern from "ops/operation.h" namespace "ascendrt" nogil:
     const size_t kMostInlineTiling
     size_t workspace_size(size_t scratch, size_t intermediates)
 

@@ -1,13 +1,16 @@
-# csrc/runtime, and the entry points of csrc/memory that a Buffer needs.
+# csrc/core/runtime.
 
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libcpp cimport bool as cbool
 from libcpp.atomic cimport atomic
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
-from libcpp.vector cimport vector
 
-from ascendrt._core cimport Status
+from ascendrt._cpp.driver cimport Status
+
+
+cdef extern from "runtime/startup.h" namespace "ascendrt" nogil:
+    Status load_library()
 
 
 cdef extern from "runtime/ref.h" namespace "ascendrt" nogil:
@@ -17,29 +20,6 @@ cdef extern from "runtime/ref.h" namespace "ascendrt" nogil:
         T* get()
         T* detach()
         void reset()
-
-
-cdef extern from "runtime/process.h" namespace "ascendrt" nogil:
-    Status ensure_usable()
-    bint in_forked_child()
-    bint enter_embedder()
-    void leave_embedder()
-    void begin_exit()
-    void set_interrupt_check(Status (*check)() noexcept nogil)
-
-
-cdef extern from "runtime/call_stack.h" namespace "ascendrt" nogil:
-    cppclass Frame:
-        string file
-        string function
-        uint32_t line
-
-    cppclass CallStack:
-        vector[Frame] frames
-
-    atomic[int] call_stack_depth
-    const CallStack* keep_call_stack(vector[Frame] frames)
-    void set_call_stack(const CallStack* stack)
 
 
 cdef extern from "runtime/deadline.h" namespace "ascendrt" nogil:
@@ -64,6 +44,8 @@ cdef extern from "runtime/device.h" namespace "ascendrt" nogil:
         Status ffts_address(uint64_t* address)
         Status memory_info(size_t* free, size_t* total)
         Status synchronize(const Deadline& deadline)
+
+    Status count_devices "ascendrt::device_count"(uint32_t* count)
 
 
 cdef extern from "runtime/resource.h" namespace "ascendrt" nogil:
@@ -98,9 +80,48 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
         atomic[double] wait_limit
 
 
-cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:
-    cppclass CAllocator "ascendrt::CachingAllocator":
+cdef extern from "runtime/event.h" namespace "ascendrt" nogil:
+    size_t event_count()
+
+    cppclass CEvent "ascendrt::Event":
         @staticmethod
-        CAllocator& of(CDevice& device)
-        Allocation* try_allocate(size_t size, CStream* stream)
-        Status allocate(size_t size, CStream* stream, Allocation** block)
+        Status create(CDevice& device, Ref[CEvent]* event)
+        void* handle()
+        Status record(CStream& stream)
+        Status hold(CStream& stream)
+        Status query(cbool* done)
+        Status synchronize(const Deadline& deadline)
+        Status elapsed_ms(CEvent& later, float* ms)
+
+    Status order_streams(CStream& earlier, CStream& later)
+
+
+cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
+    size_t graph_count()
+    size_t deferred_count()
+    void poll_and_collect()
+
+    cppclass CGraph "ascendrt::Graph":
+        @staticmethod
+        Status begin(CStream& stream, Ref[CGraph]* graph)
+        Status end()
+        void discard()
+        Status launch(CStream& stream)
+
+
+cdef extern from "runtime/stream_registry.h" namespace "ascendrt" nogil:
+    size_t stream_count()
+    void warn_of_unreported_failures()
+
+
+cdef extern from "runtime/host_function.h" namespace "ascendrt" nogil:
+    Status call_on_stream(
+        CStream& stream, Status (*function)(void*) noexcept nogil, shared_ptr[void] data
+    )
+
+
+cdef extern from "runtime/gate.h" namespace "ascendrt" nogil:
+    cppclass CGate "ascendrt::Gate":
+        @staticmethod
+        Status hold(CStream& stream, Ref[CGate]* gate)
+        Status open()

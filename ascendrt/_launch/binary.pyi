@@ -2,8 +2,8 @@ from collections.abc import Sequence
 from typing import final
 
 from ascendrt._device import Device
-from ascendrt._kernel import Kernel
-from ascendrt._signature import Parameter
+from ascendrt._launch.kernel import Kernel
+from ascendrt._launch.signature import Parameter
 
 @final
 class Binary:

@@ -5,11 +5,11 @@ from cython.operator cimport dereference
 from libcpp.string cimport string
 from libcpp.utility cimport move
 
-from ascendrt._base cimport Closable, DeviceBase, check, pin, unpin
-from ascendrt._core cimport Status
-from ascendrt._kernel cimport make_kernel
-from ascendrt._launch cimport CBinary, Core, kAiCpu, kCubeCore, kVectorCore
-from ascendrt._runtime cimport Ref
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.launch cimport CBinary, Core, kAiCpu, kCubeCore, kVectorCore
+from ascendrt._cpp.runtime cimport Ref
+from ascendrt._launch.kernel cimport make_kernel
+from ascendrt._runtime.base cimport Closable, DeviceBase, check, pin, unpin
 
 
 @cython.final

@@ -1,3 +1,14 @@
+"""The attributes of a launch."""
+
+cimport cython
+from libc.stdint cimport uint64_t
+
+from ascendrt._cpp cimport launch
+from ascendrt._runtime.base cimport as_size, as_timeout
+
+import functools
+
+
 # By keyword: the attribute, and the names of its values or else their upper limit.
 cdef dict ATTRIBUTES = {
     "schedule": (launch.ACL_RT_LAUNCH_KERNEL_ATTR_SCHEM_MODE, ("normal", "batch")),
@@ -62,11 +73,3 @@ cdef class LaunchConfig:
     def __repr__(self):
         given = [f"{name}={value!r}" for name, value in self._given.items() if value is not None]
         return f"LaunchConfig({', '.join(given)})"
-
-
-cdef const CLaunchConfig* as_config(object config) except? NULL:
-    if config is None:
-        return NULL
-    if not isinstance(config, LaunchConfig):
-        raise TypeError(f"config must be a LaunchConfig, not {type(config).__name__}")
-    return &(<LaunchConfig>config).native

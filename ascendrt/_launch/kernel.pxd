@@ -2,8 +2,8 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
-from ascendrt._base cimport Closable, DeviceBase
-from ascendrt._launch cimport Arguments, CBinary, CKernel, CLaunchConfig, NumberType
+from ascendrt._cpp.launch cimport Arguments, CBinary, CKernel, NumberType
+from ascendrt._runtime.base cimport Closable, DeviceBase
 
 
 cdef extern from "launch/small_vector.h" nogil:
@@ -32,13 +32,6 @@ cdef cppclass Slot:
     PyObject* dtype  # of a typed pointer or a record, else NULL; Kernel._dtypes keeps it alive
 
 
-cdef class LaunchConfig:
-    cdef CLaunchConfig native
-    cdef dict _given
-    cdef readonly object timeout, schedule, dynamic_ub_bytes, engine, block_offset
-    cdef readonly object block_prefetch, dump, profiling
-
-
 cdef class Inline:
     cdef bytes data
     cdef object dtype
@@ -64,7 +57,6 @@ cdef class Kernel(Closable):
 
 cdef void release_buffers(HeldBuffers* held) noexcept
 cdef int64_t as_blocks(object blocks) except? -1
-cdef const CLaunchConfig* as_config(object config) except? NULL
 cdef Kernel make_kernel(
     Closable module, DeviceBase device, CBinary* binary, str name, str symbol, object parameters,
     bint mixed

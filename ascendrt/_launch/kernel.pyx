@@ -6,15 +6,17 @@ from cython.operator cimport dereference
 from libc.string cimport memcpy
 from libcpp.string cimport string
 
-from ascendrt cimport _launch as launch
-from ascendrt._base cimport (
-    as_address, as_integer, as_size, as_timeout, check, ensure_open, note_caller, pin, unpin
+from ascendrt._cpp cimport launch
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.launch cimport CLaunchConfig
+from ascendrt._cpp.runtime cimport CStream
+from ascendrt._launch.config cimport as_config
+from ascendrt._memory.buffer cimport Buffer, as_host_array, ensure_live, import_tensor
+from ascendrt._memory.dtypes cimport as_dtype, number_type, store_number, store_plain_number
+from ascendrt._runtime.base cimport (
+    as_address, as_integer, check, ensure_open, note_caller, pin, unpin
 )
-from ascendrt._buffer cimport Buffer, as_host_array, ensure_live, import_tensor
-from ascendrt._core cimport Status
-from ascendrt._dtypes cimport as_dtype, number_type, store_number, store_plain_number
-from ascendrt._runtime cimport CStream
-from ascendrt._stream cimport enter_stream, leave_stream
+from ascendrt._runtime.stream cimport enter_stream, leave_stream
 
 import ctypes
 import functools
@@ -22,13 +24,12 @@ import math
 
 import numpy as np
 
-from ascendrt._dtypes import declared_bfloat16, is_bfloat16
-from ascendrt._signature import FftsType, PointerType
+from ascendrt._launch.signature import FftsType, PointerType
+from ascendrt._memory.dtypes import declared_bfloat16, is_bfloat16
 
 
-include "_fast_method.pxi"
-include "_launch_config.pxi"
-include "_arguments.pxi"
+include "fast_method.pxi"
+include "arguments.pxi"
 
 
 @cython.final

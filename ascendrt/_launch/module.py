@@ -12,21 +12,21 @@ from typing import TYPE_CHECKING, NamedTuple, final
 
 import numpy as np
 
-from ascendrt import _base
-from ascendrt._binary import Binary
 from ascendrt._compile import build, metadata
 from ascendrt._compile.elf import FormatError
 from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.request import Defines, PathLike, Request, make_request
-from ascendrt._compile.tokens import canonical
+from ascendrt._compile.source.tokens import canonical
 from ascendrt._errors import AscendError, NotSupportedError
-from ascendrt._signature import FftsType, Parameter, PointerType
+from ascendrt._launch.binary import Binary
+from ascendrt._launch.signature import FftsType, Parameter, PointerType
+from ascendrt._runtime import base as _base
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
     from ascendrt._device import Device
-    from ascendrt._kernel import Kernel
+    from ascendrt._launch.kernel import Kernel
 
 _SIZE_LIMIT = 32 << 30
 
@@ -232,7 +232,7 @@ class Module:
 
 def _toolkit_root() -> str:
     """The CANN install whose runtime is loaded, from <root>/lib64 or <root>/<arch>-linux/lib64."""
-    from ascendrt import _driver  # noqa: PLC0415 (the host device has no need of it)
+    from ascendrt._runtime import driver as _driver  # noqa: PLC0415 (the host device has no need of it)
 
     root = Path(_driver.library_path()).absolute().parent.parent
     return str(root.parent if root.name.endswith("-linux") else root)

@@ -1,88 +1,21 @@
-"""The caching allocator, and what is built on it: FFTS windows and the device arena."""
+"""The caching allocator."""
 
 cimport cython
-from cpython.buffer cimport PyObject_CheckBuffer
-from cpython.number cimport PyNumber_Index
-from libc.stdint cimport uint64_t, uintptr_t
 from libcpp.vector cimport vector
 
-from ascendrt._base cimport as_device, as_size, check, ensure_open, note_caller, pin, unpin
-from ascendrt._buffer cimport Buffer, allocate, ensure_live, wrap_memory
-from ascendrt._core cimport Status, format_bytes, kOk, kOutOfMemory
-from ascendrt._runtime cimport (
-    Allocation, CallStack, CDevice, CStream, Ref, ensure_usable, in_forked_child
-)
-from ascendrt._stream cimport Stream, enter_optional_stream, enter_stream, leave_stream
+from ascendrt._cpp.driver cimport CallStack, ensure_usable, format_bytes, in_forked_child
+from ascendrt._cpp.memory cimport CMemoryStats, PoolOptions, SegmentInfo, kNoLimit, pinned_pool
+from ascendrt._memory.buffer cimport allocate
+from ascendrt._runtime.base cimport as_device, as_size, check, ensure_open, pin, unpin
 
-import gc
-import importlib
 from operator import itemgetter
 
-import numpy as np
-
-from ascendrt._base import device_count
-from ascendrt._errors import OutOfMemoryError
-from ascendrt._memory_stats import MemoryStats
+from ascendrt._memory.stats import MemoryStats
+from ascendrt._runtime.base import device_count
 from ascendrt.host import library_path
 
 
-cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:
-    const size_t kNoLimit
-
-    cppclass PoolOptions:
-        size_t limit
-        double slack
-
-    struct CMemoryStats "ascendrt::MemoryStats":
-        size_t requested
-        size_t allocated
-        size_t reserved
-        size_t pending
-        size_t peak_requested
-        size_t peak_allocated
-        size_t peak_reserved
-        size_t peak_pending
-        size_t largest_free
-        size_t blocks
-        uint64_t driver_calls
-        uint64_t remaps
-        uint64_t shortages
-
-    cppclass BlockInfo:
-        uintptr_t address
-        size_t span
-        size_t size
-        bint live
-        bint pending
-        const CallStack* stack
-
-    cppclass SegmentInfo:
-        bint small
-        bint expandable
-        vector[BlockInfo] blocks
-
-    # All of the class that _runtime.pxd knows as CAllocator.
-    cppclass Pool "ascendrt::CachingAllocator":
-        @staticmethod
-        shared_ptr[CAllocator] create(CDevice& device, const PoolOptions& options)
-        void reclaim()
-        Status empty_cache()
-        void close()
-        size_t limit()
-        Status set_limit(size_t limit)
-        CMemoryStats stats()
-        void reset_peaks()
-        vector[SegmentInfo] snapshot()
-
-cdef extern from "memory/pinned_pool.h" namespace "ascendrt" nogil:
-    Pool& pinned_pool(CDevice& device)
-
-
 cdef dict default_allocators = {}
-
-
-include "_arena.pxi"
-include "_ffts.pxi"
 
 
 cdef size_t as_limit(object limit) except? 1:
@@ -107,14 +40,14 @@ cdef double as_slack(object slack) except -1:
 
 
 # A thread that did not survive a fork may hold the pool's lock.
-cdef Pool* pool_of(CachingAllocator allocator) except NULL:
+cdef CAllocator* pool_of(CachingAllocator allocator) except NULL:
     ensure_open(allocator)
     if in_forked_child():
         check(ensure_usable())
-    return <Pool*>allocator.native
+    return allocator.native
 
 
-cdef object read_stats(Pool* pool):
+cdef object read_stats(CAllocator* pool):
     return MemoryStats(**<dict>pool.stats())
 
 
@@ -180,7 +113,7 @@ cdef class CachingAllocator(Closable):
         options.slack = as_slack(slack)
         cdef DeviceBase target = as_device(device)
         check(ensure_usable())
-        self._owned = Pool.create(target.native[0], options)
+        self._owned = CAllocator.create(target.native[0], options)
         self.native = self._owned.get()
         self.device = target
         self.slack = options.slack
@@ -191,11 +124,11 @@ cdef class CachingAllocator(Closable):
 
     def __dealloc__(self):
         if self._owned.get() != NULL:
-            (<Pool*>self.native).close()
+            self.native.close()
 
     cdef void _release(self) noexcept:
         with nogil:
-            (<Pool*>self.native).close()
+            self.native.close()
         self._owned.reset()
 
     def close(self):
@@ -225,7 +158,7 @@ cdef class CachingAllocator(Closable):
     @limit.setter
     def limit(self, limit):
         cdef size_t bound = as_limit(limit)
-        cdef Pool* pool = pool_of(self)
+        cdef CAllocator* pool = pool_of(self)
         pin(self)
         with nogil:
             status = pool.set_limit(bound)
@@ -247,7 +180,7 @@ cdef class CachingAllocator(Closable):
 
     def empty_cache(self):
         """Give idle memory back to the driver, pinned host memory too. Does not wait."""
-        cdef Pool* pool = pool_of(self)
+        cdef CAllocator* pool = pool_of(self)
         pin(self)
         with nogil:
             status = pool.empty_cache()
@@ -260,7 +193,7 @@ cdef class CachingAllocator(Closable):
     def snapshot(self):
         """Every block, as PyTorch's memory viewer reads it once pickled with protocol 4."""
         cdef vector[SegmentInfo] found
-        cdef Pool* pool = pool_of(self)
+        cdef CAllocator* pool = pool_of(self)
         pin(self)
         with nogil:
             found = pool.snapshot()

@@ -1,20 +1,25 @@
-cdef extern from "memory/device_arena.h" namespace "ascendrt" nogil:
-    enum Slab "ascendrt::DeviceArena::Slab":
-        kArguments "ascendrt::DeviceArena::kArguments"
-        kWorkspace "ascendrt::DeviceArena::kWorkspace"
+"""The device arena: slabs for one kernel's arguments and workspace."""
 
-    cppclass CDeviceArena "ascendrt::DeviceArena":
-        @staticmethod
-        Status lay_out(
-            CAllocator& allocator, const vector[size_t]& sizes, vector[size_t]* offsets,
-            size_t* total
-        )
-        Status reserve(CAllocator& allocator, Slab slab, size_t bytes, CStream& stream)
-        Status release(Slab slab, CStream* stream)
-        Allocation* memory(Slab slab)
-        size_t capacity(Slab slab)
+cimport cython
+from cpython.buffer cimport PyObject_CheckBuffer
+from libcpp.vector cimport vector
 
-    Status prefetch(Allocation& memory, CStream& stream)
+from ascendrt._cpp.driver cimport Status, ensure_usable, format_bytes, kOk
+from ascendrt._cpp.memory cimport CAllocator, CDeviceArena, Slab, kArguments, kWorkspace, prefetch
+from ascendrt._cpp.runtime cimport Allocation, CStream, Ref
+from ascendrt._memory.allocator cimport as_sizes
+from ascendrt._memory.buffer cimport Buffer, ensure_live, wrap_memory
+from ascendrt._runtime.base cimport (
+    Closable, DeviceBase, as_device, as_size, check, ensure_open, note_caller
+)
+from ascendrt._runtime.stream cimport Stream, enter_stream, leave_stream
+
+import gc
+import importlib
+
+import numpy as np
+
+from ascendrt._errors import OutOfMemoryError
 
 
 # The buffers of one layout, and their views, last as long as this.
@@ -177,7 +182,7 @@ cdef class DeviceArena(Closable):
         """Push everything out of the L2 cache, and wait. `blocks` defaults to the AI cores."""
         ensure_open(self)
         if self._cache_clearer is None:
-            module = importlib.import_module("ascendrt._l2_cache")
+            module = importlib.import_module("ascendrt._memory.l2_cache")
             self._cache_clearer = module.CacheClearer(self.device)
         self._cache_clearer.clear(self.stream, blocks)
 

@@ -1,5 +1,6 @@
-from ascendrt._base cimport Closable, DeviceBase
-from ascendrt._runtime cimport Allocation, CAllocator
+from ascendrt._cpp.memory cimport CAllocator
+from ascendrt._cpp.runtime cimport Allocation
+from ascendrt._runtime.base cimport Closable, DeviceBase
 
 
 cdef class Buffer(Closable):

@@ -6,9 +6,9 @@ from numpy.typing import DTypeLike
 from typing_extensions import Buffer as HostBytes
 from typing_extensions import CapsuleType
 
-from ascendrt._base import Closable
 from ascendrt._device import Device
-from ascendrt._stream import Stream
+from ascendrt._runtime.base import Closable
+from ascendrt._runtime.stream import Stream
 from ascendrt._types import Array, DeviceTensor, Scalar, Shape, Source
 
 @final

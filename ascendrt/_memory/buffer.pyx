@@ -8,12 +8,13 @@ from cpython.number cimport PyNumber_Index
 from cython.operator cimport dereference
 from libcpp.memory cimport shared_ptr
 
-from ascendrt._base cimport as_address, as_device, check, note_caller, share
-from ascendrt._core cimport Status, kOk, kOutOfMemory
-from ascendrt._dtypes cimport as_dtype, as_shape, count_bytes, element_bytes, extents_of
-from ascendrt._launch cimport Span, copy_memory, fill_memory
-from ascendrt._runtime cimport CDevice, CStream, Ref, borrow_memory, ensure_usable, wait_for_uses
-from ascendrt._stream cimport enter_optional_stream, enter_stream, leave_stream
+from ascendrt._cpp.driver cimport Status, ensure_usable, kOk, kOutOfMemory
+from ascendrt._cpp.launch cimport Span, copy_memory, fill_memory
+from ascendrt._cpp.memory cimport allocate_pinned
+from ascendrt._cpp.runtime cimport CDevice, CStream, Ref, borrow_memory, wait_for_uses
+from ascendrt._memory.dtypes cimport as_dtype, as_shape, count_bytes, element_bytes, extents_of
+from ascendrt._runtime.base cimport as_address, as_device, check, note_caller, share
+from ascendrt._runtime.stream cimport enter_optional_stream, enter_stream, leave_stream
 
 import ctypes
 import gc
@@ -21,14 +22,14 @@ import math
 
 import numpy as np
 
-from ascendrt._dtypes import bfloat16, is_bfloat16
+from ascendrt._memory.dtypes import bfloat16, is_bfloat16
 
 cdef object BYTE = np.dtype(np.uint8)
 
 
-include "_dlpack.pxi"
-include "_pinned.pxi"
-include "_transfer.pxi"
+include "dlpack.pxi"
+include "pinned.pxi"
+include "transfer.pxi"
 
 
 @cython.final

@@ -4,7 +4,7 @@ from cpython.pycapsule cimport (
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 
-from ascendrt._base cimport enter_python, leave_python
+from ascendrt._runtime.base cimport enter_python, leave_python
 
 
 cdef enum:

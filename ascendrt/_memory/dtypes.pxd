@@ -1,7 +1,7 @@
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 
-from ascendrt._launch cimport NumberType, kBfloat, kFloat, store_integer, store_real
+from ascendrt._cpp.launch cimport NumberType, kBfloat, kFloat, store_integer, store_real
 
 
 # A dtype that device memory can hold.

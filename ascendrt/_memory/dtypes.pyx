@@ -5,8 +5,8 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from ascendrt._base cimport as_size
-from ascendrt._launch cimport kBoolean, kNoNumber, kSigned, kUnsigned
+from ascendrt._cpp.launch cimport kBoolean, kNoNumber, kSigned, kUnsigned
+from ascendrt._runtime.base cimport as_size
 
 import functools
 import importlib

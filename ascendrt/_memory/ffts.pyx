@@ -1,19 +1,20 @@
-cdef extern from "memory/ffts_allocator.h" nogil:
-    cppclass CFftsBlock "ascendrt::FftsBlock":
-        char* address(size_t index)
-        Ref[Allocation] memory
-        size_t block_size
-        size_t window_size
+"""FFTS window blocks: rings of slots that one side of a kernel hands to the other."""
 
-    cppclass CFftsAllocator "ascendrt::FftsAllocator":
-        Status set_page_size(size_t page_size)
-        size_t page_size()
-        Status set_window_size(size_t window_size)
-        size_t window_size()
-        Status allocate(
-            CAllocator& parent, const size_t* sizes, size_t count, CStream* stream,
-            CFftsBlock* blocks
-        )
+cimport cython
+from cpython.number cimport PyNumber_Index
+from libcpp.vector cimport vector
+
+from ascendrt._cpp.driver cimport Status, format_bytes, kOutOfMemory
+from ascendrt._cpp.memory cimport CAllocator, CFftsAllocator, CFftsBlock
+from ascendrt._cpp.runtime cimport CStream
+from ascendrt._memory.allocator cimport CachingAllocator, as_sizes, pool_of
+from ascendrt._memory.buffer cimport wrap_memory
+from ascendrt._runtime.base cimport (
+    Closable, DeviceBase, as_size, check, ensure_open, note_caller, pin, unpin
+)
+from ascendrt._runtime.stream cimport enter_optional_stream, leave_stream
+
+import gc
 
 
 @cython.final
@@ -147,7 +148,7 @@ cdef class FftsAllocator(Closable):
         They are in the parent's cache already; its `empty_cache()` gives them to the driver.
         """
         ensure_open(self)
-        cdef Pool* pool = pool_of(self.allocator)
+        cdef CAllocator* pool = pool_of(self.allocator)
         pin(self.allocator)
         with nogil:
             pool.reclaim()

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ascendrt._allocator import prefetch_into_l2
 from ascendrt._errors import NotSupportedError
+from ascendrt._memory.arena import prefetch_into_l2
 
 if TYPE_CHECKING:
     from ascendrt._device import Device
-    from ascendrt._module import Module
-    from ascendrt._stream import Stream
+    from ascendrt._launch.module import Module
+    from ascendrt._runtime.stream import Stream
 
-READER_SOURCE = Path(__file__).with_name("_l2_read.cpp")
+READER_SOURCE = Path(__file__).parents[1] / "_data/l2_read.cpp"
 PIECE_BYTES = 512
 
 

@@ -1,7 +1,3 @@
-cdef extern from "memory/pinned_pool.h" namespace "ascendrt" nogil:
-    Status allocate_pinned(CDevice& device, size_t size, Allocation** block)
-
-
 @cython.final
 @cython.internal
 cdef class PinnedMemory:

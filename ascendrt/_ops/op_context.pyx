@@ -1,3 +1,29 @@
+"""The operation context: what operations share."""
+
+cimport cython
+from cython.operator cimport dereference
+from libcpp.vector cimport vector
+
+from ascendrt._cpp.driver cimport Status, kOk
+from ascendrt._cpp.ops cimport (
+    BlockMemory, ContextOptions, ExecuteType, LaunchMode, PoolUsage, RunnerUsage,
+    argument_buffer_size, kKernelMode
+)
+from ascendrt._cpp.runtime cimport Allocation, CStream, Ref, wait_for_uses
+from ascendrt._memory.buffer cimport as_host_array, wrap_memory
+from ascendrt._runtime.base cimport (
+    as_address, as_device, as_size, check, ensure_open, fail_with, note_caller, share
+)
+from ascendrt._runtime.stream cimport enter_stream, leave_stream
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ascendrt._errors import OutOfMemoryError
+from ascendrt._ops.tiling import PoolStats
+
+
 # In the order of the core's enums.
 cdef tuple EXECUTE_TYPES = ("normal", "prelaunch", "launch")
 cdef tuple LAUNCH_MODES = ("kernel", "graph")
@@ -79,12 +105,6 @@ cdef class OpContext(Closable):
     `allocate(nbytes)` and `free(memory)`, given together, supply those on the device.
     """
 
-    cdef shared_ptr[CContext] native
-    cdef readonly DeviceBase device
-    cdef readonly Py_ssize_t host_blocks, device_blocks, tiling_block_size
-    cdef tuple _streams
-    cdef Stream _copy_stream
-
     def __cinit__(
         self, device, stream, *, host_blocks=128, device_blocks=32, tiling_block_size=3 << 20,
         async_tiling_copy=False, launch_mode="kernel", allocate=None, free=None,
@@ -128,7 +148,6 @@ cdef class OpContext(Closable):
             status = self.native.get().close()
         return check(status)
 
-    # A reference of the caller's own, which a close() on another thread leaves alone.
     cdef shared_ptr[CContext] _hold(self) except *:
         ensure_open(self)
         return self.native

@@ -1,66 +1,18 @@
-from collections.abc import Callable, Iterable
-from typing import Literal, SupportsIndex, TypeAlias, TypeVar, final
+from collections.abc import Callable
+from typing import TypeAlias, final
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
-from typing_extensions import Buffer as HostBytes
+from numpy.typing import DTypeLike
 
-from ascendrt._base import Closable
-from ascendrt._buffer import Buffer
-from ascendrt._device import Device
-from ascendrt._kernel import Kernel, LaunchConfig
-from ascendrt._stream import Stream
-from ascendrt._tiling import PoolStats, Tiling
-from ascendrt._types import Address, DeviceTensor, Shape
+from ascendrt._launch.config import LaunchConfig
+from ascendrt._launch.kernel import Kernel
+from ascendrt._ops.op_context import OpContext
+from ascendrt._ops.tiling import Tiling
+from ascendrt._runtime.base import Closable
+from ascendrt._runtime.stream import Stream
+from ascendrt._types import DeviceTensor, Shape
 
-_Memory = TypeVar("_Memory", bound=Address | Buffer)
 _Operand: TypeAlias = DeviceTensor | float | np.generic | None
-
-@final
-class OpContext(Closable):
-    async_tiling_copy: bool
-    execute_type: Literal["normal", "prelaunch", "launch"]
-    launch_mode: Literal["kernel", "graph"]
-    stream: Stream
-    def __new__(
-        cls,
-        device: Device | int,
-        stream: Stream | Iterable[Stream],
-        *,
-        host_blocks: int = 128,
-        device_blocks: int = 32,
-        tiling_block_size: int = 3145728,
-        async_tiling_copy: bool = False,
-        launch_mode: Literal["kernel", "graph"] = "kernel",
-        allocate: Callable[[int], _Memory | None] | None = None,
-        free: Callable[[_Memory], object] | None = None,
-        check_overflow: bool = False,
-    ) -> OpContext: ...
-    @property
-    def device(self) -> Device: ...
-    @property
-    def streams(self) -> tuple[Stream, ...]: ...
-    @streams.setter
-    def streams(self, streams: Stream | Iterable[Stream]) -> None: ...
-    @property
-    def host_blocks(self) -> int: ...
-    @property
-    def device_blocks(self) -> int: ...
-    @property
-    def tiling_block_size(self) -> int: ...
-    @property
-    def copy_stream(self) -> Stream | None: ...
-    @property
-    def launch_with_tiling(self) -> bool: ...
-    @property
-    def overflow_output(self) -> Buffer | None: ...
-    def overflowed(self, *, stream_index: int = 0) -> bool: ...
-    def stage_tiling(
-        self, data: NDArray[np.generic] | np.generic | HostBytes, *, stream_index: int = 0
-    ) -> Buffer: ...
-    def device_arguments(self, nbytes: SupportsIndex) -> Buffer: ...
-    def host_arguments(self, nbytes: SupportsIndex) -> NDArray[np.uint8]: ...
-    def stats(self) -> PoolStats: ...
 
 @final
 class Operation(Closable):

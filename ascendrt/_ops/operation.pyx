@@ -1,4 +1,4 @@
-"""The operation context, and the operations that run through it."""
+"""Operations: a kernel with its tiling function."""
 
 cimport cython
 from cpython.object cimport PyObject
@@ -8,38 +8,34 @@ from libc.stdint cimport int64_t, uint64_t
 from libcpp.memory cimport shared_ptr, unique_ptr
 from libcpp.vector cimport vector
 
-from ascendrt._base cimport (
-    Closable, DeviceBase, as_address, as_device, as_size, as_timeout, check, ensure_open, fail_with,
-    note_caller, pin, share, unpin
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.launch cimport Arguments, CLaunchConfig
+from ascendrt._cpp.ops cimport (
+    CContext, COperation, ExecuteType, kLaunch, kMostInlineTiling, kNormal, workspace_size
 )
-from ascendrt._buffer cimport Buffer, as_host_array, ensure_live, import_tensor, wrap_memory
-from ascendrt._context cimport (
-    BlockMemory, CContext, ContextOptions, COperation, ExecuteType, LaunchMode, PoolUsage,
-    RunnerUsage, argument_buffer_size, kKernelMode, kLaunch, kMostInlineTiling, kNormal,
-    workspace_size
+from ascendrt._cpp.runtime cimport CStream
+from ascendrt._launch.config cimport as_config
+from ascendrt._launch.kernel cimport (
+    FFTS_ADDRESS, POINTER, HeldBuffers, Inline, Kernel, Role, as_blocks, release_buffers
 )
-from ascendrt._core cimport Status, kOk
-from ascendrt._dtypes cimport as_dtype, as_shape, count_bytes
-from ascendrt._kernel cimport (
-    FFTS_ADDRESS, POINTER, HeldBuffers, Inline, Kernel, Role, as_blocks, as_config, release_buffers
+from ascendrt._memory.buffer cimport Buffer, ensure_live, import_tensor
+from ascendrt._memory.dtypes cimport as_dtype, as_shape, count_bytes
+from ascendrt._ops.op_context cimport OpContext, as_tiling_array
+from ascendrt._runtime.base cimport (
+    Closable, as_size, as_timeout, check, ensure_open, note_caller, pin, unpin
 )
-from ascendrt._launch cimport Arguments, CLaunchConfig
-from ascendrt._runtime cimport Allocation, CStream, Ref, wait_for_uses
-from ascendrt._stream cimport Stream, enter_stream, leave_stream
+from ascendrt._runtime.stream cimport enter_stream, leave_stream
 
 import copy
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
-from ascendrt._errors import OutOfMemoryError
-from ascendrt._tiling import PoolStats, Tiling
+from ascendrt._ops.tiling import Tiling
 
 
-include "_fast_method.pxi"
-include "_op_context.pxi"
-include "_plan.pxi"
+include "../_launch/fast_method.pxi"
+include "plan.pxi"
 
 
 @cython.final

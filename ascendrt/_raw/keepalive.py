@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from ascendrt import _driver
+from ascendrt._runtime import driver as _driver
 
 _T = TypeVar("_T")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ascendrt._generated_errors import BY_CODE, RtError
+from ascendrt._raw.generated_errors import BY_CODE, RtError
 
 
 def legacy_error(code: int) -> RtError | None:

@@ -1,12 +1,6 @@
 from libc.stdint cimport int64_t, uint64_t
 
-
-cdef extern from "driver/raw_call.h" namespace "ascendrt" nogil:
-    const int kMissingSymbol
-    bint library_is_loaded()
-
-cdef extern from "driver/loader.h" namespace "ascendrt" nogil:
-    bint has_symbol(const char* name)
+from ascendrt._cpp.driver cimport has_symbol, kMissingSymbol, library_is_loaded
 
 
 cdef enum Access:

@@ -9,20 +9,18 @@ from cpython.number cimport PyNumber_Index
 from libc.stdint cimport UINT64_MAX
 from libc.string cimport memcpy
 
-from ascendrt._base cimport as_address, check, enter_python, leave_python
-from ascendrt._core cimport fail_call, load_library
+from ascendrt._cpp.driver cimport ACL_ERROR_INVALID_PARAM, fail_call, has_symbol, kMissingSymbol
+from ascendrt._cpp.runtime cimport load_library
+from ascendrt._runtime.base cimport as_address, check, enter_python, leave_python
 
 import array
 import ctypes
 import os
 
-from ascendrt import _driver, _keepalive
+from ascendrt._raw import keepalive as _keepalive
+from ascendrt._runtime import driver as _driver
 
 __all__ = ["Block", "Link"]
-
-
-cdef extern from "acl/acl.h":
-    const int ACL_ERROR_INVALID_PARAM
 
 
 cdef object void_pointer = ctypes.c_void_p

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeAlias, TypeVar, cast, overload
 
-from ascendrt._marshal import Block, Link
+from ascendrt._raw.marshal import Block, Link
 
 if TYPE_CHECKING:
     from typing_extensions import Self

@@ -1,9 +1,8 @@
 from libcpp.memory cimport shared_ptr
 
-from ascendrt._core cimport Status, kOk
-from ascendrt._runtime cimport (
-    CAllocator, CDevice, call_stack_depth, enter_embedder, leave_embedder
-)
+from ascendrt._cpp.driver cimport Status, call_stack_depth, enter_embedder, kOk, leave_embedder
+from ascendrt._cpp.memory cimport CAllocator
+from ascendrt._cpp.runtime cimport CDevice
 
 
 # Raises what the core's last_error() describes.

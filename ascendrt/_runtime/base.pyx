@@ -5,15 +5,20 @@ from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.number cimport PyNumber_Index
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport uint32_t
-from libcpp cimport bool as cpp_bool
+from libcpp cimport bool as cbool
 from libcpp.optional cimport optional
 from libcpp.string cimport string
 from libcpp.utility cimport move
 from libcpp.vector cimport vector
 
-from ascendrt cimport _core as core
-from ascendrt._runtime cimport (
-    CallStack, Frame, begin_exit, keep_call_stack, set_call_stack, set_interrupt_check
+from ascendrt._cpp cimport driver as core
+from ascendrt._cpp.driver cimport (
+    CallStack, Frame, begin_exit, checker_enabled, enable_checker, fail, ignore_kinds,
+    keep_call_stack, read_check_setting, set_call_stack, set_interrupt_check, take_report
+)
+from ascendrt._cpp.runtime cimport (
+    count_devices, deferred_count, event_count, graph_count, load_library, poll_and_collect,
+    stream_count, warn_of_unreported_failures
 )
 
 import atexit
@@ -24,33 +29,6 @@ import warnings
 
 from ascendrt import _errors
 
-
-cdef extern from "driver/status.h" namespace "ascendrt" nogil:
-    Status fail(core.Error error)
-
-cdef extern from "driver/settings.h" namespace "ascendrt" nogil:
-    Status read_check_setting(optional[cpp_bool]* setting)
-
-cdef extern from "runtime/checking.h" namespace "ascendrt::check" nogil:
-    bint checker_enabled "ascendrt::check::enabled"()
-    Status take_report()
-    Status enable_checker "ascendrt::check::enable"(bint on)
-    void ignore_kinds "ascendrt::check::ignore"(uint32_t kinds)
-
-cdef extern from "runtime/device.h" nogil:
-    Status count_devices "ascendrt::device_count"(uint32_t* count)
-
-cdef extern from "runtime/event.h" namespace "ascendrt" nogil:
-    size_t event_count()
-
-cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
-    size_t graph_count()
-    size_t deferred_count()
-    void poll_and_collect()
-
-cdef extern from "runtime/stream_registry.h" namespace "ascendrt" nogil:
-    size_t stream_count()
-    void warn_of_unreported_failures()
 
 cdef extern from "Python.h":
     void* PyEval_GetFrame()
@@ -259,7 +237,7 @@ cdef void set_device_type(object device_type) noexcept:
 
 def backend():
     """Which runtime is in use: "cann" or "host". Starts nothing."""
-    check(core.load_library())
+    check(load_library())
     return core.backend_name().decode()
 
 
@@ -277,20 +255,20 @@ def checking():
 
 def check_setting():
     """What ASCENDRT_CHECK says, or None. It loads no library."""
-    cdef optional[cpp_bool] setting
+    cdef optional[cbool] setting
     check(read_check_setting(&setting))
     return setting.value() if setting.has_value() else None
 
 
 def set_checking(bint on):
     """Switch the checker on or off for the process."""
-    check(core.load_library())
+    check(load_library())
     check(enable_checker(on))
 
 
 def ignore_findings(uint32_t kinds):
     """Set the bits of the kinds that the checker drops."""
-    check(core.load_library())
+    check(load_library())
     ignore_kinds(kinds)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from ascendrt import _base
+from ascendrt._runtime import base as _base
 
 # In the order of the host device's bits.
 KINDS = ("race", "use-after-free", "out-of-bounds", "uninitialized", "bad-pointer", "leak")

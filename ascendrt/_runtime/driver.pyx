@@ -1,39 +1,16 @@
 """What the loader found, and the questions that the raw layer asks the runtime for itself."""
 
-from libc.stdint cimport int32_t, uint32_t
-from libcpp.string cimport string
+from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
-from ascendrt cimport _core as core
+from ascendrt._cpp cimport driver as core
+from ascendrt._cpp.driver cimport (
+    ACL_MODEL_RI_CAPTURE_STATUS_NONE, ACL_STREAM_STATUS_COMPLETE, LoadAttempt,
+    aclmdlRICaptureStatus, aclrtStreamStatus, library_api, library_is_loaded, load_attempts,
+    loaded_path
+)
 
 import os
-
-
-cdef extern from "acl/acl.h":
-    ctypedef uint32_t aclmdlRICaptureStatus
-    ctypedef uint32_t aclrtStreamStatus
-    const uint32_t ACL_MODEL_RI_CAPTURE_STATUS_NONE
-    const uint32_t ACL_STREAM_STATUS_COMPLETE
-
-cdef extern from "driver/loader.h" namespace "ascendrt" nogil:
-    cppclass Api:
-        int aclmdlRICaptureGetInfo(void* stream, aclmdlRICaptureStatus* status, void** graph)
-        int aclrtCtxGetCurrentDefaultStream(void** stream)
-        int aclrtGetCurrentContext(void** context)
-        int aclrtStreamQuery(void* stream, aclrtStreamStatus* status)
-        int32_t (*ascendrtCheckPolling)(int32_t on) noexcept
-
-    cppclass LoadAttempt:
-        string path
-        string problem
-
-    vector[LoadAttempt] load_attempts()
-    const char* loaded_path "ascendrt::library_path"()
-    # The questions below go round the tracer: they are not the program's calls.
-    const Api& library_api()
-
-cdef extern from "driver/raw_call.h" namespace "ascendrt" nogil:
-    bint library_is_loaded()
 
 
 def attempts():

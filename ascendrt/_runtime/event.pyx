@@ -1,23 +1,19 @@
-cdef extern from "runtime/event.h" namespace "ascendrt" nogil:
-    cppclass CEvent "ascendrt::Event":
-        @staticmethod
-        Status create(CDevice& device, Ref[CEvent]* event)
-        void* handle()
-        Status record(CStream& stream)
-        Status hold(CStream& stream)
-        Status query(cbool* done)
-        Status synchronize(const Deadline& deadline)
-        Status elapsed_ms(CEvent& later, float* ms)
+"""Events: points in a stream's work."""
 
-    Status order_streams(CStream& earlier, CStream& later)
+cimport cython
+from cython.operator cimport dereference
+from libcpp cimport bool as cbool
+
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.runtime cimport Deadline
+from ascendrt._runtime.base cimport as_timeout, check, ensure_open, note_caller
+
+import ctypes
 
 
 @cython.final
 cdef class Event(Closable):
     """A point in a stream's work. Made by `Stream.record` or `Device.create_event`."""
-
-    cdef Ref[CEvent] native
-    cdef readonly DeviceBase device
 
     def __init__(self):
         raise TypeError("events come from Stream.record and Device.create_event")
@@ -25,23 +21,10 @@ cdef class Event(Closable):
     cdef void _release(self) noexcept:
         self.native.reset()
 
-    # A reference of the caller's own, which a close() on another thread leaves alone.
     cdef Ref[CEvent] _hold(self) except *:
         ensure_open(self)
         note_caller()
         return self.native
-
-    cdef int _queue(self, Stream stream, bint record) except -1:
-        cdef Status status
-        cdef Ref[CEvent] event = self._hold()
-        cdef CStream* target = enter_stream(stream, None)
-        with nogil:
-            if record:
-                status = event.get().record(dereference(target))
-            else:
-                status = event.get().hold(dereference(target))
-        leave_stream(stream)
-        return check(status)
 
     @property
     def handle(self):
@@ -98,7 +81,3 @@ cdef Event create_event(DeviceBase device):
         status = CEvent.create(dereference(device.native), &event.native)
     check(status)
     return event
-
-
-def new_event(DeviceBase device not None):
-    return create_event(device)

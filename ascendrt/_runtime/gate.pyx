@@ -1,8 +1,12 @@
-cdef extern from "runtime/gate.h" namespace "ascendrt" nogil:
-    cppclass CGate "ascendrt::Gate":
-        @staticmethod
-        Status hold(CStream& stream, Ref[CGate]* gate)
-        Status open()
+"""Gates, which hold a stream back until the host lets it go."""
+
+cimport cython
+from cython.operator cimport dereference
+
+from ascendrt._cpp.driver cimport Status
+from ascendrt._cpp.runtime cimport CGate, CStream, Ref
+from ascendrt._runtime.base cimport check
+from ascendrt._runtime.stream cimport enter_stream, leave_stream
 
 
 @cython.final

@@ -1,12 +1,3 @@
-cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
-    cppclass CGraph "ascendrt::Graph":
-        @staticmethod
-        Status begin(CStream& stream, Ref[CGraph]* graph)
-        Status end()
-        void discard()
-        Status launch(CStream& stream)
-
-
 @cython.final
 cdef class Graph(Closable):
     """Captured work. It keeps its buffers and modules alive, and replays on their addresses."""

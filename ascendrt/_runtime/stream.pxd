@@ -1,5 +1,5 @@
-from ascendrt._base cimport Closable, DeviceBase, pin, unpin
-from ascendrt._runtime cimport CStream, Ref
+from ascendrt._cpp.runtime cimport CStream, Ref
+from ascendrt._runtime.base cimport Closable, DeviceBase, pin, unpin
 
 
 cdef class Stream(Closable):

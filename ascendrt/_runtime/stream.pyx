@@ -1,4 +1,4 @@
-"""Streams, with the events, graphs and gates that are queued on them."""
+"""Streams, and the graphs that are captured from them."""
 
 cimport cython
 from cython.operator cimport dereference
@@ -6,25 +6,31 @@ from libcpp cimport bool as cbool
 from libcpp.memory cimport shared_ptr
 from libcpp.utility cimport move
 
-from ascendrt._base cimport (
-    as_address, as_timeout, check, ensure_open, enter_python, fail_with, leave_python,
-    note_caller, share
+from ascendrt._cpp.driver cimport Status, kOk
+from ascendrt._cpp.runtime cimport CEvent, CGraph, Deadline, call_on_stream, order_streams
+from ascendrt._runtime.base cimport (
+    as_address, as_timeout, check, ensure_open, enter_python, fail_with, leave_python, note_caller,
+    share
 )
-from ascendrt._core cimport Status, kOk
-from ascendrt._runtime cimport CDevice, Deadline
+from ascendrt._runtime.event cimport Event, create_event
 
 import ctypes
 
 
-cdef extern from "runtime/host_function.h" namespace "ascendrt" nogil:
-    Status call_on_stream(
-        CStream& stream, Status (*function)(void*) noexcept nogil, shared_ptr[void] data
-    )
+include "graph.pxi"
 
 
-include "_event.pxi"
-include "_graph.pxi"
-include "_gate.pxi"
+cdef int queue_event(Event event, Stream stream, bint record) except -1:
+    cdef Status status
+    cdef Ref[CEvent] held = event._hold()
+    cdef CStream* target = enter_stream(stream, None)
+    with nogil:
+        if record:
+            status = held.get().record(dereference(target))
+        else:
+            status = held.get().hold(dereference(target))
+    leave_stream(stream)
+    return check(status)
 
 
 cdef Status call_with_gil(void* function) noexcept with gil:
@@ -109,7 +115,7 @@ cdef class Stream(Closable):
         ensure_open(self)
         if event is None:
             event = create_event(self.device)
-        event._queue(self, True)
+        queue_event(event, self, True)
         return event
 
     def wait(self, event_or_stream):
@@ -118,7 +124,7 @@ cdef class Stream(Closable):
         cdef CStream* earlier
         cdef CStream* later
         if isinstance(event_or_stream, Event):
-            (<Event>event_or_stream)._queue(self, False)
+            queue_event(<Event>event_or_stream, self, False)
             return
         if not isinstance(event_or_stream, Stream):
             given = type(event_or_stream).__name__

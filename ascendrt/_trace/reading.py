@@ -7,7 +7,7 @@ import time
 import warnings
 from collections import defaultdict
 
-from ascendrt import _recorder
+from ascendrt._trace import recorder as _recorder
 from ascendrt._trace.events import Frame, Recording, TraceEvent
 
 DEFAULT_CAPACITY = 1_000_000

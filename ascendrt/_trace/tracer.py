@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ascendrt import _recorder
-from ascendrt._base import backend
 from ascendrt._device import Device
-from ascendrt._trace import chrome, memscope, report
+from ascendrt._runtime.base import backend
+from ascendrt._trace import recorder as _recorder
 from ascendrt._trace.events import Kind, Recording, TraceEvent
+from ascendrt._trace.export import chrome, memscope, report
 from ascendrt._trace.memory import Block, Memory, Peak
 from ascendrt._trace.reading import DEFAULT_CAPACITY, Source
 from ascendrt._trace.summary import counted, describe

@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 import numpy as np
 
-from ascendrt._base import checking
-from ascendrt._buffer import Buffer
 from ascendrt._device import Device
 from ascendrt._errors import AscendError, CheckError
-from ascendrt._operation import layout_of, limit_stream
+from ascendrt._memory.buffer import Buffer
+from ascendrt._ops.operation import layout_of, limit_stream
+from ascendrt._runtime.base import checking
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
     from typing_extensions import Self
 
-    from ascendrt._stream import Stream
+    from ascendrt._runtime.stream import Stream
     from ascendrt._types import Scalar, Shape
 
 WORKSPACE_BYTE = 0xAA

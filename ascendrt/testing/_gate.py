@@ -7,7 +7,8 @@ import threading
 from collections.abc import Iterator
 
 from ascendrt._errors import DeviceTimeoutError
-from ascendrt._stream import Hold, Stream
+from ascendrt._runtime.gate import Hold
+from ascendrt._runtime.stream import Stream
 
 
 class Gate:

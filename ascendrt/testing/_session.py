@@ -7,11 +7,11 @@ import gc
 import sys
 from collections.abc import Iterator, Sequence
 
-from ascendrt import _base
-from ascendrt._dev_context import DevContext
 from ascendrt._device import Device, opened_devices
 from ascendrt._errors import AscendError, BackendError, CheckError, KernelError
+from ascendrt._runtime import base as _base
 from ascendrt._trace import trace
+from ascendrt.testing._dev_context import DevContext
 
 HOST_TIMEOUT = 60.0
 NPU_TIMEOUT = 1.0
@@ -97,7 +97,7 @@ class Session:
         return LeakWatch()
 
     def ignoring(self, kinds: Sequence[str]) -> contextlib.AbstractContextManager[None]:
-        from ascendrt._checking import ignoring  # noqa: PLC0415 (only the marker needs it)
+        from ascendrt._runtime.checking import ignoring  # noqa: PLC0415 (only the marker needs it)
 
         return ignoring(*kinds)
 

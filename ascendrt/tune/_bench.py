@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import ascendrt as art
-from ascendrt._base import checking
+from ascendrt._runtime.base import checking
 from ascendrt.testing import gate
 from ascendrt.tune._check import judge
 from ascendrt.tune._job import Case, Job, Row, Site
@@ -23,7 +23,7 @@ from ascendrt.tune._results import Status
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-    from ascendrt._kernel import _Argument
+    from ascendrt._launch.kernel import _Argument
 
 # Outputs are checked after a run on each of these bytes. The first is NaN in every float type, and
 # no expected value equals both, so an element that the kernel does not write is always caught.

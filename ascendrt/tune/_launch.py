@@ -16,7 +16,7 @@ from ascendrt import Buffer, LaunchConfig
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
 
-    from ascendrt._kernel import _Argument
+    from ascendrt._launch.kernel import _Argument
     from ascendrt._types import Shape
     from ascendrt.tune._check import Expected
 

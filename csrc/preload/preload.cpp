@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 #include "trace/dispatch.h"
 #include "trace/handles.h"
 #include "trace/recorder.h"

@@ -36,7 +36,7 @@ def test_libraries_export_only_their_own_symbols(pattern, prefixes):
 
 
 def test_an_unbuilt_checkout_says_what_to_do(run_python, tmp_path):
-    (tmp_path / "ascendrt").mkdir()
+    (tmp_path / "ascendrt/_runtime").mkdir(parents=True)
     (tmp_path / "ascendrt/__init__.py").write_text(Path(art.__file__).read_text())
     # Without the finders of an editable install, which would supply the built modules.
     code = "import sys; sys.meta_path[:] = [f for f in sys.meta_path if 'ditable' not in repr(f)]"

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import ascendrt as art
-from ascendrt import _base
+from ascendrt._runtime import base as _base
 
 
 @pytest.fixture(scope="module")

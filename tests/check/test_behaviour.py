@@ -12,7 +12,7 @@ from check.helpers import finish_unseen, ints, line_of, raw, zeros
 
 import ascendrt as art
 from ascendrt import acl
-from ascendrt._checking import ignoring
+from ascendrt._runtime.checking import ignoring
 from ascendrt.testing import gate
 
 
@@ -140,7 +140,7 @@ def test_a_reused_block_is_poisoned(run_python):
     done = run_python(
         """
         import ascendrt as art
-        from ascendrt._checking import ignoring
+        from ascendrt._runtime.checking import ignoring
         art.Device(0).zeros(1000, "u1").close()
         with ignoring("uninitialized"):
             print(set(art.Device(0).alloc(1000).numpy().tolist()))

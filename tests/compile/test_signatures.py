@@ -9,11 +9,12 @@ import pytest
 from support.kernels import build_kernels
 
 import ascendrt as art
-from ascendrt._compile import host_code, launches, metadata
-from ascendrt._compile.declarations import declarations
-from ascendrt._compile.kernels import by_name, find_kernels, keys_tested
-from ascendrt._compile.scopes import Scope
-from ascendrt._compile.tokens import Preprocessed, lex
+from ascendrt._compile import metadata
+from ascendrt._compile.host import host_code, launches
+from ascendrt._compile.source.declarations import declarations
+from ascendrt._compile.source.kernels import by_name, find_kernels, keys_tested
+from ascendrt._compile.source.scopes import Scope
+from ascendrt._compile.source.tokens import Preprocessed, lex
 from ascendrt._compile.tools import ToolError
 
 TYPES = r"""

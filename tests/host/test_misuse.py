@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ascendrt._cli.self_test import outcomes, rules
+from ascendrt._selftest.runner import outcomes, rules
 from ascendrt.host import library_path
 
 MORE = Path(__file__).with_name("more_rules.tsv")

@@ -149,7 +149,7 @@ def test_a_broken_rule_is_a_fault_at_its_line(bench, key):
         art.KernelError, match=f":{bench.line_of(key)}: .*{BROKEN[key][0]}"
     ) as caught:
         bench.run(key)
-    assert "ascendrt/device" not in str(caught.value)
+    assert "include/ascendrt/" not in str(caught.value)
 
 
 @pytest.mark.host_only

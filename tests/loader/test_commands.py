@@ -11,7 +11,9 @@ from support.process import child_environment
 
 import ascendrt as art
 from ascendrt import host
-from ascendrt._cli import launcher, main, self_test
+from ascendrt._cli import main
+from ascendrt._runtime import launcher
+from ascendrt._selftest import runner as self_test
 
 COMMAND = [sys.executable, "-m", "ascendrt"]
 C_PROGRAM = r"""

@@ -109,7 +109,8 @@ def test_copies_of_the_host_library_have_one_state(run_python, bare_machine, tmp
     shutil.copy(host.library_path(), root / "lib64/libacl_rt_impl.so")
     code = """
         import ascendrt as art
-        from ascendrt import _driver, acl, rt
+        from ascendrt import acl, rt
+        from ascendrt._runtime import driver as _driver
         acl.aclrtSetDevice(0)
         assert rt.rtGetC2cCtrlAddr()[0] == acl.aclrtGetHardwareSyncAddr()
         print(art.backend(), _driver.has_symbol("ascendrtCheckEnable"))

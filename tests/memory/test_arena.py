@@ -4,7 +4,7 @@ from support.kernels import build_kernels
 from support.memory import MIB, overlap
 
 import ascendrt as art
-from ascendrt import _l2_cache
+from ascendrt._memory import l2_cache as _l2_cache
 from ascendrt.testing import gate
 
 
@@ -153,7 +153,7 @@ def test_clearing_l2_reads_copies_and_prefetches(run_python, cann):
         import sys
         from support.standin import Control
         import ascendrt as art
-        from ascendrt import _l2_cache
+        from ascendrt._memory import l2_cache as _l2_cache
 
         _l2_cache.build_reader = lambda device: device.load(sys.argv[1])
         control, device = Control(), art.Device(0)

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "abi/kernel_abi.h"
 #include "acl/acl.h"
-#include "ascendrt/kernel_abi.h"
 #include "host/base/sanitizers.h"
 
 struct Test {

@@ -1,7 +1,7 @@
 // The binary of core_stress.cpp, written straight against the kernel ABI.
 #include <cstring>
 
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 
 namespace {
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ascendrt as art
-from ascendrt._binary import Binary
+from ascendrt._launch.binary import Binary
 
 SHAPE = np.dtype([("rows", "u4"), ("stride", "u8"), ("scale", "f4")], align=True)
 

@@ -61,7 +61,8 @@ def test_a_stream_that_stopped_on_failure_can_be_closed(run_python, binary):
     done = run_python(
         """
         import sys, ascendrt as art
-        from ascendrt import _base, acl
+        from ascendrt import acl
+        from ascendrt._runtime import base as _base
         module, stream = art.Device(0).load(sys.argv[1]), art.Device(0).create_stream()
         acl.aclrtSetStreamFailureMode(stream.handle, 1)
         module.kernel("bad").launch(stream, 1, None)

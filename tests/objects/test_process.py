@@ -72,7 +72,7 @@ def test_fork(run_python):
 EXIT = """
 import sys, threading
 import ascendrt as art
-from ascendrt._stream import Hold
+from ascendrt._runtime.gate import Hold
 
 device = art.Device(0)
 module, buffer = device.load(sys.argv[1]), device.zeros(1, "i4")

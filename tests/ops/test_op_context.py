@@ -6,7 +6,7 @@ import pytest
 
 import ascendrt as art
 from ascendrt import acl
-from ascendrt._base import census
+from ascendrt._runtime.base import census
 from ascendrt.testing import gate
 
 BLOCK = 3 << 20

@@ -10,7 +10,7 @@ import pytest
 
 import ascendrt as art
 from ascendrt import acl
-from ascendrt._base import census
+from ascendrt._runtime.base import census
 from ascendrt.testing import gate
 
 AFFINE = np.dtype([("count", "i4"), ("factor", "i4"), ("offset", "i4")])

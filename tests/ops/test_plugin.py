@@ -141,7 +141,7 @@ def test_options(run_pytest):
 import ascendrt as art
 def test(ascend_context):
     assert (art.backend(), ascend_context.timeout, ascend_context.device.index) == ("host", 2.5, 1)
-    assert not art._base.checking()
+    assert not art._runtime.base.checking()
 """
     options = "--ascend-backend=host --ascend-timeout=2.5 --ascend-device=1 --ascend-no-check"
     assert "1 passed" in run_pytest(source, *options.split(), status=0, ASCENDRT_BACKEND="cann")
@@ -152,5 +152,5 @@ def test(ascend_context):
 @pytest.mark.parametrize(("setting", "checks"), [(" ", True), (" Off", False)])
 def test_the_setting_overrides_the_default_unless_it_is_blank(run_pytest, setting, checks):
     source = "import ascendrt as art\ndef test(ascend_device): "
-    source += f"assert art._base.checking() is {checks}"
+    source += f"assert art._runtime.base.checking() is {checks}"
     assert "1 passed" in run_pytest(source, status=0, ASCENDRT_CHECK=setting)

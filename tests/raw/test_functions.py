@@ -13,8 +13,9 @@ from support.raw_cases import TO_DEVICE, TO_HOST, code_of
 from support.raw_launches import read_word, words
 
 import ascendrt as art
-from ascendrt import _driver, acl, rt
-from ascendrt._legacy_errors import legacy_error
+from ascendrt import acl, rt
+from ascendrt._raw.legacy_errors import legacy_error
+from ascendrt._runtime import driver as _driver
 
 
 def test_every_function_is_called_with_a_checked_result(run_python):

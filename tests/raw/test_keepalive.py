@@ -9,7 +9,8 @@ from support import raw_launches
 from support.raw_cases import TO_DEVICE, code_of, held
 from support.raw_launches import read_word
 
-from ascendrt import _keepalive, acl, rt
+from ascendrt import acl, rt
+from ascendrt._raw import keepalive as _keepalive
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 )
 
 import ascendrt as art
-from ascendrt._stream import Hold
+from ascendrt._runtime.gate import Hold
 from support.memory import MIB, assert_holds, driver_bytes
 from support.standin import Control
 

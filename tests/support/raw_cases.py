@@ -13,7 +13,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from ascendrt import AscendError, _driver, acl, rt
+from ascendrt import AscendError, acl, rt
+from ascendrt._runtime import driver as _driver
 from support import raw_launches
 from support.raw_launches import read_word
 

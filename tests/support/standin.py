@@ -45,7 +45,7 @@ def _parts():
     """The folder with what all stand-ins share, built once for the process."""
     folder = Path(tempfile.mkdtemp(prefix="standin-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    subprocess.run([sys.executable, TESTS.parent / "csrc/abi/generate.py", folder], check=True)
+    subprocess.run([sys.executable, "-m", "tools.generate", folder], cwd=TESTS.parent, check=True)
     common = ["-std=c++17", "-fPIC", "-pthread", f"-I{folder}", f"-I{folder}/package/include"]
     common += [TESTS / "support/standin.cpp"]
     _compiler(*common, "-c", "-DSTANDIN_ENTRIES", "-o", folder / "entries.o")

@@ -1,4 +1,4 @@
-"""Writes everything that follows from the interface table: generate.py OUTPUT_DIRECTORY.
+"""Writes all generated files: python -m tools.generate OUTPUT_DIRECTORY.
 
 The build copies OUTPUT/package into the Python package, compiles each OUTPUT/cython/*.pyx as
 one of its modules, and puts OUTPUT and OUTPUT/package/include on the C++ include path.
@@ -9,16 +9,23 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-import bindings
-import c_files
-import python_types
+from tools.generate import bindings, c_files, kernel_files, python_types
 
 
 def main(output: Path) -> None:
-    for name, text in (c_files.files() | python_types.files() | bindings.files()).items():
+    texts = c_files.files() | python_types.files() | bindings.files() | kernel_files.files()
+    links = kernel_files.links()
+    for path in output.rglob("*"):
+        name = str(path.relative_to(output))
+        if path.is_symlink() or (path.is_file() and name not in texts):
+            path.unlink()
+    for name in [*texts, *links]:
+        (output / name).parent.mkdir(parents=True, exist_ok=True)
+    for name, source in links.items():
+        (output / name).symlink_to(source)
+    for name, text in texts.items():
         path = output / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists() or path.read_text() != text:  # an untouched file rebuilds nothing
+        if not path.exists() or path.read_text() != text:  # An untouched file rebuilds nothing.
             path.write_text(text)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from interface import (
+from tools.generate.interface import (
     INTEGERS,
     Row,
     bare,
@@ -13,7 +13,7 @@ from interface import (
     named,
     rows_of,
 )
-from python_types import definitions
+from tools.generate.python_types import definitions
 
 # The room for a returned string: ACL_PKG_VERSION_MAX_SIZE, which no chip's name reaches.
 TEXT_BYTES = 128
@@ -27,10 +27,10 @@ Out-parameters are returned, and a failure raises AscendError. No context is bou
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
-from ascendrt cimport _marshal as m
-from ascendrt._base cimport note_caller, raise_findings
+from ascendrt._raw cimport marshal as m
+from ascendrt._runtime.base cimport note_caller, raise_findings
 
-from ascendrt import _generated_{module}, _keepalive as _keepalive_module
+from ascendrt._raw import generated_{module} as _generated_{module}, keepalive as _keepalive_module
 
 cdef object types = _generated_{module}
 cdef object keepalive = _keepalive_module
@@ -43,7 +43,7 @@ from collections.abc import Sequence
 
 from _typeshed import StrOrBytesPath
 
-from ascendrt._structs import Address, Items, Memory, Payload
+from ascendrt._raw.structs import Address, Items, Memory, Payload
 """
 
 
@@ -263,7 +263,7 @@ def _module(module: str) -> dict[str, str]:
     source += ['cdef extern from "driver/raw_call.h" nogil:']
     source += [binding.declaration() for binding in bindings]
     source += [binding.definition() for binding in bindings]
-    stub = [STUB_PREAMBLE, f"from ascendrt._generated_{module} import ("]
+    stub = [STUB_PREAMBLE, f"from ascendrt._raw.generated_{module} import ("]
     stub += [*(f"    {name} as {name}," for name in types), ")", f"__all__ = {types + functions}"]
     stub += [binding.stub() for binding in bindings]
     return {

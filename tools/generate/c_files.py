@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from interface import Row, bare, integer_type, named, rows
+from tools.generate.interface import Row, bare, integer_type, named, rows
 
 # What programs include besides acl/acl.h, which declares everything.
 OTHER_HEADERS = (
@@ -79,6 +79,14 @@ def _function_entry(row: Row) -> str:
     return f"{row['ret']}, {row['name']}, ({_parameters(row)}), ({arguments})"
 
 
+def _functions() -> str:
+    every = rows("functions")
+    taking_memory = [row["name"] for row in every if row.get("takes_memory")]
+    return _x_macro("ASCENDRT_FUNCTIONS", map(_function_entry, every)) + _x_macro(
+        "ASCENDRT_MEMORY_FUNCTIONS", taking_memory
+    )
+
+
 def _code_entries() -> list[str]:
     first = {row["value"]: row for row in reversed(rows("errors"))}
     return [f'{code}, "{row["name"]}", "{row["meaning"]}"' for code, row in sorted(first.items())]
@@ -102,7 +110,7 @@ def files() -> dict[str, str]:
         "package/include/acl/acl.h": _header(),
         "package/include/acl/acl_rt_api.h": _overloads(),
         **{f"package/include/{name}": '#include "acl/acl.h"\n' for name in OTHER_HEADERS},
-        "abi/functions.h": _x_macro("ASCENDRT_FUNCTIONS", map(_function_entry, rows("functions"))),
+        "abi/functions.h": _functions(),
         "abi/codes.h": _x_macro("ASCENDRT_CODES", _code_entries()),
         "abi/layouts.h": _layouts(),
     }

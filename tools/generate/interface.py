@@ -1,4 +1,4 @@
-"""Reads the interface table in table/, the one place where the C ABI is declared.
+"""Reads the interface table in csrc/abi/table, the one place where the C ABI is declared.
 
 A parameter's `role` says how Python passes it; without one it is a plain input.
 
@@ -13,7 +13,8 @@ A parameter's `role` says how Python passes it; without one it is a plain input.
 
 `kept_by` names the stream or handle that needs a parameter's memory after the call, until a
 function `drains` or `releases` it. `handle` gives a `void *` its type. A `quick` function cannot
-block, and is called with the GIL. One that `waits` raises what the checker has found.
+block, and is called with the GIL. One that `waits` raises what the checker has found. When one
+that `takes_memory` refuses its range, the checker is asked what the range was.
 """
 
 from __future__ import annotations
@@ -24,6 +25,7 @@ from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+SOURCE = Path(__file__).resolve().parents[2] / "csrc"
 
 # Bytes, and whether signed.
 INTEGERS = {
@@ -36,7 +38,7 @@ INTEGERS = {
 
 @functools.cache
 def rows(table: str) -> list[Row]:
-    return list(json.loads((Path(__file__).parent / "table" / f"{table}.json").read_text()))
+    return list(json.loads((SOURCE / f"abi/table/{table}.json").read_text()))
 
 
 @functools.cache

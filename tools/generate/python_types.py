@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from interface import INTEGERS, Row, bare, enum_annotation, is_handle, named, rows, rows_of
+from tools.generate.interface import (
+    INTEGERS,
+    Row,
+    bare,
+    enum_annotation,
+    is_handle,
+    named,
+    rows,
+    rows_of,
+)
 
 LEGACY_NAMES = {
     "RtAicpuArgsExT": "rtAicpuArgsEx_t",
@@ -17,7 +26,7 @@ import collections.abc as _abc
 import enum as _enum
 import typing as _typing
 
-from ascendrt import _structs
+from ascendrt._raw import structs as _structs
 '''
 
 
@@ -92,14 +101,14 @@ def definitions(module: str) -> dict[str, list[str]]:
     found |= {row["name"]: _struct(row) for row in rows_of(module, "structs")}
     if module == "rt":
         found |= {old: [f"{old}: _typing.TypeAlias = {new}"] for old, new in LEGACY_NAMES.items()}
-        found["RtError"] = ["from ascendrt._generated_errors import RtError as RtError"]
+        found["RtError"] = ["from ascendrt._raw.generated_errors import RtError as RtError"]
     return found
 
 
 def _types(module: str) -> str:
     lines = [PREAMBLE.format(module=module)]
     if module == "rt":
-        lines.append("from ascendrt import _generated_acl")
+        lines.append("from ascendrt._raw import generated_acl as _generated_acl")
     lines += [line for definition in definitions(module).values() for line in definition]
     return "\n".join([*lines, ""])
 
@@ -114,6 +123,6 @@ def _legacy_errors() -> str:
 
 def files() -> dict[str, str]:
     return {
-        **{f"package/_generated_{module}.py": _types(module) for module in ("acl", "rt")},
-        "package/_generated_errors.py": _legacy_errors(),
+        **{f"package/_raw/generated_{module}.py": _types(module) for module in ("acl", "rt")},
+        "package/_raw/generated_errors.py": _legacy_errors(),
     }

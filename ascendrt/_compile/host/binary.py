@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from ascendrt._compile import diagnostics, entry_code, host_code
-from ascendrt._compile.declarations import Declaration
-from ascendrt._compile.host_compiler import CORE_MACROS, HostCompiler
-from ascendrt._compile.kernels import KEY_MARK, Kernel, is_marked, marker_spans
+from ascendrt._compile import diagnostics
+from ascendrt._compile.host import entry_code, host_code
+from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler
 from ascendrt._compile.metadata import Metadata
 from ascendrt._compile.plan import Instance, Plan
 from ascendrt._compile.request import Request
-from ascendrt._compile.scopes import Scope
-from ascendrt._compile.tokens import Preprocessed, Tokens, quote, skip_group, text_at
+from ascendrt._compile.source.declarations import Declaration
+from ascendrt._compile.source.kernels import KEY_MARK, Kernel, is_marked, marker_spans
+from ascendrt._compile.source.scopes import Scope
+from ascendrt._compile.source.tokens import Preprocessed, Tokens, quote, skip_group, text_at
 from ascendrt._compile.tools import ToolError
 
 # A kernel with more tiling keys than this is compiled for each one when that is asked for.

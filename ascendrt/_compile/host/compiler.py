@@ -10,10 +10,11 @@ from functools import cache as memoize
 from pathlib import Path
 
 from ascendrt import host
-from ascendrt._compile import cache, dialect, instrument, tools
+from ascendrt._compile import cache, tools
+from ascendrt._compile.host import dialect, instrument
 from ascendrt._compile.request import Request, Source
-from ascendrt._compile.tokens import BYTES
-from ascendrt._compile.unit import Unit, early_defines, search_flags, write_main
+from ascendrt._compile.source.tokens import BYTES
+from ascendrt._compile.source.unit import Unit, early_defines, search_flags, write_main
 from ascendrt._errors import CompileError
 
 CORE_MACROS = {

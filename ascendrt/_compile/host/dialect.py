@@ -32,5 +32,5 @@ def with_templates_declared(preprocessed: str, messages: str) -> str:
 
 
 def _is_operation(name: str) -> bool:
-    headers = (tools.INCLUDE_DIR / "ascendrt/device").glob("*.h")
+    headers = (tools.INCLUDE_DIR / "ascendrt").rglob("*.h")
     return any(name in found for path in headers for found in _EXPORTED.findall(path.read_text()))

@@ -11,11 +11,10 @@ from dataclasses import replace
 
 from ascendrt._compile.datatypes import OPAQUE, SCALAR_SIZES, Type, pointer, scalar
 from ascendrt._compile.elf import Elf
-from ascendrt._compile.metadata import CORES, KernelInfo
-from ascendrt._compile.tokens import from_python, quote
+from ascendrt._compile.host import generated_abi as abi
+from ascendrt._compile.metadata import KernelInfo
+from ascendrt._compile.source.tokens import from_python, quote
 
-_ABI_VERSION = 1
-_MIXED, _INSTRUMENTED, _KEYED = 1, 2, 4
 _FACTS_SECTION = ".ascendrt.types"
 _FACTS = struct.Struct("=5I")
 # By ascendrt::entry::Kind.
@@ -25,9 +24,10 @@ _EXPORT = 'extern "C" __attribute__((visibility("default")'
 
 def kernel_class(function: str, info: KernelInfo, instrumented: bool) -> str:
     """The ascendrt::entry::Kernel for the function whose address is `function`."""
-    flags = info.mixed * _MIXED | instrumented * _INSTRUMENTED
-    flags |= (info.tiling_key is not None) * _KEYED
-    return f"::ascendrt::entry::KernelOf<{function}, {CORES.index(info.core)}, {flags}>"
+    flags = info.mixed * abi.KERNEL_MIXED | instrumented * abi.KERNEL_INSTRUMENTED
+    flags |= (info.tiling_key is not None) * abi.KERNEL_KEYED
+    core = getattr(abi, f"CORE_{info.core.upper()}")
+    return f"::ascendrt::entry::KernelOf<{function}, {core}, {flags}>"
 
 
 def _facts(real: str, derived: Type) -> str:
@@ -69,7 +69,7 @@ def generate(kernels: Sequence[tuple[Sequence[str], str, KernelInfo]], instrumen
         *descriptors,
         "{}};",
         f"{_EXPORT})) const AscendrtModule ascendrt_module = "
-        f"{{{_ABI_VERSION}, {len(kernels)}, ascendrt_kernels}};",
+        f"{{{abi.KERNEL_ABI_VERSION}, {len(kernels)}, ascendrt_kernels}};",
         f'{_EXPORT}, section("{_FACTS_SECTION}"))) constexpr uint32_t ascendrt_types[] = {{',
         *facts,
         "0};",

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ascendrt._compile.declarations import Declaration
-from ascendrt._compile.tokens import lex, text_at
+from ascendrt._compile.source.declarations import Declaration
+from ascendrt._compile.source.tokens import lex, text_at
 
 _LIBRARY_NAMESPACES = ("std", "AscendC")
 _PRINTING = {"printf", "PRINTF", "DumpTensor", "DumpAccChkPoint", "asc_dump"}

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ascendrt._compile import entry_code
-from ascendrt._compile.kernels import Kernel
-from ascendrt._compile.scopes import split_declarator, template_parameter_name
-from ascendrt._compile.tokens import (
+from ascendrt._compile.host import entry_code
+from ascendrt._compile.source.kernels import Kernel
+from ascendrt._compile.source.scopes import split_declarator, template_parameter_name
+from ascendrt._compile.source.tokens import (
     Preprocessed,
     Token,
     Tokens,

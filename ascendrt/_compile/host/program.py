@@ -10,15 +10,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ascendrt import host
-from ascendrt._compile import cache, diagnostics, host_code, launches, tools
-from ascendrt._compile.host_binary import make_compilable
-from ascendrt._compile.host_compiler import CORE_MACROS, HostCompiler
-from ascendrt._compile.kernels import Kernel
+from ascendrt._compile import cache, diagnostics, tools
+from ascendrt._compile.host import host_code, launches
+from ascendrt._compile.host.binary import make_compilable
+from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler
 from ascendrt._compile.plan import Plan
 from ascendrt._compile.request import Request, Source
-from ascendrt._compile.tokens import BYTES
+from ascendrt._compile.source.kernels import Kernel
+from ascendrt._compile.source.tokens import BYTES
+from ascendrt._compile.source.unit import Unit
 from ascendrt._compile.tools import ToolError
-from ascendrt._compile.unit import Unit
 from ascendrt._errors import CompileError
 
 _DEVICE_WORDS = re.compile(rb"kernel_operator\.h|__global__|__aicore__")

@@ -13,9 +13,9 @@ from ascendrt._compile.elf import Elf, FormatError
 from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.plan import Instance, Plan
 from ascendrt._compile.request import Request, Source
-from ascendrt._compile.tokens import BYTES, quote, to_python
+from ascendrt._compile.source.tokens import BYTES, quote, to_python
+from ascendrt._compile.source.unit import Unit, early_defines, search_flags, write_main
 from ascendrt._compile.tools import ToolError, Toolkit
-from ascendrt._compile.unit import Unit, early_defines, search_flags, write_main
 from ascendrt._errors import NotSupportedError
 
 _ARCHITECTURES = {"Ascend910B": "dav-c220", "Ascend910_93": "dav-c220", "Ascend950": "dav-c310"}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ascendrt._compile.datatypes import Type, UnknownTypeError
-from ascendrt._compile.tokens import Tokens, skip_angles, skip_group, text_at
+from ascendrt._compile.source.tokens import Tokens, skip_angles, skip_group, text_at
 
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9][0-9]{0,19})[uUlL]*")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from ascendrt._compile.tokens import (
+from ascendrt._compile.source.tokens import (
     Token,
     Tokens,
     find,

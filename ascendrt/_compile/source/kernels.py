@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ascendrt._compile.datatypes import OPAQUE, Type, UnknownTypeError, pointer
-from ascendrt._compile.declarations import Declaration, is_execution_space, undecorate
 from ascendrt._compile.metadata import KernelInfo
-from ascendrt._compile.scopes import Scope, split_declarator
-from ascendrt._compile.tokens import (
+from ascendrt._compile.source.declarations import Declaration, is_execution_space, undecorate
+from ascendrt._compile.source.scopes import Scope, split_declarator
+from ascendrt._compile.source.tokens import (
     Token,
     Tokens,
     calls,

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from ascendrt._compile.constants import evaluate
 from ascendrt._compile.datatypes import (
     OPAQUE,
     SCALAR_SIZES,
@@ -19,7 +18,8 @@ from ascendrt._compile.datatypes import (
     round_up,
     scalar,
 )
-from ascendrt._compile.declarations import (
+from ascendrt._compile.source.constants import evaluate
+from ascendrt._compile.source.declarations import (
     ACCESS,
     CLASS_KEYS,
     Declaration,
@@ -27,7 +27,7 @@ from ascendrt._compile.declarations import (
     declarations,
     undecorate,
 )
-from ascendrt._compile.tokens import (
+from ascendrt._compile.source.tokens import (
     Token,
     Tokens,
     calls,

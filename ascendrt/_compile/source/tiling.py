@@ -8,9 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from ascendrt._compile.datatypes import Type, UnknownTypeError
-from ascendrt._compile.declarations import Declaration, braced, declarations
-from ascendrt._compile.scopes import Scope
-from ascendrt._compile.tokens import (
+from ascendrt._compile.source.declarations import Declaration, braced, declarations
+from ascendrt._compile.source.scopes import Scope
+from ascendrt._compile.source.tokens import (
     Token,
     Tokens,
     calls,
@@ -21,7 +21,7 @@ from ascendrt._compile.tokens import (
     text_at,
     to_python,
 )
-from ascendrt._compile.unit import Unit
+from ascendrt._compile.source.unit import Unit
 from ascendrt._errors import CompileError
 
 

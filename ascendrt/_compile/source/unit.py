@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ascendrt._compile import tools
-from ascendrt._compile.declarations import declarations
 from ascendrt._compile.request import Source
-from ascendrt._compile.scopes import Scope
-from ascendrt._compile.tokens import BYTES, Preprocessed, from_python, quote
+from ascendrt._compile.source.declarations import declarations
+from ascendrt._compile.source.scopes import Scope
+from ascendrt._compile.source.tokens import BYTES, Preprocessed, from_python, quote
 
 _MISSING = re.compile(r".*fatal error: (?:'(.+)' file not found|(.+): No such file or directory)")
 _UNDEFINED = re.compile(r"""["'](\w+)["'] is not defined""")

@@ -1,7 +1,7 @@
 // Linked into every kernel that is built for the checker. Such code is compiled with
 // -fsanitize=thread, which calls these at each load and store, and is linked without that
 // sanitizer's library. They are hidden, so a real ThreadSanitizer in the process is not disturbed.
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 
 #define TOUCH(address, size, access)                                                             \
   ascendrtKernelTouch(const_cast<const void*>(static_cast<const volatile void*>(address)), size, \

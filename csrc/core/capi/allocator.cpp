@@ -1,4 +1,4 @@
-#include "memory/c_interface.h"
+#include "capi/allocator.h"
 
 #include <cstdio>
 #include <map>

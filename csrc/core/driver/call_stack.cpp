@@ -1,10 +1,10 @@
-#include "runtime/call_stack.h"
+#include "driver/call_stack.h"
 
 #include <deque>
 #include <mutex>
 #include <set>
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 
 namespace ascendrt {
 namespace {

@@ -1,9 +1,9 @@
-#include "runtime/checking.h"
+#include "driver/checking.h"
 
 #include <cstring>
+#include <utility>
 
-#include "runtime/call_stack.h"
-#include "runtime/stream.h"
+#include "driver/call_stack.h"
 
 namespace ascendrt::check {
 namespace {
@@ -26,14 +26,6 @@ Status enable(bool on) {
 
 void ignore(uint32_t kinds) {
   if (api().ascendrtCheckIgnore != nullptr) api().ascendrtCheckIgnore(kinds);
-}
-
-void tell_of_free(const Allocation& block) {
-  std::vector<void*> streams;
-  block.uses.for_each([&streams](const Mark& mark) {
-    if (!mark.done()) streams.push_back(Stream::of(mark).handle());
-  });
-  api().ascendrtCheckBlockFree(block.data, streams.data(), streams.size());
 }
 
 Status fetch_report() {

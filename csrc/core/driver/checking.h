@@ -6,10 +6,6 @@
 
 #include "driver/status.h"
 
-namespace ascendrt {
-class Allocation;
-}
-
 namespace ascendrt::check {
 
 extern std::atomic<bool> active;
@@ -24,13 +20,6 @@ void ignore(uint32_t kinds);
 
 inline void block_live(void* block, size_t size) {
   if (enabled()) api().ascendrtCheckBlockLive(block, size);
-}
-
-void tell_of_free(const Allocation& block);
-
-// Before the block's uses are reset.
-inline void block_free(const Allocation& block) {
-  if (enabled()) tell_of_free(block);
 }
 
 inline void name_caller(const char* where) {

@@ -12,8 +12,6 @@
 #include <type_traits>
 
 #include "driver/settings.h"
-#include "runtime/checking.h"
-#include "trace/dispatch.h"
 
 namespace ascendrt {
 
@@ -309,16 +307,12 @@ Status open_backend(BackendChoice choice) {
 
 }  // namespace
 
-Status load_library() {
-  if (active_api.load(std::memory_order_acquire) != nullptr) return kOk;
+Status open_library() {
   Loader& state = loader();
   const std::lock_guard lock(state.mutex);
-  if (active_api.load() != nullptr) return kOk;
   state.attempts.clear();
   ASCENDRT_TRY(read_settings());
-  ASCENDRT_TRY(open_backend(settings().backend));
-  active_api.store(trace::attach(state.library.api), std::memory_order_release);
-  return settings().check && api().ascendrtCheckEnable != nullptr ? check::enable(true) : kOk;
+  return open_backend(settings().backend);
 }
 
 std::vector<LoadAttempt> load_attempts() {

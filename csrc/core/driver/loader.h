@@ -5,9 +5,8 @@
 
 namespace ascendrt {
 
-// Thread-safe, and a no-op once it has succeeded; a failure (kBackendError) can be retried.
-// Starts nothing in the runtime.
-Status load_library();
+// Reads the settings and fills library_api(). Only load_library() calls it, until it succeeds.
+Status open_library();
 
 struct LoadAttempt {
   std::string path;

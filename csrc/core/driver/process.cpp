@@ -1,4 +1,4 @@
-#include "runtime/process.h"
+#include "driver/process.h"
 
 #include <pthread.h>
 #include <unistd.h>

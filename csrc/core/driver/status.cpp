@@ -1,9 +1,11 @@
 #include "driver/status.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <iterator>
 
+#include "driver/checking.h"
 #include "driver/codes.h"
-#include "runtime/checking.h"
 
 namespace ascendrt {
 namespace {
@@ -26,6 +28,14 @@ Status status_of(int32_t code) {
     default:
       return is_device_fault(code) ? kKernelError : kRuntimeError;
   }
+}
+
+// Whether the table says that the function is given a range of memory, which it may refuse.
+bool takes_memory(const std::string& call) {
+#define ASCENDRT_NAME(name) #name,
+  constexpr const char* kNames[] = {ASCENDRT_MEMORY_FUNCTIONS(ASCENDRT_NAME)};
+#undef ASCENDRT_NAME
+  return std::find(std::begin(kNames), std::end(kNames), call) != std::end(kNames);
 }
 
 std::string take_runtime_text() {
@@ -64,9 +74,8 @@ Status fail_call(const char* call, int32_t code, const std::string& doing) {
   if (!doing.empty())
     error.message.insert(0, "while " + doing + (error.message.empty() ? "" : ": "));
   // Where a range was refused, the checker can say what it was and where it came from.
-  const bool takes_memory =
-      error.call.rfind("aclrtMem", 0) == 0 || error.call.rfind("aclrtFree", 0) == 0;
-  if (code == ACL_ERROR_RT_PARAM_INVALID && takes_memory && check::take_report() != kOk) {
+  if (code == ACL_ERROR_RT_PARAM_INVALID && takes_memory(error.call) &&
+      check::take_report() != kOk) {
     error.status = kCheckError;
     error.kind = last_error().kind;
     error.message = last_error().message;

@@ -1,7 +1,7 @@
 #include "launch/kernel.h"
 
+#include "driver/call_stack.h"
 #include "driver/settings.h"
-#include "runtime/call_stack.h"
 
 namespace ascendrt {
 

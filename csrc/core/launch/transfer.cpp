@@ -4,8 +4,8 @@
 #include <cstring>
 #include <vector>
 
+#include "driver/checking.h"
 #include "memory/pinned_pool.h"
-#include "runtime/checking.h"
 
 namespace ascendrt {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "runtime/call_stack.h"
+#include "driver/call_stack.h"
 #include "runtime/resource.h"
 
 namespace ascendrt {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "driver/checking.h"
 #include "driver/settings.h"
 #include "memory/pinned_pool.h"
 #include "memory/pool_per_device.h"
-#include "runtime/checking.h"
 #include "trace/pool_events.h"
 
 namespace ascendrt {

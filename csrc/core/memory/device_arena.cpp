@@ -1,6 +1,6 @@
 #include "memory/device_arena.h"
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "runtime/event.h"
 
 namespace ascendrt {

@@ -4,9 +4,9 @@
 // it again. So a free never waits for the driver.
 #include <algorithm>
 
+#include "driver/checking.h"
 #include "memory/caching_allocator.h"
 #include "memory/pinned_pool.h"
-#include "runtime/checking.h"
 
 namespace ascendrt {
 namespace {

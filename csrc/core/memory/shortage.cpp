@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
+#include "driver/checking.h"
 #include "memory/caching_allocator.h"
-#include "runtime/checking.h"
 #include "runtime/stream_registry.h"
 
 namespace ascendrt {

@@ -1,4 +1,4 @@
-#include "context/capture.h"
+#include "ops/capture.h"
 
 namespace ascendrt {
 

@@ -1,10 +1,10 @@
-#include "context/device_launch.h"
+#include "ops/device_launch.h"
 
 #include <cstring>
 
-#include "context/capture.h"
 #include "memory/caching_allocator.h"
 #include "memory/pinned_pool.h"
+#include "ops/capture.h"
 #include "runtime/graph.h"
 
 namespace ascendrt {

@@ -1,11 +1,11 @@
-#include "context/op_context.h"
+#include "ops/op_context.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "context/capture.h"
 #include "memory/caching_allocator.h"
 #include "memory/pinned_pool.h"
+#include "ops/capture.h"
 
 namespace ascendrt {
 namespace {

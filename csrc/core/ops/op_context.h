@@ -6,10 +6,10 @@
 #include <mutex>
 #include <vector>
 
-#include "context/overflow.h"
-#include "context/runner_pools.h"
-#include "context/tiling_copier.h"
-#include "context/tiling_pool.h"
+#include "ops/overflow.h"
+#include "ops/runner_pools.h"
+#include "ops/tiling_copier.h"
+#include "ops/tiling_pool.h"
 
 namespace ascendrt {
 

@@ -1,4 +1,4 @@
-#include "context/operation.h"
+#include "ops/operation.h"
 
 namespace ascendrt {
 

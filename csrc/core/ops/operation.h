@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "context/op_context.h"
+#include "ops/op_context.h"
 
 namespace ascendrt {
 

@@ -1,4 +1,4 @@
-#include "context/overflow.h"
+#include "ops/overflow.h"
 
 #include "launch/transfer.h"
 #include "memory/caching_allocator.h"

@@ -1,7 +1,7 @@
-#include "context/runner.h"
+#include "ops/runner.h"
 
-#include "context/capture.h"
 #include "driver/settings.h"
+#include "ops/capture.h"
 
 namespace ascendrt {
 

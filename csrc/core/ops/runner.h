@@ -5,8 +5,8 @@
 #include <mutex>
 #include <vector>
 
-#include "context/device_launch.h"
 #include "launch/kernel.h"
+#include "ops/device_launch.h"
 #include "runtime/graph.h"
 
 namespace ascendrt {

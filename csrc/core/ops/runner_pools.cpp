@@ -1,4 +1,4 @@
-#include "context/runner_pools.h"
+#include "ops/runner_pools.h"
 
 #include <algorithm>
 

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "context/runner.h"
+#include "ops/runner.h"
 
 namespace ascendrt {
 

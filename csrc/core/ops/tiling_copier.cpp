@@ -1,4 +1,4 @@
-#include "context/tiling_copier.h"
+#include "ops/tiling_copier.h"
 
 #include "launch/transfer.h"
 

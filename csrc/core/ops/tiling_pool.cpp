@@ -1,10 +1,10 @@
-#include "context/tiling_pool.h"
+#include "ops/tiling_pool.h"
 
 #include <algorithm>
 #include <chrono>
 #include <thread>
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "runtime/stream.h"
 
 namespace ascendrt {

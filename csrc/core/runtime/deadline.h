@@ -8,8 +8,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "driver/process.h"
 #include "driver/status.h"
-#include "runtime/process.h"
 #include "trace/wait_scope.h"
 
 namespace ascendrt {

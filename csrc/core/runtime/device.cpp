@@ -4,10 +4,11 @@
 #include <memory>
 #include <mutex>
 
+#include "driver/checking.h"
 #include "driver/loader.h"
 #include "driver/settings.h"
-#include "runtime/checking.h"
 #include "runtime/resource.h"
+#include "runtime/startup.h"
 #include "runtime/stream.h"
 #include "runtime/stream_registry.h"
 

@@ -1,6 +1,6 @@
 #include "runtime/event.h"
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "runtime/graph.h"
 
 namespace ascendrt {

@@ -1,6 +1,6 @@
 // Learning how far a busy stream has got. No event is recorded for a single use: whoever needs to
 // know records one later, and all earlier marks share it.
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "runtime/event.h"
 #include "runtime/stream.h"
 

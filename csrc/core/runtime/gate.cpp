@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 
 namespace ascendrt {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "driver/call_stack.h"
 #include "driver/settings.h"
-#include "runtime/call_stack.h"
 #include "runtime/event.h"
 
 namespace ascendrt {

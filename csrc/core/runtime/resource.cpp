@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "runtime/stream.h"
 #include "runtime/stream_registry.h"
 
@@ -105,6 +105,14 @@ Allocation* borrow_memory(void* data, size_t size, std::shared_ptr<void> owner) 
   memory->size = size;
   memory->owner = std::move(owner);
   return memory;
+}
+
+void check::tell_of_free(const Allocation& block) {
+  std::vector<void*> streams;
+  block.uses.for_each([&streams](const Mark& mark) {
+    if (!mark.done()) streams.push_back(Stream::of(mark).handle());
+  });
+  api().ascendrtCheckBlockFree(block.data, streams.data(), streams.size());
 }
 
 Status wait_for_uses(Resource& resource) {

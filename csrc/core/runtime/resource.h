@@ -7,7 +7,8 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/process.h"
+#include "driver/checking.h"
+#include "driver/process.h"
 #include "runtime/ref.h"
 #include "runtime/spin_lock.h"
 #include "runtime/timeline.h"
@@ -121,6 +122,17 @@ class Allocation : public Resource {
 
 // Memory that somebody else owns. `owner` is dropped once queued work is done with it.
 Allocation* borrow_memory(void* data, size_t size, std::shared_ptr<void> owner);
+
+namespace check {
+
+void tell_of_free(const Allocation& block);
+
+// Tells the checker that a pool takes the block back. Call it before the block's uses are reset.
+inline void block_free(const Allocation& block) {
+  if (enabled()) tell_of_free(block);
+}
+
+}  // namespace check
 
 // What a call without a stream does first: waits for each stream that used the resource, and
 // reports a failure of any of them. Refuses a resource that an open capture has used.

@@ -2,7 +2,7 @@
 // fences.cpp.
 #include "runtime/stream.h"
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "runtime/graph.h"
 
 namespace ascendrt {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "runtime/checking.h"
+#include "driver/checking.h"
 
 namespace ascendrt {
 namespace {

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <vector>
 
-#include "runtime/checking.h"
-#include "runtime/process.h"
+#include "driver/checking.h"
+#include "driver/process.h"
 #include "trace/dispatch.h"
 
 namespace ascendrt::trace {

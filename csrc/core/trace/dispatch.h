@@ -8,7 +8,7 @@
 
 namespace ascendrt::trace {
 
-// For the loader, once: the table to publish in active_api. While nothing is traced it differs
+// For load_library(), once: the table to publish in active_api. While nothing is traced it differs
 // from `library` only in the calls that make and destroy handles which a trace has to know.
 const Api* attach(const Api& library);
 

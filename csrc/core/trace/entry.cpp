@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <string>
 
-#include "runtime/process.h"
+#include "driver/process.h"
 #include "trace/lock.h"
 #include "trace/pool_events.h"
 

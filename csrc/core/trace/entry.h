@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "runtime/call_stack.h"
+#include "driver/call_stack.h"
 #include "trace/session.h"
 
 namespace ascendrt::trace {

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "runtime/call_stack.h"
+#include "driver/call_stack.h"
 #include "trace/lock.h"
 #include "trace/log.h"
 

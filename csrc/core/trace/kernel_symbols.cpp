@@ -6,10 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <string_view>
+#include <vector>
+
+#include "abi/kernel_abi.h"
 
 namespace ascendrt::trace {
 namespace {
@@ -35,9 +39,9 @@ string_view without_core(string_view name) {
   return at != string_view::npos && name.size() - at == 8 ? name.substr(0, at) : name;
 }
 
-string_view text_at(string_view texts, uint64_t offset, char end) {
+string_view text_at(string_view texts, uint64_t offset) {
   const string_view rest = part(texts, offset, texts.size());
-  return rest.substr(0, rest.find(end));
+  return rest.substr(0, rest.find('\0'));
 }
 
 void add_if_keyed(string_view name, KeyedKernels& kernels) {
@@ -49,23 +53,81 @@ void add_if_keyed(string_view name, KeyedKernels& kernels) {
   if (errno == 0) kernels.try_emplace(key, name);
 }
 
-void add_global_functions(string_view symbols, string_view names, KeyedKernels& kernels) {
-  for (size_t index = 0; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
-    const auto symbol = item<Elf64_Sym>(symbols, index);
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL &&
-        symbol.st_shndx != SHN_UNDEF) {
-      add_if_keyed(without_core(text_at(names, symbol.st_name, '\0')), kernels);
+// An ELF file as it lies on disk. Whatever lies outside it reads as empty, or as zero.
+class Image {
+ public:
+  explicit Image(string_view bytes) : bytes_(bytes) {
+    const auto header = item<Elf64_Ehdr>(bytes, 0);
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return;
+    if (header.e_ident[EI_CLASS] != ELFCLASS64) return;
+    const string_view table = part(bytes, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
+    for (size_t index = 0; index < table.size() / sizeof(Elf64_Shdr); ++index) {
+      sections_.push_back(item<Elf64_Shdr>(table, index));
     }
   }
-}
 
-// A binary for the host device exports no kernel. Its description, which is compact JSON from
-// ascendrt/_compile/metadata.py, names them.
-void add_described_kernels(string_view description, KeyedKernels& kernels) {
-  constexpr string_view kField = R"("symbol":")";
-  for (size_t at = 0; (at = description.find(kField, at)) != string_view::npos;) {
-    at += kField.size();
-    add_if_keyed(text_at(description, at, '"'), kernels);
+  // Calls `visit(symbol, name)` for each global symbol that the file defines.
+  template <typename Visit>
+  void for_each_symbol(Visit visit) const {
+    for (const Elf64_Shdr& section : sections_) {
+      if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) continue;
+      if (section.sh_link >= sections_.size()) continue;
+      const string_view symbols = contents(section), names = contents(sections_[section.sh_link]);
+      for (size_t index = 0; index < symbols.size() / sizeof(Elf64_Sym); ++index) {
+        const auto symbol = item<Elf64_Sym>(symbols, index);
+        if (ELF64_ST_BIND(symbol.st_info) != STB_LOCAL && symbol.st_shndx != SHN_UNDEF) {
+          visit(symbol, text_at(names, symbol.st_name));
+        }
+      }
+    }
+  }
+
+  // The bytes from a load address to the end of its section.
+  string_view at(uint64_t address) const {
+    for (const Elf64_Shdr& section : sections_) {
+      const bool is_loaded = section.sh_type == SHT_PROGBITS && (section.sh_flags & SHF_ALLOC) != 0;
+      if (is_loaded && address - section.sh_addr < section.sh_size) {
+        return part(contents(section), address - section.sh_addr, section.sh_size);
+      }
+    }
+    return {};
+  }
+
+  // The pointers that the loader would write, by their places, with the file at address 0.
+  std::map<uint64_t, uint64_t> relocations() const {
+    std::map<uint64_t, uint64_t> found;
+    for (const Elf64_Shdr& section : sections_) {
+      const string_view entries = section.sh_type == SHT_RELA ? contents(section) : "";
+      for (size_t index = 0; index < entries.size() / sizeof(Elf64_Rela); ++index) {
+        const auto entry = item<Elf64_Rela>(entries, index);
+        found[entry.r_offset] = entry.r_addend;
+      }
+    }
+    return found;
+  }
+
+ private:
+  string_view contents(const Elf64_Shdr& section) const {
+    return part(bytes_, section.sh_offset, section.sh_size);
+  }
+
+  string_view bytes_;
+  std::vector<Elf64_Shdr> sections_;
+};
+
+// A binary for the host device exports no kernel, but the table that abi/kernel_abi.h describes.
+void add_module_kernels(const Image& image, uint64_t module, KeyedKernels& kernels) {
+  const std::map<uint64_t, uint64_t> relocations = image.relocations();
+  const auto pointer_at = [&](uint64_t place) {
+    const auto found = relocations.find(place);
+    return found != relocations.end() ? found->second : item<uint64_t>(image.at(place), 0);
+  };
+  const uint64_t table = pointer_at(module + offsetof(AscendrtModule, kernels));
+  const size_t count = std::min<size_t>(item<AscendrtModule>(image.at(module), 0).kernel_count,
+                                        image.at(table).size() / sizeof(AscendrtKernel));
+  for (size_t index = 0; index < count; ++index) {
+    const uint64_t name = table + index * sizeof(AscendrtKernel) + offsetof(AscendrtKernel, name);
+    add_if_keyed(text_at(image.at(pointer_at(name)), 0), kernels);
   }
 }
 
@@ -73,23 +135,11 @@ void add_described_kernels(string_view description, KeyedKernels& kernels) {
 
 KeyedKernels keyed_kernels(const void* image, size_t size) {
   KeyedKernels kernels;
-  const string_view bytes(static_cast<const char*>(image), image != nullptr ? size : 0);
-  const auto header = item<Elf64_Ehdr>(bytes, 0);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return kernels;
-  if (header.e_ident[EI_CLASS] != ELFCLASS64) return kernels;
-  const string_view sections = part(bytes, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
-  const auto contents = [&](size_t index) {
-    const auto section = item<Elf64_Shdr>(sections, index);
-    return part(bytes, section.sh_offset, section.sh_size);
-  };
-  for (size_t index = 0; index < header.e_shnum; ++index) {
-    const auto section = item<Elf64_Shdr>(sections, index);
-    if (section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM) {
-      add_global_functions(contents(index), contents(section.sh_link), kernels);
-    } else if (text_at(contents(header.e_shstrndx), section.sh_name, '\0') == ".ascendrt.meta") {
-      add_described_kernels(contents(index), kernels);
-    }
-  }
+  const Image file(string_view(static_cast<const char*>(image), image != nullptr ? size : 0));
+  file.for_each_symbol([&](const Elf64_Sym& symbol, string_view name) {
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC) add_if_keyed(without_core(name), kernels);
+    if (name == "ascendrt_module") add_module_kernels(file, symbol.st_value, kernels);
+  });
   return kernels;
 }
 

@@ -1,7 +1,7 @@
 // Call stacks of C and C++ programs.
 #pragma once
 
-#include "runtime/call_stack.h"
+#include "driver/call_stack.h"
 
 namespace ascendrt::trace {
 

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/call_stack.h"
+#include "driver/call_stack.h"
 #include "trace/device_times.h"
 #include "trace/dispatch.h"
 #include "trace/lock.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/api.h"
-#include "runtime/checking.h"
+#include "driver/checking.h"
 #include "trace/device_times.h"
 #include "trace/entry.h"
 #include "trace/handles.h"

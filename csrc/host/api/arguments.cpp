@@ -1,4 +1,4 @@
-#include "host/kernel/arguments.h"
+#include "host/api/arguments.h"
 
 #include <cstdlib>
 #include <cstring>
@@ -12,7 +12,6 @@ namespace {
 constexpr size_t kMaxParameters = 128;
 constexpr size_t kMaxHandleBytes = size_t{64} << 10;
 constexpr size_t kAddressBytes = sizeof(void*);
-constexpr size_t kHeapAlignment = 64;
 
 // Behind an aclrtArgsHandle. A parameter's handle is its address in `parameters`.
 struct Arguments : Handled {
@@ -135,22 +134,6 @@ size_t launch_bytes(size_t address_bytes, size_t data_bytes, size_t patches) {
 }
 
 }  // namespace
-
-uint8_t* allocate_arguments(Task& task, size_t size) {
-  void* data = aligned_alloc(kHeapAlignment, round_up(size, kHeapAlignment));
-  if (data == nullptr) throw std::bad_alloc();
-  task.storage = Storage::kHeap;
-  task.kernel.outside = {data, size};
-  return static_cast<uint8_t*>(data);
-}
-
-void patch_arguments(void* arguments, const uint8_t* device_copy,
-                     const aclrtPlaceHolderInfo* patches, size_t count) {
-  for (size_t i = 0; i < count; ++i) {
-    const uintptr_t address = reinterpret_cast<uintptr_t>(device_copy) + patches[i].dataOffset;
-    memcpy(static_cast<uint8_t*>(arguments) + patches[i].addrOffset, &address, sizeof address);
-  }
-}
 
 HostArguments finalized_arguments(void* handle) {
   Arguments& arguments = arguments_of(handle);

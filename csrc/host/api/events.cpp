@@ -11,7 +11,6 @@ namespace {
 
 using Kind = Event::Kind;
 
-constexpr Nanos kClockPeriod = 20;                     // 50 MHz
 constexpr uint32_t kSyncFlags = ACL_EVENT_SYNC | 0x4;  // the second has a name only inside CANN
 constexpr uint32_t kMixableFlags =
     kSyncFlags | ACL_EVENT_CAPTURE_STREAM_PROGRESS | ACL_EVENT_TIME_LINE;
@@ -207,12 +206,6 @@ Nanos time_of(const EventRef& ref) {
 }
 
 }  // namespace
-
-void stamp_event(Event& event, uint64_t serial) {
-  const uint64_t ticks = now() / kClockPeriod;
-  const std::lock_guard hold(event.lock);
-  if (event.serial == serial) event.state.timestamp = ticks;
-}
 
 }  // namespace ascendrt::host
 

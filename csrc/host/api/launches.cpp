@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "host/kernel/arguments.h"
+#include "host/api/arguments.h"
 #include "host/kernel/launch.h"
 #include "host/memory/address_space.h"
 #include "host/queue/stream.h"

@@ -6,8 +6,6 @@
 #include <new>
 #include <utility>
 
-#include "host/device/context.h"
-
 namespace ascendrt::host {
 namespace {
 
@@ -17,12 +15,6 @@ struct Failure : std::exception {
   Failure(int failure_code, std::string reason) : code(failure_code), text(std::move(reason)) {}
   int code;
   std::string text;
-};
-
-struct Errors {
-  std::string text;      // oldest first
-  std::string reported;  // what aclGetRecentErrMsg last returned
-  int last = ACL_SUCCESS;
 };
 
 enum class Process : uint8_t { kUnguarded, kGuarded, kForked };
@@ -52,17 +44,6 @@ bool raised_by_rt_layer(int code) { return code / 1000 % 100 == 7; }
     return code;
   }
   return code;
-}
-
-int last_error(const char* call, aclrtLastErrLevel level, bool clear) {
-  int last = ACL_SUCCESS;
-  const auto read = [&] {
-    if (level != ACL_RT_THREAD_LEVEL) fail(kAclInvalid, "level %u is not the thread level", level);
-    Errors& errors = per_thread<Errors>();
-    last = clear ? std::exchange(errors.last, ACL_SUCCESS) : errors.last;
-  };
-  const int code = api(call, read, InChild::kWorks);
-  return code != ACL_SUCCESS ? code : last;
 }
 
 }  // namespace
@@ -115,24 +96,3 @@ void refuse_forked_children() {
 }
 
 }  // namespace ascendrt::host
-
-using namespace ascendrt::host;
-
-const char* aclGetRecentErrMsg() {
-  const char* text = nullptr;
-  const auto take = [&] {
-    Errors& errors = per_thread<Errors>();
-    // The real runtime asks the device for its messages first, and reports that it could not.
-    if (bound_context() == nullptr) errors.text += "aclGetRecentErrMsg: no context is current\n";
-    errors.reported = std::exchange(errors.text, {});
-    if (!errors.reported.empty()) text = errors.reported.c_str();
-  };
-  api(__func__, take, InChild::kWorks);
-  return text;
-}
-
-aclError aclrtGetLastError(aclrtLastErrLevel level) { return last_error(__func__, level, true); }
-
-aclError aclrtPeekAtLastError(aclrtLastErrLevel level) {
-  return last_error(__func__, level, false);
-}

@@ -46,6 +46,13 @@ auto& retire_or_fail(Table& table, void* handle, const char* name, int null_code
   return *object;
 }
 
+// What a thread's failed calls have left behind.
+struct Errors {
+  std::string text;      // oldest first
+  std::string reported;  // what aclGetRecentErrMsg last returned
+  int last = ACL_SUCCESS;
+};
+
 // Whether an entry point works in a child that was forked after a device was opened.
 enum class InChild : bool { kRefused, kWorks };
 

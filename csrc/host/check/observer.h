@@ -7,7 +7,7 @@
 #include <atomic>
 #include <string>
 
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 #include "host/queue/task.h"
 
 namespace ascendrt::host {

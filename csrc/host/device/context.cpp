@@ -71,34 +71,6 @@ void tear_down(Context& context) {
   contexts.recycle(context);
 }
 
-enum class Reference : bool { kIfNew, kAlways };
-
-Context& set_device(int index, Reference reference) {
-  const Settings chosen = settings_with_device(index);
-  Device& device = devices[index];
-  const std::lock_guard hold(contexts_lock);
-  const bool is_new = device.default_context == nullptr;
-  if (is_new) device.default_context = &create_context(chosen, device);
-  if (is_new || reference == Reference::kAlways) ++device.references;
-  bind(*device.default_context);
-  return *device.default_context;
-}
-
-void reset_device(int index, bool force) {
-  settings_with_device(index);
-  Device& device = devices[index];
-  std::unique_lock hold(contexts_lock);
-  if (device.references == 0) {
-    fail(ACL_ERROR_RT_CONTEXT_RELEASE_ERROR, "device %d is not set, or was reset already", index);
-  }
-  device.references = force ? 0 : device.references - 1;
-  if (device.references > 0) return;
-  Context& context = *std::exchange(device.default_context, nullptr);
-  contexts.retire(context.handle());
-  hold.unlock();
-  tear_down(context);
-}
-
 }  // namespace
 
 void Fault::add(int code, const std::string& text) {
@@ -147,6 +119,53 @@ void Device::give_back_stream_id(int id) {
   stream_ids[id] = false;
 }
 
+Context& set_device(int index, Reference reference) {
+  const Settings chosen = settings_with_device(index);
+  Device& device = devices[index];
+  const std::lock_guard hold(contexts_lock);
+  const bool is_new = device.default_context == nullptr;
+  if (is_new) device.default_context = &create_context(chosen, device);
+  if (is_new || reference == Reference::kAlways) ++device.references;
+  bind(*device.default_context);
+  return *device.default_context;
+}
+
+void reset_device(int index, bool force) {
+  settings_with_device(index);
+  Device& device = devices[index];
+  std::unique_lock hold(contexts_lock);
+  if (device.references == 0) {
+    fail(ACL_ERROR_RT_CONTEXT_RELEASE_ERROR, "device %d is not set, or was reset already", index);
+  }
+  device.references = force ? 0 : device.references - 1;
+  if (device.references > 0) return;
+  Context& context = *std::exchange(device.default_context, nullptr);
+  contexts.retire(context.handle());
+  hold.unlock();
+  tear_down(context);
+}
+
+void* open_context(int index) {
+  const Settings chosen = settings_with_device(index);
+  const std::lock_guard hold(contexts_lock);
+  bind(create_context(chosen, devices[index]));
+  return binding.handle;
+}
+
+void close_context(void* handle) {
+  std::unique_lock hold(contexts_lock);
+  Context* context = contexts.find(handle);
+  if (context == nullptr) fail(ACL_ERROR_RT_CONTEXT_NULL, "%p is not a live context", handle);
+  if (context == context->device.load(kRelaxed)->default_context) {
+    fail(ACL_ERROR_RT_CONTEXT_NULL, "a default context ends only by aclrtResetDevice");
+  }
+  contexts.retire(handle);
+  hold.unlock();
+  tear_down(*context);
+}
+
+Context* find_context(void* handle) { return contexts.find(handle); }
+
 Device& device_at(int index) { return devices[index]; }
 
 Settings settings_with_device(int64_t index) {
@@ -168,77 +187,3 @@ Context& bind_default_device() {
 }
 
 }  // namespace ascendrt::host
-
-using namespace ascendrt::host;
-
-aclError aclrtSetDevice(int32_t index) {
-  return api(__func__, [&] { set_device(index, Reference::kAlways); });
-}
-
-aclError aclrtResetDevice(int32_t index) {
-  return api(__func__, [&] { reset_device(index, false); });
-}
-
-aclError aclrtResetDeviceForce(int32_t index) {
-  return api(__func__, [&] { reset_device(index, true); });
-}
-
-aclError aclrtGetDevice(int32_t* index) {
-  const auto get = [&] {
-    require(index, "deviceId");
-    *index = current_device().index();
-  };
-  return api(__func__, get, InChild::kWorks);
-}
-
-aclError aclrtCreateContext(aclrtContext* handle, int32_t index) {
-  return api(__func__, [&] {
-    required(handle, "context") = nullptr;
-    const Settings chosen = settings_with_device(index);
-    {
-      const std::lock_guard hold(contexts_lock);
-      bind(create_context(chosen, devices[index]));
-    }
-    *handle = binding.handle;
-  });
-}
-
-aclError aclrtDestroyContext(aclrtContext handle) {
-  return api(__func__, [&] {
-    require(handle, "context");
-    std::unique_lock hold(contexts_lock);
-    Context* context = contexts.find(handle);
-    if (context == nullptr) fail(ACL_ERROR_RT_CONTEXT_NULL, "%p is not a live context", handle);
-    if (context == context->device.load(kRelaxed)->default_context) {
-      fail(ACL_ERROR_RT_CONTEXT_NULL, "a default context ends only by aclrtResetDevice");
-    }
-    contexts.retire(handle);
-    hold.unlock();
-    tear_down(*context);
-  });
-}
-
-aclError aclrtSetCurrentContext(aclrtContext handle) {
-  return api(__func__, [&] {
-    require(handle, "context");
-    Context* context = contexts.find(handle);
-    if (context == nullptr) fail(kInvalid, "%p is not a live context", handle);
-    binding = {context, handle};
-  });
-}
-
-aclError aclrtGetCurrentContext(aclrtContext* handle) {
-  const auto get = [&] {
-    require(handle, "context");
-    current_context();
-    *handle = binding.handle;
-  };
-  return api(__func__, get, InChild::kWorks);
-}
-
-aclError aclrtCtxGetCurrentDefaultStream(aclrtStream* stream) {
-  return api(__func__, [&] {
-    require(stream, "stream");
-    *stream = current_context().default_stream.load(kRelaxed);
-  });
-}

@@ -89,6 +89,16 @@ Settings settings_with_device(int64_t index);
 // Makes a thread without a context bind itself to this device. -1 for none.
 void set_default_device(int index);
 
+enum class Reference : bool { kIfNew, kAlways };
+// Binds the thread to the device's default context, which it makes if there is none.
+Context& set_device(int index, Reference reference);
+void reset_device(int index, bool force);
+// Makes a context, binds the thread to it and gives its handle.
+void* open_context(int index);
+void close_context(void* handle);
+// Null for a handle that is not a live context's.
+Context* find_context(void* handle);
+
 struct Binding {
   Context* context;
   void* handle;

@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 #include "host/base/call.h"
 
 namespace ascendrt::host {

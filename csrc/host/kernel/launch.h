@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 #include "host/base/guard.h"
 #include "host/queue/task.h"
 

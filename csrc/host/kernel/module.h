@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "ascendrt/kernel_abi.h"
+#include "abi/kernel_abi.h"
 #include "host/device/context.h"
 #include "host/queue/task.h"
 

@@ -59,6 +59,11 @@ extern Memory& memory;
 // The kind of a range. Fails where it lies in freed memory, or leaves its allocation.
 Place locate(const void* begin, size_t size, bool writes);
 
+// Takes addresses for a new region, and records it.
+void* add_allocation(size_t size, size_t requested, Place place, size_t charged);
+// Needs the memory's lock. The region is a copy, since the original is removed.
+void free_region(Region region);
+
 void* allocate_for_runtime(Device& device, size_t size);
 // Frees what aclrtMalloc gave out on a device that is being closed.
 void free_device_memory(Device& device);

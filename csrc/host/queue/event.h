@@ -13,6 +13,9 @@ struct CapturedRecord {
   uint32_t node;
 };
 
+// The period of the clock that stamps events: 50 MHz.
+constexpr Nanos kClockPeriod = 20;
+
 struct Event : Handled {
   enum class Kind : uint8_t {
     kPlain,    // aclrtCreateEvent

@@ -82,6 +82,33 @@ void destroy(Graph& graph) {
   graph.release();
 }
 
+Graph& finished_graph(aclmdlRI handle) {
+  Graph& graph = find_or_fail(graphs, handle, "graph");
+  if (graph.capturing) fail(ACL_ERROR_RT_MODEL_CAPTURED, "the graph is still being captured");
+  return graph;
+}
+
+// Patched arguments point into themselves, so they move to the heap: nodes do not stay in place.
+void place_node(Task& home, const Task& task, LaunchExtras* launch) {
+  if (launch == nullptr || launch->patch_count == 0 || task.storage != Storage::kInline) {
+    place(home, task, launch);
+    return;
+  }
+  Task moved = task;
+  memcpy(allocate_arguments(moved, task.inline_size), task.kernel.bytes, task.inline_size);
+  place(home, moved, launch);
+}
+
+}  // namespace
+
+void Graph::release() {
+  if (references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  for (const Node& node : nodes) host::release(node.task);
+  nodes = std::vector<Node>();
+  modules.clear();
+  graphs.recycle(*this);
+}
+
 void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode) {
   require(handle, "stream");
   require_mode(mode);
@@ -122,12 +149,6 @@ void* finish_capture(Stream& stream) {
   return graph->handle();
 }
 
-Graph& finished_graph(aclmdlRI handle) {
-  Graph& graph = find_or_fail(graphs, handle, "graph");
-  if (graph.capturing) fail(ACL_ERROR_RT_MODEL_CAPTURED, "the graph is still being captured");
-  return graph;
-}
-
 void replay(aclmdlRI handle, StreamRef stream) {
   Task task(TaskKind::kReplay);
   {
@@ -142,25 +163,14 @@ void replay(aclmdlRI handle, StreamRef stream) {
   submit(stream, task);
 }
 
-// Patched arguments point into themselves, so they move to the heap: nodes do not stay in place.
-void place_node(Task& home, const Task& task, LaunchExtras* launch) {
-  if (launch == nullptr || launch->patch_count == 0 || task.storage != Storage::kInline) {
-    place(home, task, launch);
-    return;
-  }
-  Task moved = task;
-  memcpy(allocate_arguments(moved, task.inline_size), task.kernel.bytes, task.inline_size);
-  place(home, moved, launch);
+void destroy_graph(aclmdlRI handle) {
+  const std::lock_guard hold(captures_lock);
+  destroy(finished_graph(handle));
 }
 
-}  // namespace
-
-void Graph::release() {
-  if (references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
-  for (const Node& node : nodes) host::release(node.task);
-  nodes = std::vector<Node>();
-  modules.clear();
-  graphs.recycle(*this);
+void exchange_capture_mode(aclmdlRICaptureMode& mode) {
+  require_mode(mode);
+  std::swap(mode, per_thread<ThreadMode>().mode);
 }
 
 bool capture_task(Stream& stream, const Task& task, LaunchExtras* launch) {
@@ -253,68 +263,3 @@ void check_capture_modes(const Context& context, int code) {
 }
 
 }  // namespace ascendrt::host
-
-using namespace ascendrt::host;
-
-aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
-  return api(__func__, [&] { begin_capture(stream, mode); });
-}
-
-aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI* graph) {
-  return api(__func__, [&] {
-    require(stream, "stream");
-    required(graph, "modelRI", kInvalid) = nullptr;
-    *graph = finish_capture(*own_stream(stream));
-  });
-}
-
-aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* status,
-                                aclmdlRI* handle) {
-  return api(__func__, [&] {
-    require(stream, "stream");
-    if (status == nullptr && handle == nullptr) fail(kAclInvalid, "both results are null");
-    const Graph* graph = any_stream(stream)->capture.load(kAcquire);
-    if (handle != nullptr) *handle = graph != nullptr ? graph->handle() : nullptr;
-    if (status == nullptr) return;
-    *status =
-        graph != nullptr ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
-  });
-}
-
-aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode* mode) {
-  return api(__func__, [&] {
-    require_mode(required(mode, "mode"));
-    std::swap(*mode, per_thread<ThreadMode>().mode);
-  });
-}
-
-aclError aclmdlRIDestroy(aclmdlRI handle) {
-  return api(__func__, [&] {
-    const std::lock_guard hold(captures_lock);
-    destroy(finished_graph(handle));
-  });
-}
-
-aclError aclmdlRIExecuteAsync(aclmdlRI graph, aclrtStream stream) {
-  return api(__func__, [&] {
-    require(graph, "modelRI");
-    replay(graph, own_stream(stream));
-  });
-}
-
-aclError aclmdlRIExecute(aclmdlRI graph, int32_t milliseconds) {
-  return api(__func__, [&] {
-    require(graph, "modelRI");
-    const Nanos timeout = host_timeout(milliseconds);
-    // On a stream of its own, so that it is ordered with no other. A timeout ends the replay.
-    const StreamRef stream = own_stream(create_stream(current_context(), 0, 0));
-    try {
-      replay(graph, stream);
-      synchronize(*stream, timeout);
-    } catch (...) {
-      destroy_stream(stream.handle, Queued::kDrop);
-      throw;
-    }
-    destroy_stream(stream.handle, Queued::kFinish);
-  });
-}

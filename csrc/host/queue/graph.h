@@ -29,6 +29,14 @@ struct Graph : Handled {
   std::atomic<bool> capturing{false};
 };
 
+void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode);
+// Gives the graph's handle.
+void* finish_capture(Stream& stream);
+void replay(aclmdlRI handle, StreamRef stream);
+void destroy_graph(aclmdlRI handle);
+// Swaps `mode` with this thread's.
+void exchange_capture_mode(aclmdlRICaptureMode& mode);
+
 // These give false, or a null graph, where the stream is not being captured after all.
 bool capture_task(Stream& stream, const Task& task, LaunchExtras* launch);
 CapturedRecord capture_record(Stream& stream);

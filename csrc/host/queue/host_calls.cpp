@@ -80,6 +80,8 @@ void* run_host_functions(void* queue) {
   for (;;) static_cast<CallQueue*>(queue)->run_one(kNever);
 }
 
+}  // namespace
+
 CallQueue& host_function_queue(Context& context) {
   if (CallQueue* queue = context.host_functions.load(kAcquire)) return *queue;
   const std::lock_guard hold(queues_lock);
@@ -99,23 +101,7 @@ CallQueue& queue_of_thread(uint64_t thread) {
   return subscribers[thread];
 }
 
-bool has_streams(const CallQueue& queue) {
-  bool found = false;
-  streams.for_each([&](const Stream& stream) {
-    found = found || (stream.handle() != nullptr && stream.subscriber.load(kRelaxed) == &queue);
-  });
-  return found;
-}
-
-void submit_call(StreamRef stream, const CallOperands& call) {
-  // A wild function faults here, where that is an error, and not on the thread that would call it.
-  [[maybe_unused]] const char first = *reinterpret_cast<const volatile char*>(call.function);
-  Task task(TaskKind::kHostCall);
-  task.call = call;
-  submit(stream, task);
-}
-
-}  // namespace
+bool run_next_call(CallQueue& queue, Nanos deadline) { return queue.run_one(deadline); }
 
 uint64_t post_call(Stream& stream, const CallOperands& call) {
   const uint64_t ticket = call.holds_stream ? ++stream.calls_started : 0;
@@ -124,69 +110,3 @@ uint64_t post_call(Stream& stream, const CallOperands& call) {
 }
 
 }  // namespace ascendrt::host
-
-using namespace ascendrt::host;
-
-aclError aclrtLaunchHostFunc(aclrtStream handle, aclrtHostFunc function, void* argument) {
-  return api(__func__, [&] {
-    required(function, "fn", kInvalid);
-    const StreamRef stream = own_stream(handle);
-    if (stream->subscriber.load(kRelaxed) != nullptr) {
-      fail(ACL_ERROR_RT_STREAM_SUBSCRIBE, "a thread has subscribed to this stream's callbacks");
-    }
-    if (!stream->has_host_functions) stream->has_host_functions = true;
-    submit_call(stream, {&host_function_queue(current_context()), function, argument, true});
-  });
-}
-
-aclError aclrtLaunchCallback(aclrtCallback function, void* argument, aclrtCallbackBlockType type,
-                             aclrtStream handle) {
-  return api(__func__, [&] {
-    if (type > ACL_CALLBACK_BLOCK) fail(kAclInvalid, "%u is not a block type", type);
-    required(function, "fn", kInvalid);
-    const StreamRef stream = own_stream(handle);
-    CallQueue* queue = stream->subscriber.load(kAcquire);
-    if (queue == nullptr) {
-      fail(ACL_ERROR_RT_STREAM_NO_CB_REG, "no thread has subscribed to this stream");
-    }
-    submit_call(stream, {queue, function, argument, type == ACL_CALLBACK_BLOCK});
-  });
-}
-
-aclError aclrtSubscribeReport(uint64_t thread, aclrtStream handle) {
-  return api(__func__, [&] {
-    Stream& stream = *own_stream(handle);
-    CallQueue* queue = &queue_of_thread(thread);
-    CallQueue* before = nullptr;
-    if (stream.has_host_functions ||
-        (!stream.subscriber.compare_exchange_strong(before, queue) && before != queue)) {
-      fail(ACL_ERROR_RT_STREAM_SUBSCRIBE, "another thread runs this stream's callbacks");
-    }
-  });
-}
-
-aclError aclrtUnSubscribeReport(uint64_t thread, aclrtStream handle) {
-  return api(__func__, [&] {
-    Stream& stream = *own_stream(handle);
-    CallQueue* queue = &queue_of_thread(thread);
-    if (!stream.subscriber.compare_exchange_strong(queue, nullptr)) {
-      fail(ACL_ERROR_RT_STREAM_SUBSCRIBE, "that thread has not subscribed to this stream");
-    }
-  });
-}
-
-aclError aclrtProcessReport(int32_t milliseconds) {
-  return api(__func__, [&] {
-    if (milliseconds == 0 || milliseconds < -1) {
-      fail(kAclInvalid, "the timeout must be positive, or -1 for none");
-    }
-    CallQueue& queue = queue_of_thread(pthread_self());
-    if (queue.run_one(0)) return;
-    if (!has_streams(queue)) {
-      fail(ACL_ERROR_RT_THREAD_SUBSCRIBE, "this thread has not subscribed to any stream");
-    }
-    if (!queue.run_one(deadline_after(host_timeout(milliseconds)))) {
-      fail(ACL_ERROR_RT_REPORT_TIMEOUT, "no callback came in %d ms", milliseconds);
-    }
-  });
-}

@@ -1,7 +1,7 @@
 // One block of a launch: its place in the grid, and the registers of the core that runs it.
 #pragma once
 
-#include "ascendrt/device/constants.h"
+#include "ascendrt/base/constants.h"
 
 namespace AscendC {
 class TPipe;

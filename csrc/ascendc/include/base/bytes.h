@@ -2,8 +2,8 @@
 // global memory through them reports the range itself.
 #pragma once
 
-#include "ascendrt/device/constants.h"
-#include "ascendrt/device/half.h"
+#include "ascendrt/base/constants.h"
+#include "ascendrt/base/half.h"
 
 namespace ascendrt::device {
 

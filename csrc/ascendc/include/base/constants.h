@@ -1,7 +1,7 @@
 // The 910B's figures, and the enumerations that several parts share.
 #pragma once
 
-#include "ascendrt/device/support.h"
+#include "ascendrt/base/support.h"
 
 enum pipe_t : uint8_t {
   PIPE_S,

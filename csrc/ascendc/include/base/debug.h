@@ -1,8 +1,8 @@
 // Assertions and DumpTensor.
 #pragma once
 
-#include "ascendrt/device/cast.h"
-#include "ascendrt/device/print.h"
+#include "ascendrt/base/print.h"
+#include "ascendrt/vector/cast.h"
 
 namespace AscendC {
 

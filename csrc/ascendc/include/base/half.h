@@ -2,7 +2,7 @@
 // conversion rounds once, to nearest, with ties to even.
 #pragma once
 
-#include "ascendrt/device/support.h"
+#include "ascendrt/base/support.h"
 
 namespace ascendrt::device {
 

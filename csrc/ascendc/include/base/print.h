@@ -2,7 +2,7 @@
 // and %f takes a half.
 #pragma once
 
-#include "ascendrt/device/half.h"
+#include "ascendrt/base/half.h"
 
 namespace ascendrt::device {
 

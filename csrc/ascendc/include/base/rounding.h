@@ -1,7 +1,7 @@
 // Conversions in each of the chip's rounding modes. CAST_NONE rounds as CAST_RINT does.
 #pragma once
 
-#include "ascendrt/device/lane_math.h"
+#include "ascendrt/vector/lane_math.h"
 
 namespace ascendrt::device {
 

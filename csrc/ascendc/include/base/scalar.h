@@ -1,7 +1,7 @@
 // Scalar mathematics, and the type traits that stand in for the C++ library on the chip.
 #pragma once
 
-#include "ascendrt/device/half.h"
+#include "ascendrt/base/half.h"
 
 // The chip's built-in functions. The empty pack makes each lose to a C or C++ library function
 // that fits as well, and the namespace lets a user declare the same name.

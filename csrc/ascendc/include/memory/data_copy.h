@@ -1,7 +1,7 @@
 // DataCopy and DataCopyPad: transfers between global memory and the unified buffer.
 #pragma once
 
-#include "ascendrt/device/tensor.h"
+#include "ascendrt/memory/tensor.h"
 
 namespace AscendC {
 

@@ -1,9 +1,9 @@
 // Global memory: what the checker is told, atomic transfers, polling, and the workspace.
 #pragma once
 
-#include "ascendrt/device/block.h"
-#include "ascendrt/device/bytes.h"
-#include "ascendrt/device/half.h"
+#include "ascendrt/base/block.h"
+#include "ascendrt/base/bytes.h"
+#include "ascendrt/base/half.h"
 
 namespace ascendrt::device {
 

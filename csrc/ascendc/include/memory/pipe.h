@@ -1,8 +1,8 @@
 // TPipe and TBufPool, which share the unified buffer out among queues.
 #pragma once
 
-#include "ascendrt/device/events.h"
-#include "ascendrt/device/queue.h"
+#include "ascendrt/memory/queue.h"
+#include "ascendrt/sync/events.h"
 
 namespace ascendrt::device {
 

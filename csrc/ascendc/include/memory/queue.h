@@ -1,7 +1,7 @@
 // TQue, TQueBind and TBuf: buffers in the unified buffer, and the order in which they pass on.
 #pragma once
 
-#include "ascendrt/device/tensor.h"
+#include "ascendrt/memory/tensor.h"
 
 namespace ascendrt::device {
 

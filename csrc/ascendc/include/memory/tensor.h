@@ -1,8 +1,8 @@
 // GlobalTensor and LocalTensor: typed views of global memory and of the unified buffer.
 #pragma once
 
-#include "ascendrt/device/global_memory.h"
-#include "ascendrt/device/unified_buffer.h"
+#include "ascendrt/memory/global_memory.h"
+#include "ascendrt/memory/unified_buffer.h"
 
 #ifndef K_MAX_SHAPE_DIM
 #define K_MAX_SHAPE_DIM 8

@@ -3,7 +3,7 @@
 // shape; then the pointers. A tensor of rank 0 still takes one word of shape.
 #pragma once
 
-#include "ascendrt/device/tensor.h"
+#include "ascendrt/memory/tensor.h"
 
 namespace AscendC {
 

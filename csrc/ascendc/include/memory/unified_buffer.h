@@ -1,8 +1,8 @@
 // The unified buffer. Operations name it by offset, and reach it only through the checks here.
 #pragma once
 
-#include "ascendrt/device/block.h"
-#include "ascendrt/device/bytes.h"
+#include "ascendrt/base/block.h"
+#include "ascendrt/base/bytes.h"
 
 namespace ascendrt::device {
 

@@ -1,7 +1,7 @@
 // Synchronisation between the blocks of a launch, and the cache calls that go with it.
 #pragma once
 
-#include "ascendrt/device/tensor.h"
+#include "ascendrt/memory/tensor.h"
 
 namespace ascendrt::device {
 

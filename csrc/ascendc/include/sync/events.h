@@ -2,8 +2,8 @@
 // all that is left to do is to find a wait that would never end on the chip.
 #pragma once
 
-#include "ascendrt/device/block.h"
-#include "ascendrt/device/bytes.h"
+#include "ascendrt/base/block.h"
+#include "ascendrt/base/bytes.h"
 
 enum event_t : uint8_t {
   EVENT_ID0,

@@ -3,8 +3,8 @@
 // the scalar.
 #pragma once
 
-#include "ascendrt/device/elementwise.h"
-#include "ascendrt/device/lane_math.h"
+#include "ascendrt/vector/elementwise.h"
+#include "ascendrt/vector/lane_math.h"
 
 #define ASCENDRT_EXPORT(Name)   \
   }                             \

@@ -1,8 +1,8 @@
 // Cast, between the pairs of types that the chip converts, and the scalar conversions.
 #pragma once
 
-#include "ascendrt/device/elementwise.h"
-#include "ascendrt/device/rounding.h"
+#include "ascendrt/base/rounding.h"
+#include "ascendrt/vector/elementwise.h"
 
 namespace ascendrt::device {
 

@@ -1,8 +1,8 @@
 // Compare, which gives one bit for each element, and Select, which chooses by such bits.
 #pragma once
 
-#include "ascendrt/device/lanes.h"
-#include "ascendrt/device/mask.h"
+#include "ascendrt/vector/lanes.h"
+#include "ascendrt/vector/mask.h"
 
 namespace AscendC {
 

@@ -2,8 +2,8 @@
 // checks, masks, strides and tails are here, and are compiled once.
 #pragma once
 
-#include "ascendrt/device/lanes.h"
-#include "ascendrt/device/mask.h"
+#include "ascendrt/vector/lanes.h"
+#include "ascendrt/vector/mask.h"
 
 namespace ascendrt::device {
 

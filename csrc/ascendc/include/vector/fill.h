@@ -2,7 +2,7 @@
 // CreateVecIndex.
 #pragma once
 
-#include "ascendrt/device/elementwise.h"
+#include "ascendrt/vector/elementwise.h"
 
 namespace AscendC {
 

@@ -1,7 +1,7 @@
 // Gather and Gatherb, which pick by offsets, and GatherMask, which packs what a pattern keeps.
 #pragma once
 
-#include "ascendrt/device/fill.h"
+#include "ascendrt/vector/fill.h"
 
 namespace AscendC {
 

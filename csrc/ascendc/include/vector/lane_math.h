@@ -1,7 +1,7 @@
 // Mathematics on the CPU's vectors. NaN passes through all of it, as in the chip's INF/NAN mode.
 #pragma once
 
-#include "ascendrt/device/lanes.h"
+#include "ascendrt/vector/lanes.h"
 
 namespace ascendrt::device {
 

@@ -2,8 +2,8 @@
 // than loops that the compiler has to vectorise. The short floats are computed as float.
 #pragma once
 
-#include "ascendrt/device/bytes.h"
-#include "ascendrt/device/half.h"
+#include "ascendrt/base/bytes.h"
+#include "ascendrt/base/half.h"
 
 namespace ascendrt::device {
 

@@ -2,7 +2,7 @@
 // blocks, with a stride between the blocks of a repeat and another between repeats.
 #pragma once
 
-#include "ascendrt/device/tensor.h"
+#include "ascendrt/memory/tensor.h"
 
 namespace AscendC {
 

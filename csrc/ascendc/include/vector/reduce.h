@@ -2,8 +2,8 @@
 // summed as a tree of neighbours, and each partial sum is rounded to the element type.
 #pragma once
 
-#include "ascendrt/device/elementwise.h"
-#include "ascendrt/device/lane_math.h"
+#include "ascendrt/vector/elementwise.h"
+#include "ascendrt/vector/lane_math.h"
 
 namespace AscendC {
 

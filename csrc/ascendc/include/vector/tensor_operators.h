@@ -1,8 +1,8 @@
 // `z = x + y` and its like, which work on whole tensors.
 #pragma once
 
-#include "ascendrt/device/arithmetic.h"
-#include "ascendrt/device/compare.h"
+#include "ascendrt/vector/arithmetic.h"
+#include "ascendrt/vector/compare.h"
 
 namespace ascendrt::device {
 

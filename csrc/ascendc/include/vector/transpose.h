@@ -1,7 +1,7 @@
 // Transpose and TransDataTo5HD.
 #pragma once
 
-#include "ascendrt/device/tensor.h"
+#include "ascendrt/memory/tensor.h"
 
 namespace AscendC {
 

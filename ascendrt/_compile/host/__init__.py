@@ -1,0 +1,1 @@
+"""Builds binaries and programs for the host device."""

@@ -1,0 +1,1 @@
+"""Builds binaries for an NPU, with CANN's compiler."""

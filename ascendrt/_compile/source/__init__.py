@@ -1,0 +1,1 @@
+"""The reader: it finds kernels and their parameters in preprocessed source."""

@@ -1,0 +1,1 @@
+# Declarations of the C++ core: a file for each of its folders.

@@ -1,0 +1,1 @@
+"""Kernel sources and other files that the package ships."""

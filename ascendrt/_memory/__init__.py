@@ -1,0 +1,1 @@
+"""Buffers, and the allocators that they come from."""

@@ -1,0 +1,1 @@
+"""Operations: kernels with tiling functions, and the context that they share."""

@@ -1,0 +1,1 @@
+"""What ascendrt.acl and ascendrt.rt are built on."""

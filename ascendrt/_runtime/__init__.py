@@ -1,0 +1,1 @@
+"""Streams, events and graphs, and what every extension module shares."""

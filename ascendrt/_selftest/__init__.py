@@ -1,0 +1,1 @@
+"""The table of misuses, and the runner that holds a runtime library to it."""

@@ -1,0 +1,1 @@
+"""Generates what follows from the interface table and the kernel headers."""
