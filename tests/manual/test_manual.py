@@ -22,7 +22,10 @@ SET_UP = ("apt ", "make ", "pip install ")
 
 
 def by_name(paths):
-    return [pytest.param(path, id=path.name) for path in paths]
+    return [
+        pytest.param(path, id=f"{path.parent.name}/{path.name}".removeprefix(f"{ROOT.name}/"))
+        for path in paths
+    ]
 
 
 @pytest.mark.host_only

@@ -50,10 +50,10 @@ def run_the_manual():
     """Its ray.init is left out, since that would join whatever cluster the machine has."""
     names = {}
     os.chdir(folder)
-    exec(blocks(ROOT / "docs/tuning.md", "python")[0], names)
+    exec(blocks(ROOT / "docs/guides/tuning.md", "python")[0], names)
     Path("twice.csv").unlink(missing_ok=True)
     with mock.patch("ray.init"):
-        exec(*blocks(ROOT / "docs/tuning.md", "python ray"), names)
+        exec(*blocks(ROOT / "docs/guides/tuning.md", "python ray"), names)
     return names["results"].best.status
 
 

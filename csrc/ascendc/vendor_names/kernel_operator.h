@@ -1,5 +1,5 @@
 // Ascend C for the host device: the 910B's vector programming model, run on the CPU.
-// docs/ascend-c.md lists what is here. The vendor's other header names all lead to this file.
+// docs/reference/ascend-c.md lists what is here. The vendor's other header names all lead to this file.
 #pragma once
 
 #include "ascendrt/base/debug.h"
