@@ -54,8 +54,16 @@ class Device(DeviceBase):
         core: Literal["vector", "cube", "aicpu"] = "vector",
         defines: Mapping[str, object] | None = None,
         include_dirs: Sequence[str | PathLike[str]] = (),
-        tiling: str | PathLike[str] | None = None,
+        tiling: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
+        auto_sync: bool = True,
+        debug: bool = False,
+        options: Sequence[str] = (),
     ) -> Module: ...
-    def load(self, path_or_bytes: str | PathLike[str] | HostBytes) -> Module: ...
+    def load(
+        self,
+        path_or_bytes: str | PathLike[str] | HostBytes,
+        *,
+        core: Literal["vector", "cube", "aicpu"] | None = None,
+    ) -> Module: ...
 
 def opened_devices() -> list[Device]: ...

@@ -137,15 +137,70 @@ class Device(DeviceBase):
         """A buffer with the shape, type and values of `array`."""
         return upload(self, array, stream)
 
-    def compile(self, source, *, core="vector", defines=None, include_dirs=(), tiling=None):
-        """Build Ascend C source, given as text or as a Path, and load it as a Module."""
+    def compile(
+        self, source, *, core="vector", defines=None, include_dirs=(), tiling=None,
+        auto_sync=True, debug=False, options=(),
+    ):
+        """Build Ascend C source and load it. This blocks; an unchanged source comes from a cache.
+
+        Parameters
+        ----------
+        source : str or Path
+            The source text, or a file.
+        core : {"vector", "cube", "aicpu"}
+            The core type of kernels that do not show their own.
+        defines : mapping, optional
+            Macros, by name.
+        include_dirs : sequence of paths
+            Where to look for headers.
+        tiling : str or Path, or a list of them, optional
+            The headers that hold the operator's tiling structs, as text or as files.
+        auto_sync : bool
+            Whether the NPU's compiler synchronises vector and scalar operations by itself. The
+            checker assumes the same. `--cce-auto-sync=off` in `options` also turns it off.
+        debug : bool
+            Build for a debugger: with debug information and, on the host device, unoptimised.
+        options : sequence of str
+            Further compiler flags. The host device ignores those that start with `--cce-`.
+
+        Returns
+        -------
+        Module
+
+        Raises
+        ------
+        CompileError
+            The source does not compile, or there is no compiler.
+        NotSupportedError
+            Kernels of this kind cannot be built for this chip.
+        """
         return modules().compile_module(
-            self, source, core=core, defines=defines, include_dirs=include_dirs, tiling=tiling
+            self, source, core=core, defines=defines, include_dirs=include_dirs, tiling=tiling,
+            auto_sync=auto_sync, debug=debug, options=options,
         )
 
-    def load(self, path_or_bytes):
-        """Load a kernel binary as a Module."""
-        return modules().load_module(self, path_or_bytes)
+    def load(self, path_or_bytes, *, core=None):
+        """Load a kernel binary. This blocks until it is on the device.
+
+        Parameters
+        ----------
+        path_or_bytes : path or bytes-like
+            The binary's file, or its content.
+        core : {"vector", "cube", "aicpu"}, optional
+            The core type, for an NPU object that has no record of it.
+
+        Returns
+        -------
+        Module
+
+        Raises
+        ------
+        ValueError
+            It is no kernel binary, or `core` contradicts its records.
+        NotSupportedError
+            It is an NPU object, and this is the host device.
+        """
+        return modules().load_module(self, path_or_bytes, core)
 
     def __reduce__(self):
         return Device, (self.index,)

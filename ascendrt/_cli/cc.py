@@ -70,6 +70,12 @@ def _add_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="build a binary for aclrtBinaryLoadFromFile or Device.load",
     )
+    add(
+        "--cce-auto-sync",
+        choices=("on", "off"),
+        default="on",
+        help="off: the checker assumes no automatic synchronisation",
+    )
     add("--core", choices=metadata.CORES, default="vector", help="the kernels' core type")
     add("--tiling", type=Path, metavar="HEADER", help="the operator's BEGIN_TILING_DATA_DEF header")
     add(
@@ -149,6 +155,7 @@ def run(arguments: Namespace) -> int:
             include_dirs=arguments.includes,
             tiling=arguments.tiling,
             instrumented=instrumented,
+            auto_sync=arguments.cce_auto_sync == "on",
         )
         for path in files
         if path not in linked

@@ -16,6 +16,7 @@ from ascendrt._compile.metadata import CORES
 PathLike = str | os.PathLike[str]
 Defines = Mapping[str, object]
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
+_AUTO_SYNC = {"--cce-auto-sync": True, "--cce-auto-sync=on": True, "--cce-auto-sync=off": False}
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,11 @@ class Request:
     include_dirs: tuple[str, ...] = ()
     tiling: Source | None = None
     instrumented: bool = False
+    # Whether the NPU's compiler orders vector and scalar operations. The checker assumes the same.
+    auto_sync: bool = True
+    debug: bool = False
+    # Further compiler flags, which follow ours.
+    options: tuple[str, ...] = ()
     # The NPU to build for; None builds for the host device.
     chip: str | None = None
     # The CANN install whose tools build for it.
@@ -76,6 +82,18 @@ def _macro(name: object, value: object) -> tuple[str, str]:
     return name, text
 
 
+def _options(options: Iterable[str]) -> list[str]:
+    if isinstance(options, str | bytes):
+        raise TypeError("options must be a sequence of flags, not one string")
+    flags = list(options)
+    for flag in flags:
+        if not isinstance(flag, str):
+            raise TypeError(f"options must hold text, not {type(flag).__name__}")
+        if "\0" in flag or (flag.startswith("--cce-auto-sync=") and flag not in _AUTO_SYNC):
+            raise ValueError(f"options: {flag!r} is not a compiler flag")
+    return flags
+
+
 def make_request(
     source: PathLike,
     *,
@@ -84,6 +102,9 @@ def make_request(
     include_dirs: Iterable[PathLike] = (),
     tiling: PathLike | None = None,
     instrumented: bool = False,
+    auto_sync: bool = True,
+    debug: bool = False,
+    options: Iterable[str] = (),
 ) -> Request:
     """Check the arguments of `Device.compile`, and read its files."""
     if core not in CORES:
@@ -92,6 +113,8 @@ def make_request(
         raise TypeError(f"defines must map names to values, not be a {type(defines).__name__}")
     if isinstance(include_dirs, str | os.PathLike):
         raise TypeError("include_dirs must be a sequence of folders, not one folder")
+    flags = _options(options)
+    switches = [_AUTO_SYNC[flag] for flag in flags if flag in _AUTO_SYNC]
     return Request(
         Source.of(source),
         core,
@@ -99,4 +122,7 @@ def make_request(
         tuple(str(Path(folder).absolute()) for folder in include_dirs),
         None if tiling is None else Source.of(tiling, "tiling"),
         instrumented,
+        auto_sync=bool(auto_sync) and all(switches[-1:]),
+        debug=bool(debug),
+        options=tuple(flag for flag in flags if flag not in _AUTO_SYNC),
     )

@@ -47,7 +47,7 @@ class _Loaded(NamedTuple):
         return next((info for info in self.described.kernels if info.symbol == symbol), None)
 
 
-def _load(device: Device, image: bytes, label: str) -> _Loaded:
+def _load(device: Device, image: bytes, label: str, core: str | None = None) -> _Loaded:
     try:
         described = metadata.read(image)
     except FormatError as error:
@@ -57,7 +57,7 @@ def _load(device: Device, image: bytes, label: str) -> _Loaded:
             f"cannot load {label}: it is an NPU binary, which the host device cannot run; "
             "give the kernel's source to Device.compile"
         )
-    return _Loaded(Binary(device, image, described.core, label), described)
+    return _Loaded(Binary(device, image, core or described.core, label), described)
 
 
 def _parameter(index: int, entry: PointerType | FftsType | DTypeLike, name: str) -> Parameter:
@@ -110,11 +110,16 @@ class Module:
     """
 
     def __init__(
-        self, device: Device, image: bytes, path: Path | None, request: Request | None = None
+        self,
+        device: Device,
+        image: bytes,
+        path: Path | None,
+        request: Request | None = None,
+        core: str | None = None,
     ) -> None:
         self._device, self._path, self._request = device, path, request
         self._label = request.source.name if request else str(path or "<bytes>")
-        self._main = _load(device, image, self._label)
+        self._main = _load(device, image, self._label, core)
         self._variants: dict[tuple[str, int | None], _Loaded] = {}
         self._lock = threading.RLock()
         self._closed = False
@@ -246,6 +251,9 @@ def compile_module(
     defines: Defines | None = None,
     include_dirs: Iterable[PathLike] = (),
     tiling: PathLike | None = None,
+    auto_sync: bool = True,
+    debug: bool = False,
+    options: Iterable[str] = (),
 ) -> Module:
     on_host = _base.backend() == "host"
     request = make_request(
@@ -255,6 +263,9 @@ def compile_module(
         include_dirs=include_dirs,
         tiling=tiling,
         instrumented=on_host and _base.checking(),
+        auto_sync=auto_sync,
+        debug=debug,
+        options=options,
     )
     if not on_host:
         request = replace(request, chip=device.properties.name, toolkit=_toolkit_root())
@@ -267,13 +278,19 @@ def _check_size(size: int, label: str) -> None:
         raise InvalidBinaryError(f"cannot load {label}: its {size} bytes are over the 32 GiB limit")
 
 
-def load_module(device: Device, path_or_bytes: PathLike | bytes | bytearray | memoryview) -> Module:
+def load_module(
+    device: Device,
+    path_or_bytes: PathLike | bytes | bytearray | memoryview,
+    core: str | None = None,
+) -> Module:
+    if core is not None and core not in metadata.CORES:
+        raise ValueError(f"core must be one of {', '.join(metadata.CORES)}, not {core!r}")
     if not isinstance(path_or_bytes, str | os.PathLike):
         with memoryview(path_or_bytes) as view:
             _check_size(view.nbytes, "<bytes>")
-            return Module(device, view.tobytes(), None)
+            return Module(device, view.tobytes(), None, core=core)
     path = Path(path_or_bytes).absolute()
     size = path.stat().st_size
     _check_size(size, str(path))
     with path.open("rb") as file:
-        return Module(device, file.read(size), path)
+        return Module(device, file.read(size), path, core=core)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ascendrt._compile import diagnostics
 from ascendrt._compile.host import entry_code, host_code
-from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler
+from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, host_options
 from ascendrt._compile.metadata import Metadata
 from ascendrt._compile.plan import Instance, Plan
 from ascendrt._compile.request import Request
@@ -135,7 +135,10 @@ def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> P
 
 
 def _flags(request: Request) -> list[str]:
-    return [*CORE_MACROS[request.core], *_HIDDEN]
+    flags = [*CORE_MACROS[request.core], *_HIDDEN]
+    if request.debug:
+        flags += ["-O0", "-g"]
+    return [*flags, *host_options(request.options)]
 
 
 def build(request: Request, name: str, work: Path) -> tuple[bytes, Metadata, dict[str, bool]]:

@@ -37,6 +37,17 @@ _OLDEST_GCC = 9  # for __builtin_convertvector and __builtin_is_constant_evaluat
 _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
 
 
+def host_options(options: Sequence[str]) -> list[str]:
+    """The user's flags, without those that only steer the NPU's code generator."""
+    kept: list[str] = []
+    for flag in options:
+        if flag.startswith("-cce-") and kept[-1:] == ["-mllvm"]:
+            kept.pop()
+        elif not flag.startswith(("--cce-", "--npu-")):
+            kept.append(flag)
+    return kept
+
+
 @memoize
 def _gcc_version(command: tuple[str, ...], identity: str) -> int | None:
     """None for clang, and for whatever else does not claim to be g++."""
@@ -95,6 +106,8 @@ class HostCompiler:
 
     def scan(self, request: Request, flags: Sequence[str], source: Source, preamble: str) -> Unit:
         flags = [*self.flags, *flags]
+        if not request.auto_sync:
+            flags.append("-DASCENDRT_NO_AUTO_SYNC")
         command = [*self.command, *flags, *early_defines(request.defines), *self._prelude(flags)]
         command += [*search_flags(source, request.include_dirs), f"-I{tools.INCLUDE_DIR}"]
         main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)

@@ -44,6 +44,10 @@ class _Builder:
     def _command(self, request: Request, source: Source, core: str) -> list[str]:
         architecture = f"--cce-aicore-arch={self._architecture}-{_SUFFIXES[core][0]}"
         command = [self._toolkit.compiler, *_FLAGS, architecture, *early_defines(request.defines)]
+        command.append("--cce-auto-sync" if request.auto_sync else "--cce-auto-sync=off")
+        if request.debug:
+            command.append("-g")
+        command += request.options
         command += search_flags(source, request.include_dirs)
         if headers := self._toolkit.headers:
             command += [
