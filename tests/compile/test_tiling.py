@@ -145,8 +145,8 @@ def test_a_kernel_may_define_get_tiling_data_itself(device, stream, load_kernels
     [
         ("struct Plain { int a; };", "BEGIN_TILING_DATA_DEF"),
         (
-            HEADER.replace("(Window, window)", "(TCubeTiling, cube)"),
-            "<tiling>:13:.*TCubeTiling cube",
+            HEADER.replace("(Window, window)", "(ConvTiling, cube)"),
+            "<tiling>:13:.*ConvTiling cube",
         ),
     ],
 )

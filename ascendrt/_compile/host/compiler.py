@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ascendrt import host
 from ascendrt._compile import cache, tools
-from ascendrt._compile.host import dialect, instrument
+from ascendrt._compile.host import dialect, instrument, on_demand
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.tokens import BYTES
 from ascendrt._compile.source.unit import Unit, early_defines, search_flags, write_main
@@ -111,7 +111,13 @@ class HostCompiler:
         command = [*self.command, *flags, *early_defines(request.defines), *self._prelude(flags)]
         command += [*search_flags(source, request.include_dirs), f"-I{tools.INCLUDE_DIR}"]
         main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)
-        return Unit(command, main, [tools.INCLUDE_DIR])
+        unit = Unit(command, main, [tools.INCLUDE_DIR])
+        # Without the kernel headers, the source is plain C++ and its names are its own.
+        if "-D__CCE_AICORE__=220" in flags and (wanted := on_demand.missing_from(unit)):
+            command += [word for header in wanted for word in ("-include", str(header))]
+            main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)
+            unit = Unit(command, main, [tools.INCLUDE_DIR])
+        return unit
 
     def compile(self, preprocessed: str, flags: Sequence[str]) -> Path:
         """The NPU's compiler is a clang, so g++ gets further tries at what only clang accepts."""

@@ -73,14 +73,14 @@ def _classes(unit: Unit, qualified: bool) -> TilingClasses:
     return TilingClasses(names[outermost[-1]] if outermost else None, by_key)
 
 
-def _member(name: str, type_: Type, structs: dict[Type, str]) -> str:
+def _member(name: str, type_: Type, struct: str | None) -> str:
     if type_.kind == "array" and type_.element:
-        return _member(f"{name}[{type_.length}]", type_.element, structs)
+        return _member(f"{name}[{type_.length}]", type_.element, struct)
     if type_.spelling:
         return f"{type_.spelling} {name};"
-    if type_ not in structs:
+    if struct is None:
         raise UnknownTypeError
-    return f"alignas(8) {structs[type_]} {name};"
+    return f"alignas(8) {struct} {name};"
 
 
 def _unknown_field(part: Declaration, scope: Scope) -> str:
@@ -96,7 +96,8 @@ def _unknown_field(part: Declaration, scope: Scope) -> str:
 
 def read_header(unit: Unit) -> tuple[str, TilingClasses]:
     """A tiling header's structs as kernels see them: plain, and outside any namespace."""
-    lines, structs, unreadable = [], dict[Type, str](), {}
+    lines, unreadable = [], {}
+    structs = {token.text for token in unit.text.data_tokens}
     for part in _definitions(unit):
         name, scope = part.head[1], unit.scope.namespace(part.namespace)
         try:
@@ -108,18 +109,19 @@ def read_header(unit: Unit) -> tuple[str, TilingClasses]:
                 if member.body is None
             }
             members = [
-                _member(f.name, f.type, {f.type: written[f.name]} if f.type in structs else {})
+                _member(
+                    f.name, f.type, struct if (struct := written.get(f.name)) in structs else None
+                )
                 for f in layout.fields
             ]
         except UnknownTypeError:
             unreadable[f"::{name.text}"] = (
                 f"{_unknown_field(part, scope)} of {to_python(name.text)} has no known layout. "
-                "Tiling fields are scalars, arrays of them and other BEGIN_TILING_DATA_DEF "
-                "structs; those of the high-level library (TCubeTiling and the like) are "
-                "unsupported.\n" + "".join(unit.missing.values())
+                "Tiling fields are scalars, arrays of them, the library's tiling structs and "
+                "other BEGIN_TILING_DATA_DEF structs.\n" + "".join(unit.missing.values())
             )
             continue
-        structs[layout] = name.text
+        structs.add(name.text)
         lines.append(f"struct {name.text} {{ {' '.join(members)} }};\n")
     classes = replace(_classes(unit, qualified=False), unreadable=unreadable)
     if classes.default in unreadable:

@@ -155,6 +155,8 @@ class Preprocessed:
     def __init__(self, text: str, library_folders: Sequence[str] = ()) -> None:
         self.text = text
         self.tokens: list[Token] = []
+        #: The library's `*_data.h` headers, whose structs users nest in their own.
+        self.data_tokens: list[Token] = []
         #: Every file that was included, and whether it is a system header.
         self.includes: dict[str, bool] = {}
         self._packs = [0]
@@ -164,7 +166,9 @@ class Preprocessed:
         for match in (*_DIRECTIVE.finditer(text), None):
             end = match.start() if match else len(text)
             if not self.includes.get(file) and not file.startswith(folders):
-                self._read(position, end, file, line)
+                self.tokens += self._read(position, end, file, line)
+            elif file.endswith("_data.h") and file.startswith(folders):
+                self.data_tokens += self._read(position, end, file, line)
             if match is None:
                 break
             if match[1]:
@@ -177,11 +181,11 @@ class Preprocessed:
                 self._follow_pack(match[0])
             position = match.end()
 
-    def _read(self, position: int, end: int, file: str, line: int) -> None:
+    def _read(self, position: int, end: int, file: str, line: int) -> Iterator[Token]:
         for match in _TOKEN.finditer(self.text, position, end):
             line += self.text.count("\n", position, match.start())
             position = match.start()
-            self.tokens.append(Token(match.group(), position, file, line, self._packs[-1]))
+            yield Token(match.group(), position, file, line, self._packs[-1])
 
     def _follow_pack(self, directive: str) -> None:
         if match := _PACK.match(directive):

@@ -81,7 +81,7 @@ class Unit:
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope.of_file(self.declarations)
+        return Scope.of_file([*declarations(self.text.data_tokens), *self.declarations])
 
     def inputs(self, search_path: Sequence[str]) -> dict[str, bool]:
         """The files that the result depends on, and whether by their content.

@@ -1,0 +1,34 @@
+"""Headers that are compiled only into the sources that use one of their names.
+
+Such a header says so itself, in lines of the form `// Included on demand for: Sort Mrg\\w+`.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from pathlib import Path
+
+from ascendrt._compile import tools
+from ascendrt._compile.source.unit import Unit
+
+_MARK = re.compile(rb"^// Included on demand for: (.*)$", re.MULTILINE)
+
+
+@cache
+def _headers() -> dict[Path, re.Pattern[str]]:
+    found = {}
+    for path in sorted((tools.INCLUDE_DIR / "ascendrt").rglob("*.h")):
+        if patterns := b" ".join(_MARK.findall(path.read_bytes())).decode().split():
+            found[path] = re.compile(f"^(?:{'|'.join(patterns)})$", re.MULTILINE)
+    return found
+
+
+def missing_from(unit: Unit) -> list[Path]:
+    """The headers whose names the user's code has, and which it does not include yet."""
+    names = "\n".join({token.text for token in unit.text.tokens})
+    return [
+        path
+        for path, pattern in _headers().items()
+        if str(path) not in unit.text.includes and pattern.search(names)
+    ]
