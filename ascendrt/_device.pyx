@@ -19,6 +19,7 @@ import importlib
 
 from ascendrt._memory.allocator import default_allocator
 from ascendrt._runtime.properties import DeviceProperties, MemoryInfo
+from ascendrt._runtime.stream import create_graph_pool
 
 cdef dict devices = {}
 
@@ -95,6 +96,10 @@ class Device(DeviceBase):
     def create_stream(DeviceBase self):
         """A new stream. It has no ordering with any other."""
         return create_stream(self)
+
+    def create_graph_pool(self):
+        """Make a pool in which graphs share their temporaries: see `Stream.capture`."""
+        return create_graph_pool(self)
 
     def create_event(DeviceBase self):
         """A new event, for `Stream.record`."""

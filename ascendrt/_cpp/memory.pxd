@@ -5,7 +5,7 @@ from libcpp.memory cimport shared_ptr
 from libcpp.vector cimport vector
 
 from ascendrt._cpp.driver cimport CallStack, Status
-from ascendrt._cpp.runtime cimport Allocation, CDevice, CStream, Ref
+from ascendrt._cpp.runtime cimport Allocation, CDevice, CGraph, CStream, Ref
 
 
 cdef extern from "memory/caching_allocator.h" namespace "ascendrt" nogil:
@@ -102,3 +102,11 @@ cdef extern from "memory/ffts_allocator.h" nogil:
             CAllocator& parent, const size_t* sizes, size_t count, CStream* stream,
             CFftsBlock* blocks
         )
+
+
+cdef extern from "memory/graph_pool.h" namespace "ascendrt" nogil:
+    cppclass CGraphPool "ascendrt::GraphPool":
+        pass
+
+    shared_ptr[CGraphPool] new_graph_pool "ascendrt::create_graph_pool"()
+    Status begin_capture(CStream& stream, shared_ptr[CGraphPool] pool, Ref[CGraph]* graph)

@@ -102,8 +102,6 @@ cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
     void poll_and_collect()
 
     cppclass CGraph "ascendrt::Graph":
-        @staticmethod
-        Status begin(CStream& stream, Ref[CGraph]* graph)
         Status end()
         void discard()
         Status launch(CStream& stream)

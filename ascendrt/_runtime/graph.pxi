@@ -35,21 +35,63 @@ cdef class Graph(Closable):
 
 
 @cython.final
+cdef class GraphPool(Closable):
+    """Memory that several graphs share for their temporaries. Made by `Device.create_graph_pool`.
+
+    Replays of its graphs run one after another, on whichever streams they are launched. The
+    memory goes back to the allocator with the last of those graphs; closing the pool only ends
+    further captures into it.
+    """
+
+    cdef shared_ptr[CGraphPool] native
+    cdef readonly DeviceBase device
+
+    def __init__(self):
+        raise TypeError("graph pools come from Device.create_graph_pool")
+
+    cdef void _release(self) noexcept:
+        self.native.reset()
+
+    def __repr__(self):
+        if self._closed:
+            return "<GraphPool closed>"
+        return f"<GraphPool on device {self.device.index}>"
+
+
+def create_graph_pool(DeviceBase device not None):
+    cdef GraphPool pool = GraphPool.__new__(GraphPool)
+    pool.device, pool.native = device, new_graph_pool()
+    return pool
+
+
+@cython.final
 @cython.internal
 cdef class Capture:
     cdef Stream stream
+    cdef shared_ptr[CGraphPool] pool
     cdef Graph graph
     cdef Ref[CGraph] native  # set while the capture is open
 
-    def __init__(self, Stream stream):
+    def __init__(self, Stream stream, pool):
         self.stream = stream
+        if pool is None:
+            return
+        if not isinstance(pool, GraphPool):
+            raise TypeError(f"pool must be a GraphPool or None, not {type(pool).__name__}")
+        ensure_open(pool)
+        if pool.device is not stream.device:
+            raise ValueError(
+                f"pool is of device {pool.device.index}, and the stream of device "
+                f"{stream.device.index}"
+            )
+        self.pool = (<GraphPool>pool).native
 
     def __enter__(self):
         cdef Status status
         cdef Graph graph = Graph.__new__(Graph)
         cdef CStream* stream = enter_stream(self.stream, None)
         with nogil:
-            status = CGraph.begin(dereference(stream), &graph.native)
+            status = begin_capture(dereference(stream), self.pool, &graph.native)
         leave_stream(self.stream)
         check(status)
         graph.device = self.stream.device

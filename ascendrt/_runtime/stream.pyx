@@ -7,6 +7,7 @@ from libcpp.memory cimport shared_ptr
 from libcpp.utility cimport move
 
 from ascendrt._cpp.driver cimport Status, kOk
+from ascendrt._cpp.memory cimport CGraphPool, begin_capture, new_graph_pool
 from ascendrt._cpp.runtime cimport CEvent, CGraph, Deadline, call_on_stream, order_streams
 from ascendrt._runtime.base cimport (
     as_address, as_timeout, check, ensure_open, enter_python, fail_with, leave_python, note_caller,
@@ -156,10 +157,24 @@ cdef class Stream(Closable):
         leave_stream(self)
         check(status)
 
-    def capture(self):
-        """`with stream.capture() as graph:` records the block's work instead of running it."""
+    def capture(self, pool=None):
+        """Record a block's work instead of running it: `with stream.capture() as graph`.
+
+        Buffers that are allocated with `stream=` inside the block are the graph's temporaries:
+        once one is dropped, later ones reuse its memory. Allocate inputs before the block.
+
+        Parameters
+        ----------
+        pool : GraphPool, optional
+            Where the temporaries come from, to share them with other graphs.
+
+        Raises
+        ------
+        AscendError
+            If the stream, or another graph of the pool, is being captured already.
+        """
         ensure_open(self)
-        return Capture(self)
+        return Capture(self, pool)
 
     def __repr__(self):
         if self._closed:

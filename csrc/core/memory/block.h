@@ -13,7 +13,7 @@ namespace ascendrt {
 
 class Block;
 class CachingAllocator;
-class Lane;
+class PendingList;
 
 constexpr size_t kMiB = size_t{1} << 20U;
 
@@ -95,7 +95,7 @@ class alignas(64) Block final : public Allocation {
   const Timeline* stream = nullptr;  // for which it was allocated
   const CallStack* stack = nullptr;
   Segment* segment = nullptr;
-  std::array<Lane*, 2> lanes{};         // that watch it
+  std::array<PendingList*, 2> lists{};  // that watch it
   std::array<uint32_t, 2> positions{};  // in their queues
 
  private:

@@ -7,6 +7,7 @@
 
 #include "driver/checking.h"
 #include "driver/settings.h"
+#include "memory/graph_pool.h"
 #include "memory/pinned_pool.h"
 #include "memory/pool_per_device.h"
 #include "trace/pool_events.h"
@@ -128,6 +129,7 @@ inline void CachingAllocator::announce(const Block& block) const {
 
 Allocation* CachingAllocator::try_allocate(size_t size, Stream* stream) {
   if (size > kLargestRequest || !caching_ || ensure_usable() != kOk) return nullptr;
+  if (stream != nullptr && stream->is_capturing()) return nullptr;
   const size_t span = span_for(size);
   Block* block = nullptr;
   {
@@ -152,13 +154,25 @@ Status CachingAllocator::allocate(size_t size, Stream* stream, Allocation** bloc
   if (size > kLargestRequest) {
     return fail(kOverflowError, std::to_string(size) + " bytes overflow when they are padded");
   }
-  Request request{size, span_for(size), stream, {}};
+  // The checker knows one block at each address, so under it a graph keeps all of its temporaries.
+  const bool reuses = kind_ == PoolKind::kDevice && caching_ && !check::enabled();
+  if (reuses && stream != nullptr && stream->is_capturing()) {
+    ASCENDRT_TRY(allocate_temporary(*this, size, *stream, block));
+    if (*block != nullptr) return kOk;
+  }
   Block* found = nullptr;
-  Status status = grow(request, &found);
-  if (status == kOutOfMemory) status = relieve_shortage(request, &found);
-  ASCENDRT_TRY(status);
-  announce(*found);
+  ASCENDRT_TRY(allocate_block(size, stream, stream, &found));
   *block = found;
+  return kOk;
+}
+
+Status CachingAllocator::allocate_block(size_t size, Stream* stream, const Timeline* timeline,
+                                        Block** block) {
+  Request request{size, span_for(size), stream, timeline, {}};
+  Status status = grow(request, block);
+  if (status == kOutOfMemory) status = relieve_shortage(request, block);
+  ASCENDRT_TRY(status);
+  announce(**block);
   return kOk;
 }
 

@@ -1,7 +1,7 @@
 // Device memory, cached and reused in stream order.
 //
 // Lock order: `driver_mutex_`, then `lock_`. A free needs only the second, which is never held
-// across a runtime call. Neither is held across a poll, a wait or a call into the embedder.
+// across a runtime call. Neither is held across a poll, a wait or a call into Python.
 #pragma once
 
 #include <memory>
@@ -77,10 +77,14 @@ class CachingAllocator {
   CachingAllocator(Device& device, const PoolOptions& options);  // for create()
 
   // A cached block with one reference, or null: then call allocate(). It neither blocks nor calls
-  // the runtime, so the embedder may hold its lock. `stream` may be null, and `size` is not 0.
+  // the runtime, so the caller may hold the GIL. `stream` may be null, and `size` is not 0.
   Allocation* try_allocate(size_t size, Stream* stream);
 
   Status allocate(size_t size, Stream* stream, Allocation** block);
+
+  // As allocate(), but for a stream that is capturing: the block is idle, or else it is pending
+  // on `timeline`, which may be null.
+  Status allocate_block(size_t size, Stream* stream, const Timeline* timeline, Block** block);
 
   // Fails as allocate() would if `size` is over the limit or the whole device. Does not block.
   Status admit(size_t size);
@@ -112,15 +116,16 @@ class CachingAllocator {
     size_t size;
     size_t span;
     Stream* stream;
-    Mark worth_awaiting;  // the answer of a patient attempt that gave no block
+    const Timeline* timeline;  // whose pending blocks it may take
+    Mark wait_for;             // the answer of a patient attempt that gave no block
   };
 
-  enum class Effort {
-    kCached,   // no driver call
-    kPatient,  // as kUsual, unless a wait for the request's stream might spare it new pages
+  enum class Attempt {
+    kCacheOnly,  // no driver call
+    kMayWait,    // as kUsual, unless a wait for the request's stream might spare it new pages
     kUsual,
-    kFrugal,  // takes as little as it can from the driver
-    kExact,   // a segment of just that size
+    kMinimal,  // takes as little as it can from the driver
+    kExact,    // a segment of just that size
   };
 
   enum class Release { kSegments, kEverything };
@@ -138,18 +143,18 @@ class CachingAllocator {
 
   // growth.cpp. These need `lock_`.
   size_t room_for(size_t span) const;
-  Block* take_from_other_zone(size_t span, Stream* stream);
-  bool may_await(const Stream* stream, size_t fresh) const;
+  Block* take_from_other_zone(size_t span, const Timeline* timeline);
+  bool may_wait(const Stream* stream, size_t fresh) const;
 
   // growth.cpp. Those after the first three need `driver_mutex_`.
   Status grow(Request& request, Block** block);
-  Status attempt(Request& request, Effort effort, Block** block);
+  Status attempt(Request& request, Attempt mode, Block** block);
   Status release(Release what, size_t keep = 0);
-  Block* take_cached(const Request& request, Effort effort);
-  Status grow_by_pages(Request& request, Effort effort, Block** block);
+  Block* take_cached(const Request& request, Attempt mode);
+  Status grow_by_pages(Request& request, Attempt mode, Block** block);
   Status add_range(size_t span);
   Status fill_place(const Place& place, const std::vector<Block*>& donors, size_t fresh);
-  Status grow_by_segment(const Request& request, Effort effort, Block** block);
+  Status grow_by_segment(const Request& request, Attempt mode, Block** block);
   Status release_pages();
   Status release_segments(size_t keep);
 
@@ -169,7 +174,7 @@ class CachingAllocator {
   MemoryStats counts_;     // only those that neither `heap_` nor `backing_` keeps
   Heap heap_;
   size_t page_size_ = 0;  // while pages are mapped
-  Mark awaited_in_vain_;  // until it is done, no allocation waits to keep within the slack
+  Mark timed_out_wait_;   // until it is done, no allocation waits to keep within the slack
 
   std::mutex driver_mutex_;
   Backing backing_;

@@ -26,8 +26,8 @@ constexpr size_t kPollsPerMiss = 16;
 
 // How long an allocation waits for its own stream rather than pass the slack. What a pool below
 // this size could save is not worth a stall.
-constexpr double kPatienceSeconds = 0.2;
-constexpr size_t kLeastPatientPool = 256 * kMiB;
+constexpr double kMostWaitSeconds = 0.2;
+constexpr size_t kLeastWaitingPool = 256 * kMiB;
 
 constexpr size_t kSmallRange = 1024 * kMiB;
 constexpr size_t kSegmentUnit = 2 * kMiB;
@@ -41,21 +41,21 @@ Status no_room() { return fail(kOutOfMemory, {}); }
 }  // namespace
 
 Status CachingAllocator::grow(Request& request, Block** block) {
-  if (request.stream != nullptr) ASCENDRT_TRY(attempt(request, Effort::kCached, block));
+  if (request.stream != nullptr) ASCENDRT_TRY(attempt(request, Attempt::kCacheOnly, block));
   if (*block != nullptr) return kOk;
   collect_if_crowded();
   for (const Mark& mark : awaited(kPollsPerMiss)) mark.poll();
-  ASCENDRT_TRY(attempt(request, Effort::kPatient, block));
+  ASCENDRT_TRY(attempt(request, Attempt::kMayWait, block));
   if (*block != nullptr) return kOk;
   const check::Polling polling;  // the user did not ask for this wait, and cannot rely on it
   // Only an interrupt is an error: without the wait, the allocation just takes new pages.
-  const Status status = request.worth_awaiting.wait(Deadline(kPatienceSeconds));
+  const Status status = request.wait_for.wait(Deadline(kMostWaitSeconds));
   if (status == kForeignError) return status;
   if (status != kOk) {
     const std::lock_guard lock(lock_);
-    awaited_in_vain_ = request.worth_awaiting;
+    timed_out_wait_ = request.wait_for;
   }
-  return attempt(request, Effort::kUsual, block);
+  return attempt(request, Attempt::kUsual, block);
 }
 
 // How much more may be reserved, for `span` more bytes in use, within the slack and the limit.
@@ -68,31 +68,31 @@ size_t CachingAllocator::room_for(size_t span) const {
 }
 
 // With no page to spare, the zones would take the same one from each other again and again.
-Block* CachingAllocator::take_from_other_zone(size_t span, Stream* stream) {
+Block* CachingAllocator::take_from_other_zone(size_t span, const Timeline* timeline) {
   if (kind_ != PoolKind::kDevice || backing_.spare_bytes() != 0 || room_for(span) >= page_size_) {
     return nullptr;
   }
-  return heap_.take(span, other_zone(zone_for(span)), stream);
+  return heap_.take(span, other_zone(zone_for(span)), timeline);
 }
 
-bool CachingAllocator::may_await(const Stream* stream, size_t fresh) const {
-  return stream != nullptr && !stream->is_capturing() && awaited_in_vain_.done() &&
-         backing_.reserved() + fresh > kLeastPatientPool;
+bool CachingAllocator::may_wait(const Stream* stream, size_t fresh) const {
+  return stream != nullptr && !stream->is_capturing() && timed_out_wait_.done() &&
+         backing_.reserved() + fresh > kLeastWaitingPool;
 }
 
-// Only Effort::kCached and Effort::kPatient can succeed without a block.
-Status CachingAllocator::attempt(Request& request, Effort effort, Block** block) {
+// Only Attempt::kCacheOnly and Attempt::kMayWait can succeed without a block.
+Status CachingAllocator::attempt(Request& request, Attempt mode, Block** block) {
   const std::lock_guard growing(driver_mutex_);
-  *block = caching_ ? take_cached(request, effort) : nullptr;
-  if (*block != nullptr || effort == Effort::kCached) return kOk;
+  *block = caching_ ? take_cached(request, mode) : nullptr;
+  if (*block != nullptr || mode == Attempt::kCacheOnly) return kOk;
   Binding binding;
   ASCENDRT_TRY(device_.bind(binding));
   const check::Polling polling;
-  if (!caching_) effort = Effort::kExact;
-  if (effort != Effort::kExact && backing_.page_size() != 0) {
+  if (!caching_) mode = Attempt::kExact;
+  if (mode != Attempt::kExact && backing_.page_size() != 0) {
     if (!could_ever_fit(request.span)) return no_room();
-    request.worth_awaiting = {};
-    const Status status = grow_by_pages(request, effort, block);
+    request.wait_for = {};
+    const Status status = grow_by_pages(request, mode, block);
     if (status == kNotSupported) {
       backing_.stop_mapping();
       {
@@ -100,29 +100,29 @@ Status CachingAllocator::attempt(Request& request, Effort effort, Block** block)
         page_size_ = 0;
       }
       ASCENDRT_TRY(backing_.free_spares());
-    } else if (status != kOk || *block != nullptr || request.worth_awaiting.timeline != nullptr) {
+    } else if (status != kOk || *block != nullptr || request.wait_for.timeline != nullptr) {
       return status;
     }
   }
   if (kind_ == PoolKind::kPinned) ASCENDRT_TRY(release_segments(kPinnedCacheBytes));
-  return grow_by_segment(request, effort, block);
+  return grow_by_segment(request, mode, block);
 }
 
-Block* CachingAllocator::take_cached(const Request& request, Effort effort) {
-  const bool is_short = effort >= Effort::kFrugal;
+Block* CachingAllocator::take_cached(const Request& request, Attempt mode) {
+  const bool is_short = mode >= Attempt::kMinimal;
   const std::lock_guard lock(lock_);
   if (counts_.allocated + request.span > limit_) return nullptr;
-  if (effort == Effort::kCached && is_poll_due()) return nullptr;
-  if (effort != Effort::kCached) heap_.retire();
+  if (mode == Attempt::kCacheOnly && is_poll_due()) return nullptr;
+  if (mode != Attempt::kCacheOnly) heap_.retire();
   const Zone usual = zone_for(request.span);
   for (const Zone zone : {usual, other_zone(usual)}) {
-    Block* block = heap_.take(request.span, zone, request.stream);
+    Block* block = heap_.take(request.span, zone, request.timeline);
     Place place;
     if (block == nullptr &&
-        heap_.claim_place(request.span, zone, request.stream, 0, is_short, &place)) {
+        heap_.claim_place(request.span, zone, request.timeline, 0, is_short, &place)) {
       block = heap_.join(place, request.span);
     }
-    if (block == nullptr && !is_short) block = take_from_other_zone(request.span, request.stream);
+    if (block == nullptr && !is_short) block = take_from_other_zone(request.span, request.timeline);
     if (block != nullptr) return hand_out(block, request.size, request.stream);
     if (!is_short) break;
   }
@@ -130,30 +130,30 @@ Block* CachingAllocator::take_cached(const Request& request, Effort effort) {
 }
 
 // Gives no block, and no error, when address space has run out or a wait is worth it.
-Status CachingAllocator::grow_by_pages(Request& request, Effort effort, Block** block) {
+Status CachingAllocator::grow_by_pages(Request& request, Attempt mode, Block** block) {
   const size_t page = backing_.page_size();
-  const bool frugal = effort == Effort::kFrugal;
+  const bool minimal = mode == Attempt::kMinimal;
   Place place;
   std::unique_lock lock(lock_);
   page_size_ = page;
-  for (heap_.retire(); !heap_.claim_place(request.span, zone_for(request.span), request.stream,
-                                          SIZE_MAX, frugal, &place);) {
+  for (heap_.retire(); !heap_.claim_place(request.span, zone_for(request.span), request.timeline,
+                                          SIZE_MAX, minimal, &place);) {
     lock.unlock();
     if (const Status status = add_range(request.span)) return status == kOutOfMemory ? kOk : status;
     lock.lock();
   }
 
-  const size_t room = frugal ? 0 : room_for(request.span);
+  const size_t room = minimal ? 0 : room_for(request.span);
   size_t fresh = excess(place.missing, backing_.spare_bytes());
   std::vector<Block*> donors;
   if (fresh > room && kind_ == PoolKind::kDevice) {
     const size_t surplus = round_down(high_water_ / kPeakPerSurplus, page);
     fresh = excess(fresh, heap_.claim_pages(fresh + surplus, &donors));
-    if (fresh > room && effort == Effort::kPatient && may_await(request.stream, fresh)) {
-      request.worth_awaiting = heap_.pending_pages(request.stream);
+    if (fresh > room && mode == Attempt::kMayWait && may_wait(request.stream, fresh)) {
+      request.wait_for = heap_.pending_pages(request.stream);
     }
   }
-  const bool postponed = request.worth_awaiting.timeline != nullptr;
+  const bool postponed = request.wait_for.timeline != nullptr;
   const bool allowed = !postponed && fresh <= excess(limit_, backing_.reserved());
   lock.unlock();
 
@@ -197,16 +197,16 @@ Status CachingAllocator::fill_place(const Place& place, const std::vector<Block*
   return kOk;
 }
 
-Status CachingAllocator::grow_by_segment(const Request& request, Effort effort, Block** block) {
+Status CachingAllocator::grow_by_segment(const Request& request, Attempt mode, Block** block) {
   auto segment = std::make_unique<Segment>();
   segment->zone = zone_for(request.span);
   size_t bytes = request.span + Backing::kAlignmentLoss;
-  if (effort != Effort::kExact) bytes = round_up(bytes, kSegmentUnit);
-  if (effort <= Effort::kUsual && segment->zone == kLarge && 2 * bytes <= kSharedSegment) {
+  if (mode != Attempt::kExact) bytes = round_up(bytes, kSegmentUnit);
+  if (mode <= Attempt::kUsual && segment->zone == kLarge && 2 * bytes <= kSharedSegment) {
     bytes = kSharedSegment;
   }
   // An exact segment is used, and counted, only as far as the block reaches.
-  const size_t counted = effort == Effort::kExact ? request.span : bytes;
+  const size_t counted = mode == Attempt::kExact ? request.span : bytes;
   if (counted > excess(limit(), backing_.reserved())) return no_room();
   ASCENDRT_TRY(backing_.allocate_segment(bytes, counted, segment.get()));
   const std::lock_guard lock(lock_);
@@ -260,7 +260,11 @@ Status CachingAllocator::release_segments(size_t keep) {
       status = backing_.free_segment(*(*at)->segment);
       lock.lock();
     }
-    wanted&& status == kOk ? heap_.remove_segment(*at) : heap_.put_back(*at);
+    if (wanted && status == kOk) {
+      heap_.remove_segment(*at);
+    } else {
+      heap_.put_back(*at);
+    }
   }
   return status;
 }

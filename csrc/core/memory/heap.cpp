@@ -4,7 +4,7 @@ namespace ascendrt {
 namespace {
 
 // Enough to keep up with the few streams of most programs at each allocation.
-constexpr size_t kLanesPerTake = 4;
+constexpr size_t kStreamsPerTake = 4;
 
 // A merged block waits for the later mark. That is harmless where the stream allocates for itself
 // and takes the memory again. Elsewhere a busy stream could put off the whole for ever.
@@ -29,11 +29,13 @@ bool is_mapped(const Segment& segment, size_t page) {
 }  // namespace
 
 Block* Heap::take(size_t span, Zone zone, const Timeline* stream) {
-  retire(kLanesPerTake);
+  retire(kStreamsPerTake);
   Block* block = idle_[zone].best_fit(span);
-  if (const Lane* lane = lane_of(stream)) {
-    Block* own = lane->reusable[zone].best_fit(span);
-    if ((own != nullptr && own->span == span) || fits_better(own, block)) block = own;
+  if (const PendingList* list = pending_list_of(stream)) {
+    Block* own = list->reusable[zone].best_fit(span);
+    // Nobody else can have what a graph pool holds, so its captures use that up first.
+    const bool is_preferred = own != nullptr && (own->span == span || stream->is_graph_pool);
+    if (is_preferred || fits_better(own, block)) block = own;
   }
   if (pending_ != 0 && block != nullptr && block->state == Block::kIdle) {
     ++unpolled_takes_;
@@ -81,31 +83,31 @@ void Heap::file_recent() {
   file_free(block);
 }
 
-void Heap::retire(size_t most_lanes) {
+void Heap::retire(size_t most_streams) {
   if (recent_ != nullptr) file_recent();
-  if (most_lanes >= listed_lanes_.size()) retire_turn_ = 0;
-  for (size_t left = std::min(most_lanes, listed_lanes_.size()); left > 0; --left) {
-    if (retire_turn_ == 0) retire_turn_ = listed_lanes_.size();
-    Lane* lane = listed_lanes_[--retire_turn_];
-    while (Block* block = lane->finished()) {
+  if (most_streams >= active_lists_.size()) retire_turn_ = 0;
+  for (size_t left = std::min(most_streams, active_lists_.size()); left > 0; --left) {
+    if (retire_turn_ == 0) retire_turn_ = active_lists_.size();
+    PendingList* list = active_lists_[--retire_turn_];
+    while (Block* block = list->finished()) {
       const bool shared = block->state == Block::kShared;
       claim(block);
       if (shared && !hold_for_work(block)) continue;
       if (shared && block->mark.timeline != nullptr) pending_ -= block->span;
       file_free(block);
     }
-    if (!lane->empty()) continue;
-    lane->listed = false;
-    listed_lanes_[retire_turn_] = listed_lanes_.back();
-    listed_lanes_.pop_back();
+    if (!list->empty()) continue;
+    list->is_active = false;
+    active_lists_[retire_turn_] = active_lists_.back();
+    active_lists_.pop_back();
   }
 }
 
-void Heap::add_awaited(std::vector<Mark>* marks, size_t most_lanes) {
+void Heap::add_awaited(std::vector<Mark>* marks, size_t most_streams) {
   unpolled_takes_ = unpolled_bytes_ = 0;
-  for (size_t left = std::min(most_lanes, listed_lanes_.size()); left > 0; --left) {
-    const Lane* lane = listed_lanes_[await_turn_++ % listed_lanes_.size()];
-    if (!lane->empty()) marks->push_back(lane->latest());
+  for (size_t left = std::min(most_streams, active_lists_.size()); left > 0; --left) {
+    const PendingList* list = active_lists_[await_turn_++ % active_lists_.size()];
+    if (!list->empty()) marks->push_back(list->latest());
   }
 }
 
@@ -129,7 +131,11 @@ void Heap::put_back(Block* block) {
     while (page * segment.page_size < end && is_mapped(segment, page) == mapped) ++page;
     const size_t change = page * segment.page_size;
     Block* rest = change < end ? split(block, change - offset) : nullptr;
-    mapped ? file_free(block) : file_as(block, Block::kUnmapped);
+    if (mapped) {
+      file_free(block);
+    } else {
+      file_as(block, Block::kUnmapped);
+    }
     block = rest;
   }
 }
@@ -189,9 +195,9 @@ void Heap::claim(Block* block) {
     unmapped_[block->zone].erase(block);
     return;
   }
-  if (state == Block::kPending) block->lanes[0]->reusable[block->zone].erase(block);
-  for (Lane* lane : block->lanes) {
-    if (lane != nullptr) lane->forget(block);
+  if (state == Block::kPending) block->lists[0]->reusable[block->zone].erase(block);
+  for (PendingList* list : block->lists) {
+    if (list != nullptr) list->forget(block);
   }
   pending_ -= block->span;
 }
@@ -231,23 +237,23 @@ void Heap::absorb_next(Block* block) {
   records_.put(next);
 }
 
-Lane* Heap::lane_of(const Timeline* stream) {
-  if (stream == nullptr || listed_lanes_.empty()) return nullptr;
-  if (last_lane_->latest().timeline != stream) {
-    const auto found = lanes_.find(stream);
-    if (found == lanes_.end()) return nullptr;
-    last_lane_ = &found->second;
+PendingList* Heap::pending_list_of(const Timeline* stream) {
+  if (stream == nullptr || active_lists_.empty()) return nullptr;
+  if (last_list_->latest().timeline != stream) {
+    const auto found = pending_lists_.find(stream);
+    if (found == pending_lists_.end()) return nullptr;
+    last_list_ = &found->second;
   }
-  return last_lane_->empty() ? nullptr : last_lane_;
+  return last_list_->empty() ? nullptr : last_list_;
 }
 
-Lane& Heap::watch(Block* block, const Mark& mark) {
-  if (last_lane_ == nullptr || last_lane_->latest().timeline != mark.timeline) {
-    last_lane_ = &lanes_.try_emplace(mark.timeline, mark.timeline).first->second;
+PendingList& Heap::watch(Block* block, const Mark& mark) {
+  if (last_list_ == nullptr || last_list_->latest().timeline != mark.timeline) {
+    last_list_ = &pending_lists_.try_emplace(mark.timeline, mark.timeline).first->second;
   }
-  if (!std::exchange(last_lane_->listed, true)) listed_lanes_.push_back(last_lane_);
-  last_lane_->watch(block, mark.sequence);
-  return *last_lane_;
+  if (!std::exchange(last_list_->is_active, true)) active_lists_.push_back(last_list_);
+  last_list_->watch(block, mark.sequence);
+  return *last_list_;
 }
 
 }  // namespace ascendrt

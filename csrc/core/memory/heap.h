@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "memory/block_store.h"
-#include "memory/lane.h"
+#include "memory/pending_list.h"
 
 namespace ascendrt {
 
@@ -34,7 +34,7 @@ class Heap {
     if (block->mark.timeline != nullptr) {
       if (block->mark.timeline != stream && !block->mark.done()) return nullptr;
       pending_ -= span;
-    } else if (stream != nullptr && lane_of(stream) != nullptr) {
+    } else if (stream != nullptr && pending_list_of(stream) != nullptr) {
       return nullptr;  // idle memory is better left for those who can use no other
     }
     recent_ = nullptr;
@@ -52,13 +52,13 @@ class Heap {
     recent_ = block;
   }
 
-  // Brings the blocks of at most `most_lanes` streams up to date, going round them. Comes before
+  // Brings the blocks of at most `most_streams` streams up to date, going round them. Comes before
   // any of the calls below.
-  void retire(size_t most_lanes = SIZE_MAX);
+  void retire(size_t most_streams = SIZE_MAX);
 
-  // The latest mark of each of at most `most_lanes` streams, going round them, for the caller to
+  // The latest mark of each of at most `most_streams` streams, going round them, for the caller to
   // poll.
-  void add_awaited(std::vector<Mark>* marks, size_t most_lanes = SIZE_MAX);
+  void add_awaited(std::vector<Mark>* marks, size_t most_streams = SIZE_MAX);
 
   // What to wait for so that the pages that are pending on `stream` alone could be remapped. Done
   // if there are none.
@@ -134,8 +134,8 @@ class Heap {
   Block* split(Block* block, size_t span);
   void absorb_next(Block* block);
 
-  Lane* lane_of(const Timeline* stream);  // null if nothing waits for it
-  Lane& watch(Block* block, const Mark& mark);
+  PendingList* pending_list_of(const Timeline* stream);  // null if nothing waits for it
+  PendingList& watch(Block* block, const Mark& mark);
 
   Block* recent_ = nullptr;
   const Block* taken_ = nullptr;  // the latest, unless another has been freed since
@@ -147,9 +147,9 @@ class Heap {
   std::array<std::set<Block*, ByAddress>, kZoneCount> unmapped_;
 
   // There is at most one for each Stream object, and those are reused.
-  std::unordered_map<const Timeline*, Lane> lanes_;
-  Lane* last_lane_ = nullptr;
-  std::vector<Lane*> listed_lanes_;  // all that are not empty, and a few that are
+  std::unordered_map<const Timeline*, PendingList> pending_lists_;
+  PendingList* last_list_ = nullptr;
+  std::vector<PendingList*> active_lists_;  // all that are not empty, and a few that are
   size_t retire_turn_ = 0;
   size_t await_turn_ = 0;
 

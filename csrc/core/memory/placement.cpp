@@ -88,8 +88,8 @@ bool Heap::claim_place(size_t span, Zone zone, const Timeline* stream, size_t mo
                        bool exhaustive, Place* place) {
   Search search(span, stream, ++searches_);
   const size_t most_seeds = exhaustive ? SIZE_MAX : kMostSeeds;
-  if (const Lane* lane = lane_of(stream)) {
-    const FreeIndex& own = lane->reusable[zone];
+  if (const PendingList* list = pending_list_of(stream)) {
+    const FreeIndex& own = list->reusable[zone];
     size_t seeds = 0;
     for (Block* seed = own.first_from(0); seed != nullptr && search.missing != 0;
          seed = own.next(seed)) {
@@ -143,9 +143,9 @@ size_t Heap::claim_pages(size_t bytes, std::vector<Block*>* claimed) {
 }
 
 Mark Heap::pending_pages(const Timeline* stream) {
-  Lane* lane = lane_of(stream);
-  if (lane == nullptr || lane->reusable[kLarge].largest() < FreeIndex::kLeastInTree) return {};
-  return lane->latest();
+  PendingList* list = pending_list_of(stream);
+  if (list == nullptr || list->reusable[kLarge].largest() < FreeIndex::kLeastInTree) return {};
+  return list->latest();
 }
 
 std::vector<Block*> Heap::claim_segments() {

@@ -36,7 +36,7 @@ size_t CachingAllocator::capacity() {
 }
 
 Status CachingAllocator::admit(size_t size) {
-  const Request request{size, span_for(size), nullptr, {}};
+  const Request request{size, span_for(size), nullptr, nullptr, {}};
   return size == 0 || request.span <= capacity() ? kOk : report_shortage(request, {});
 }
 
@@ -68,7 +68,7 @@ Status CachingAllocator::relieve_shortage(Request& request, Block** block) {
     poll_and_collect();
     reclaim();
     std::vector<Mark> marks = awaited();
-    Status status = attempt(request, Effort::kFrugal, block);
+    Status status = attempt(request, Attempt::kMinimal, block);
     if (status != kOutOfMemory) return status;
     if (!could_ever_fit(request.span)) break;
 
@@ -78,8 +78,8 @@ Status CachingAllocator::relieve_shortage(Request& request, Block** block) {
       for (const Mark& mark : other->awaited()) marks.push_back(mark);
       ASCENDRT_TRY(other->release(Release::kEverything));
     }
-    status = attempt(request, Effort::kFrugal, block);
-    if (status == kOutOfMemory && !marks.empty()) status = attempt(request, Effort::kExact, block);
+    status = attempt(request, Attempt::kMinimal, block);
+    if (status == kOutOfMemory && !marks.empty()) status = attempt(request, Attempt::kExact, block);
     if (status != kOutOfMemory) return status;
 
     std::vector<Mark> useful;
@@ -96,7 +96,7 @@ Status CachingAllocator::relieve_shortage(Request& request, Block** block) {
   }
 
   ASCENDRT_TRY(release_own(Release::kEverything));
-  const Status status = attempt(request, Effort::kExact, block);
+  const Status status = attempt(request, Attempt::kExact, block);
   return status == kOutOfMemory ? report_shortage(request, std::move(last_error())) : status;
 }
 

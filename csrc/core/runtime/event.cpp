@@ -62,6 +62,7 @@ Status Event::record(Stream& stream) {
   if (Graph* graph = submission.capture()) {
     graph->keep(*this);
     record.capture = graph->id();
+    if (GraphMemory* memory = graph->memory()) memory->note_record(this, stream);
   } else {
     record.mark = stream.tail();
   }
@@ -83,7 +84,9 @@ Status Event::hold(Stream& stream) {
   Submission submission(stream);
   ASCENDRT_TRY(submission.begin());
   const auto wait = [&] { return ASCENDRT_CALL(aclrtStreamWaitEvent, stream.handle(), handle_); };
-  return graph && submission.capture() == nullptr ? graph->enlist(stream, wait) : wait();
+  ASCENDRT_TRY(graph && submission.capture() == nullptr ? graph->enlist(stream, wait) : wait());
+  if (graph && graph->memory() != nullptr) graph->memory()->note_wait(this, stream);
+  return kOk;
 }
 
 // The event has been seen complete, and `record` was its latest before that.

@@ -79,7 +79,7 @@ void Stream::poll(uint64_t wanted) {
 
 bool Mark::poll() const {
   if (done()) return true;
-  if (!may_call_runtime()) return false;
+  if (timeline->is_graph_pool || !may_call_runtime()) return false;
   if (const StreamPin stream{Stream::of(*this)}) stream->poll(sequence);
   return done();
 }

@@ -39,9 +39,10 @@ Graph::~Graph() {
   live_graphs.fetch_sub(1);
 }
 
-Status Graph::begin(Stream& stream, Ref<Graph>* graph) {
+Status Graph::begin(Stream& stream, Ref<Graph>* graph, std::unique_ptr<GraphMemory> memory) {
   poll_and_collect();  // each live graph holds a stream id
   auto made = Ref<Graph>::adopt(new Graph(stream));
+  made->memory_ = std::move(memory);
   Submission submission(stream);
   ASCENDRT_TRY(submission.begin());
   ASCENDRT_TRY(made->enlist(stream, [&stream] {
@@ -123,7 +124,10 @@ Status Graph::close_capture() {
   if (status != kOk) handle_ = nullptr;
   for (const Ref<Resource>& resource : resources_) resource->open_captures.fetch_sub(1);
   known_.clear();
-  return status;
+  if (memory_ == nullptr) return status;
+  Error error = std::move(last_error());
+  const Status ended = memory_->end();
+  return status != kOk ? fail(std::move(error)) : ended;
 }
 
 Status Graph::end() {
@@ -159,8 +163,16 @@ Status Graph::launch(Stream& stream) {
 }
 
 Status Graph::submit(Stream& stream, const char* name) {
+  if (memory_ != nullptr && memory_->orders_replays()) {
+    return memory_->replay(stream, [&](Submission& open) { return execute(open, name); });
+  }
   Submission submission(stream);
   ASCENDRT_TRY(submission.begin());
+  return execute(submission, name);
+}
+
+Status Graph::execute(Submission& submission, const char* name) {
+  Stream& stream = Stream::of(submission.mark());
   ASCENDRT_TRY(submission.use(*this));
   for (const Ref<Resource>& resource : resources_) ASCENDRT_TRY(submission.use(*resource));
   for (const auto& use : late_uses_) ASCENDRT_TRY(use(submission));

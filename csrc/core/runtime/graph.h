@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <unordered_set>
@@ -12,11 +13,26 @@
 
 namespace ascendrt {
 
-// Keeps all that it captured alive.
+// Looks after a graph's temporaries; memory/graph_pool.cpp has the implementation.
+class GraphMemory {
+ public:
+  virtual ~GraphMemory() = default;
+
+  // The events of the capture say which of its work comes before which.
+  virtual void note_record(const void* event, const Stream& stream) = 0;
+  virtual void note_wait(const void* event, const Stream& stream) = 0;
+  virtual Status end() = 0;
+
+  // Whether launches must go through replay(), which calls `execute` in a submission of its own.
+  virtual bool orders_replays() const = 0;
+  virtual Status replay(Stream& stream, const std::function<Status(Submission&)>& execute) = 0;
+};
+
+// Keeps all that it captured alive, except for the temporaries that its GraphMemory looks after.
 class Graph : public Resource {
  public:
   // Captures in relaxed mode. Every capture must be closed by end() or discard().
-  static Status begin(Stream& stream, Ref<Graph>* graph);
+  static Status begin(Stream& stream, Ref<Graph>* graph, std::unique_ptr<GraphMemory> memory = {});
   Status end();
   void discard();
   ~Graph() override;
@@ -26,6 +42,7 @@ class Graph : public Resource {
   // The rest is for streams, events and callbacks.
 
   uint64_t id() const { return id_; }
+  GraphMemory* memory() const { return memory_.get(); }
   static Ref<Graph> find_open(uint64_t id);
   void keep(Resource& resource);
   void note_launch(const char* kernel);
@@ -43,11 +60,13 @@ class Graph : public Resource {
   explicit Graph(Stream& origin);
   Status close_capture();
   Status submit(Stream& stream, const char* name);
+  Status execute(Submission& submission, const char* name);
 
   const uint64_t id_;
   Device& device_;
   aclrtContext context_;
   aclmdlRI handle_ = nullptr;
+  std::unique_ptr<GraphMemory> memory_;
   std::atomic<const char*> name_{nullptr};  // set once the graph can be launched
   std::atomic<Stream*> running_on_{nullptr};
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/checking.h"
+#include "runtime/graph.h"
 #include "runtime/stream.h"
 #include "runtime/stream_registry.h"
 
@@ -91,6 +92,11 @@ void Uses::add(const Mark& mark) {
   marks.push_back(mark);
 }
 
+Status Resource::use_in_capture(Submission& submission) {
+  submission.capture()->keep(*this);
+  return kOk;
+}
+
 void Resource::dispose() {
   if (uses.idle() && may_call_runtime()) return destroy(this);
   const std::lock_guard lock(deferred().mutex);
@@ -110,7 +116,7 @@ Allocation* borrow_memory(void* data, size_t size, std::shared_ptr<void> owner) 
 void check::tell_of_free(const Allocation& block) {
   std::vector<void*> streams;
   block.uses.for_each([&streams](const Mark& mark) {
-    if (!mark.done()) streams.push_back(Stream::of(mark).handle());
+    if (!mark.done() && !mark.timeline->is_graph_pool) streams.push_back(Stream::of(mark).handle());
   });
   api().ascendrtCheckBlockFree(block.data, streams.data(), streams.size());
 }
@@ -122,6 +128,7 @@ Status wait_for_uses(Resource& resource) {
                 "the buffer is used by a graph that is still being captured, and nothing of that "
                 "has run: pass stream=, or make this call after the capture");
   }
+  resource.used_by_host.store(true, std::memory_order_relaxed);
   const std::vector<Mark> marks = resource.uses.marks();
   for (const Mark& mark : marks) ASCENDRT_TRY(Stream::of(mark).verify(mark.sequence, {}));
   for (const Mark& mark : marks) {

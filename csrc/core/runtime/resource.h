@@ -16,6 +16,7 @@
 namespace ascendrt {
 
 class Device;
+class Submission;
 
 // The latest use of a resource on each stream.
 class Uses {
@@ -55,6 +56,7 @@ class Uses {
   }
 
   std::vector<Mark> marks() const;
+  bool has_own_marks() const { return home_.load(std::memory_order_acquire) != nullptr; }
   const Mark& inherited() const { return inherited_; }
 
   // Moves an existing mark forward; false if the stream has none. The caller of this and of add()
@@ -100,8 +102,12 @@ class Resource {
     if (!in_forked_child()) dispose();
   }
 
+  // Captured work uses it. By default the graph keeps it alive.
+  virtual Status use_in_capture(Submission& submission);
+
   Uses uses;
-  std::atomic<uint32_t> open_captures{0};
+  std::atomic<uint16_t> open_captures{0};
+  std::atomic<bool> used_by_host{false};  // a call without a stream has had it
 
  protected:
   // The last reference is gone. By default the object is deleted, at once if it is idle and the

@@ -126,15 +126,14 @@ Status Mark::wait(const Deadline& deadline) const {
   return done() ? kOk : Stream::of(*this).verify(sequence, deadline);
 }
 
+Status Submission::follow(const Mark& earlier) {
+  if (earlier.timeline == &stream_ || earlier.done()) return kOk;
+  return Stream::of(earlier).order_before(earlier.sequence, stream_);
+}
+
 Status Submission::first_use(Resource& resource) {
-  if (capture_ != nullptr) {
-    capture_->keep(resource);
-    return kOk;
-  }
-  const Mark& earlier = resource.uses.inherited();
-  if (earlier.timeline != &stream_ && !earlier.done()) {
-    ASCENDRT_TRY(Stream::of(earlier).order_before(earlier.sequence, stream_));
-  }
+  if (capture_ != nullptr) return resource.use_in_capture(*this);
+  ASCENDRT_TRY(follow(resource.uses.inherited()));
   resource.uses.add(mark_);
   return kOk;
 }

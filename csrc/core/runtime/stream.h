@@ -165,6 +165,9 @@ class Submission {
     return capture_ == nullptr && resource.uses.advance(mark_) ? kOk : first_use(resource);
   }
 
+  // Orders the stream behind work of another. Not during capture.
+  Status follow(const Mark& earlier);
+
   // For the report of a fault. `kernel` lives for ever.
   void note_launch(const char* kernel) {
     if (capture_ == nullptr) return stream_.failures_.note_launch(kernel);

@@ -17,6 +17,7 @@ struct Timeline {
   std::atomic<uint64_t> completed{0};  // known to have ended, well or badly
   std::atomic<uint64_t> verified{0};   // covered by a stream wait, so any fault has been seen
   std::atomic<uint64_t> inherited{0};  // numbers up to this belong to earlier streams
+  bool is_graph_pool = false;          // and so no Stream: its marks cannot be waited for
 };
 
 inline void raise_to(std::atomic<uint64_t>& counter, uint64_t value) {

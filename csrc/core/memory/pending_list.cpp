@@ -1,26 +1,26 @@
-#include "memory/lane.h"
+#include "memory/pending_list.h"
 
 #include <algorithm>
 
 namespace ascendrt {
 
-void Lane::watch(Block* block, uint64_t sequence) {
-  block->lanes[block->lanes[0] == nullptr ? 0 : 1] = this;
+void PendingList::watch(Block* block, uint64_t sequence) {
+  block->lists[block->lists[0] == nullptr ? 0 : 1] = this;
   latest_ = empty() ? sequence : std::max(latest_, sequence);
   queue_.emplace_back();
   place({sequence, block}, queue_.size() - 1);
 }
 
-void Lane::forget(Block* block) {
+void PendingList::forget(Block* block) {
   const size_t position = block->positions[index_in(block)];
-  block->lanes[index_in(block)] = nullptr;
+  block->lists[index_in(block)] = nullptr;
   const Entry last = queue_.back();
   queue_.pop_back();
   if (position < queue_.size()) place(last, position);
 }
 
 // Fills the vacancy at `position`, moving it up or down until `entry` belongs there.
-void Lane::place(Entry entry, size_t position) {
+void PendingList::place(Entry entry, size_t position) {
   const auto put = [this, &position](const Entry& moved, size_t vacated) {
     queue_[position] = moved;
     moved.block->positions[index_in(moved.block)] = std::exchange(position, vacated);

@@ -9,11 +9,11 @@
 
 namespace ascendrt {
 
-class Lane {
+class PendingList {
  public:
-  explicit Lane(Timeline* timeline) : timeline_(timeline) {}
+  explicit PendingList(Timeline* timeline) : timeline_(timeline) {}
 
-  // At most two lanes watch a block.
+  // At most two lists watch a block.
   void watch(Block* block, uint64_t sequence);
   void forget(Block* block);
 
@@ -30,7 +30,7 @@ class Lane {
 
   // The blocks that wait for no other stream, and that this one may therefore have at once.
   std::array<FreeIndex, kZoneCount> reusable;
-  bool listed = false;
+  bool is_active = false;
 
  private:
   struct Entry {
@@ -38,7 +38,7 @@ class Lane {
     Block* block;
   };
 
-  size_t index_in(const Block* block) const { return block->lanes[0] == this ? 0 : 1; }
+  size_t index_in(const Block* block) const { return block->lists[0] == this ? 0 : 1; }
   void place(Entry entry, size_t position);
 
   Timeline* timeline_;
