@@ -57,8 +57,9 @@ struct AscendrtBlock {
   uint32_t core_count;      // cores of this type on the chip
   uint8_t* unified_buffer;  // aligned to 512, not cleared, private to the block until it ends
   uint32_t unified_bytes;
-  uint32_t saturate;  // 1 where the stream is in saturation mode, 0 in INF/NAN mode
-  void* state;        // belongs to the kernel headers; null when a block starts
+  uint32_t saturate;     // 1 where the stream is in saturation mode, 0 in INF/NAN mode
+  void* state;           // belongs to the kernel headers; null when a block starts
+  uint8_t* cube_memory;  // L1, the three L0s, the bias table and the fixpipe buffer; private too
 };
 
 // The block that this thread is running, else null. A block stays on its thread.

@@ -139,7 +139,6 @@ WRONG_TYPES = [
     ),
     ("atomic transfer does not take this type", "SetAtomicAdd<int64_t>()"),
     ("modes 1 and 2) is unsupported", "CrossCoreSetFlag<2, PIPE_V>(0)"),
-    ("cube core's buffers are not supported", "TQue<TPosition::A1, 1> queue"),
 ]
 
 

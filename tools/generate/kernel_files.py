@@ -8,6 +8,7 @@ from pathlib import Path
 from tools.generate.interface import SOURCE
 
 KERNEL_ABI = SOURCE / "abi/kernel_abi.h"
+CORE_CHECK = SOURCE / "abi/core_check.h"
 FORWARDED = SOURCE / "ascendc/forwarded_headers.txt"
 # Where the files of each source folder are installed, under the package.
 INSTALLED = {"ascendc/include": "include/ascendrt", "ascendc/vendor_names": "include"}
@@ -15,7 +16,7 @@ INSTALLED = {"ascendc/include": "include/ascendrt", "ascendc/vendor_names": "inc
 
 def links() -> dict[str, Path]:
     """The hand-written files, by their installed names."""
-    found = {"package/include/ascendrt/kernel_abi.h": KERNEL_ABI}
+    found = {f"package/include/ascendrt/{path.name}": path for path in (KERNEL_ABI, CORE_CHECK)}
     for folder, target in INSTALLED.items():
         for path in filter(Path.is_file, (SOURCE / folder).rglob("*")):
             found[f"package/{target}/{path.relative_to(SOURCE / folder)}"] = path

@@ -53,11 +53,11 @@ Fiber* Fiber::take(void (*body)(void*), void* argument) {
   pool_lock.unlock();
   if (fiber == nullptr) {
     // The stack grows down into one fence, and the buffer runs up into the other.
-    uint8_t* memory = map_fenced(kStackBytes + settings().chip->family->unified_bytes);
+    uint8_t* memory = map_fenced(kStackBytes + kCubeBytes + settings().chip->family->unified_bytes);
     fiber = memory != nullptr ? new (std::nothrow) Fiber : nullptr;
     if (fiber == nullptr) return nullptr;
     fiber->stack_ = memory;
-    fiber->unified_buffer_ = memory + kStackBytes;
+    fiber->unified_buffer_ = memory + kStackBytes + kCubeBytes;
   }
   fiber->begin(body, argument);
   return fiber;

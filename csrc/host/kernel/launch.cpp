@@ -176,7 +176,8 @@ void run_core(Core& core, uint8_t* unified_buffer) {
                 unified_buffer,
                 settings().chip->family->unified_bytes,
                 launch.stream.load(kRelaxed)->saturate.load(kRelaxed) ? 1U : 0U,
-                nullptr};
+                nullptr,
+                unified_buffer - kCubeBytes};
   core.guard.watch = &core.runner.watch;
   core.guard.text_begin = function.text_begin;
   core.guard.text_end = function.text_end;
@@ -290,7 +291,8 @@ inline uint32_t take_part(Runner& runner, Launch& launch) {
 
 inline bool has_unified_buffer(Runner& runner) {
   if (runner.unified_buffer == nullptr) {
-    runner.unified_buffer = map_fenced(settings().chip->family->unified_bytes);
+    uint8_t* memory = map_fenced(kCubeBytes + settings().chip->family->unified_bytes);
+    if (memory != nullptr) runner.unified_buffer = memory + kCubeBytes;
   }
   return runner.unified_buffer != nullptr;
 }

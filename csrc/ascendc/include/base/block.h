@@ -1,7 +1,7 @@
 // One block of a launch: its place in the grid, and the registers of the core that runs it.
 #pragma once
 
-#include "ascendrt/base/constants.h"
+#include "ascendrt/base/call.h"
 
 namespace AscendC {
 class TPipe;
@@ -21,19 +21,39 @@ struct EventTable {
   static constexpr int kPipes = PIPE_FIX + 1;
   static constexpr int kIds = 8;
   uint8_t pending[kPipes][kPipes][kIds];
-  uint8_t allocated[kPipes][kPipes];
+  uint8_t allocated[kPipes][kPipes];  // one bit for each id that AllocEventID gave out
+  uint8_t queued[kPipes][kPipes];     // and for each that a queue holds
 };
+
+#ifdef ASCENDRT_NO_AUTO_SYNC
+constexpr bool kAutoSync = false;
+#else
+constexpr bool kAutoSync = true;
+#endif
+constexpr int kMemories = static_cast<int>(Hardware::MAX);
 
 // Made around each block's call. A fault jumps past it, so it must own nothing.
 class BlockScope {
  public:
-  ASCENDRT_UNSEEN BlockScope() { ascendrt_block->state = this; }
+  ASCENDRT_UNSEEN BlockScope() {
+    ascendrt_block->state = this;
+    ASCENDRT_NOTE(Begin, kAutoSync);
+  }
+  ASCENDRT_INLINE ~BlockScope() { ASCENDRT_NOTE(End); }
   BlockScope(const BlockScope&) = delete;
   BlockScope& operator=(const BlockScope&) = delete;
 
   ASCENDRT_INLINE void reset_mask() {
     mask = ~Bits{0};
-    counting = false;
+    set_counting(false, {});
+  }
+  ASCENDRT_INLINE void set_counting(bool on, Site site) {
+    if (on || counting) ASCENDRT_NOTE(Mode, ASCENDRT_MODE_COUNTER, on, site);
+    counting = on;
+  }
+  ASCENDRT_INLINE void set_atomic(Atomic operation, Site site) {
+    ASCENDRT_NOTE(Mode, ASCENDRT_MODE_ATOMIC, operation != Atomic::kNone, site);
+    atomic = operation;
   }
 
   Bits mask = ~Bits{0};
@@ -42,7 +62,8 @@ class BlockScope {
   uint8_t* system_workspace = nullptr;
   AtomicLoop atomic_loop = nullptr;
   const void* last_small_read = nullptr;
-  uint64_t unified_ready = 0;  // the unified buffer holds this block's data, or junk, up to here
+  uint32_t local_ready[kMemories] = {};  // a memory holds this block's data, or junk, up to here
+  uint8_t* local_base[kMemories];        // set once any of it is ready
   uint64_t pad_value = ~uint64_t{0};
   uint64_t kept_count = 0;
   float accumulator = 0;
@@ -99,7 +120,7 @@ ASCENDRT_OUTLINED int64_t GetSystemCycle() {
 
 ASCENDRT_UNSEEN void InitSocState() {
   ascendrt::device::core().reset_mask();
-  ascendrt::device::core().atomic = ascendrt::device::Atomic::kNone;
+  ascendrt::device::core().set_atomic(ascendrt::device::Atomic::kNone, {});
 }
 
 [[noreturn]] ASCENDRT_INLINE void Trap(ascendrt::device::Site site = {}) {

@@ -155,8 +155,14 @@ ASCENDRT_INLINE constexpr uint64_t whole_blocks(uint64_t bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
 }
 
-constexpr bool is_unified(AscendC::TPosition position) {
-  return position >= AscendC::TPosition::VECIN && position <= AscendC::TPosition::VECCALC;
+ASCENDRT_INLINE constexpr AscendC::Hardware memory_of(AscendC::TPosition position) {
+  // One octal digit for each position, with the last position first. A tensor's position is known
+  // only at run time, and this costs each of its uses a shift.
+  constexpr uint64_t kMemories = 0'77'22'111'05'62'42'32'0;
+  return static_cast<AscendC::Hardware>(kMemories >> (3 * static_cast<int>(position) & 63) & 7);
 }
+static_assert(memory_of(AscendC::TPosition::B2) == AscendC::Hardware::L0B &&
+              memory_of(AscendC::TPosition::VECCALC) == AscendC::Hardware::UB &&
+              memory_of(AscendC::TPosition::C2PIPE2GM) == AscendC::Hardware::FIXBUF);
 
 }  // namespace ascendrt::device

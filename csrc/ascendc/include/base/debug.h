@@ -66,8 +66,11 @@ ASCENDRT_COLD void dump(const uint8_t* elements, const char* position, uint32_t 
 template <class T>
 void DumpTensor(const LocalTensor<T>& tensor, uint32_t label, uint32_t count,
                 const AscendC::ShapeInfo& shape = {}, Site site = {}) {
-  dump<T>(reach({"DumpTensor", site}, offset_of(tensor), count * sizeof(T)), "UB", label, count,
-          shape);
+  constexpr char kPositions[][8] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "BIAS", "FIXBUF"};
+  const Local at = local_of(tensor);
+  // Looking at junk is what a dump is for, so the checker is not told.
+  dump<T>(locate({"DumpTensor", site}, at, count * sizeof(T)), kPositions[index_of(at.memory)],
+          label, count, shape);
 }
 
 template <class T>
@@ -90,7 +93,7 @@ ASCENDRT_OUTLINED void asc_dump(const T* elements, uint32_t label, uint32_t coun
   const uint64_t offset = reinterpret_cast<uint64_t>(bytes) -
                           reinterpret_cast<uint64_t>(ascendrt_block->unified_buffer);
   if (offset < ascendrt_block->unified_bytes) {
-    return dump<T>(reach({"asc_dump", site}, offset, count * sizeof(T)), "UB", label, count, {});
+    return dump<T>(locate({"asc_dump", site}, {offset}, count * sizeof(T)), "UB", label, count, {});
   }
   report(bytes, count * sizeof(T), ASCENDRT_ACCESS_READ, site);
   dump<T>(bytes, "GM", label, count, {});

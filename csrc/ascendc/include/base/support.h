@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "ascendrt/core_check.h"
 #include "ascendrt/kernel_abi.h"
 
 // The checker sees a kernel's loads and stores through the compiler's thread-sanitizer hooks.
@@ -64,14 +65,10 @@ struct Site {
   ASCENDRT_INLINE constexpr Site(Here /*tag*/ = {}, const char* path = __builtin_FILE(),
                                  uint32_t number = __builtin_LINE())
       : file(path), line(number) {}
+  ASCENDRT_INLINE operator AscendrtSite() const { return {file, line}; }
+
   const char* file;
   uint32_t line;
-};
-
-// One call of an operation, for the faults that it may raise.
-struct Call {
-  const char* name;
-  Site site;
 };
 
 [[noreturn]] __attribute__((format(printf, 2, 3))) ASCENDRT_COLD void fault(Site site,

@@ -1,4 +1,4 @@
-// DataCopy and DataCopyPad: transfers between global memory and the unified buffer.
+// DataCopy and DataCopyPad: transfers between global memory and a core's local memories.
 #pragma once
 
 #include "ascendrt/memory/tensor.h"
@@ -84,74 +84,60 @@ ASCENDRT_INLINE Bursts bursts_of(uint32_t count, Site site) {
 }
 
 // Checks the local side of a transfer, whose bursts each take `length` bytes there.
-ASCENDRT_OUTLINED uint8_t* reach_bursts(const Call& call, const char* operand, uint64_t offset,
-                                        uint64_t count, uint64_t length, uint64_t gap) {
+ASCENDRT_OUTLINED void check_bursts(const Call& call, const char* operand, Local at, uint64_t count,
+                                    uint64_t length, uint64_t gap) {
   constexpr uint64_t kMostBursts = 4095;
   if (count > kMostBursts) {
     fault(call.site, "%s takes a blockCount of at most %lu, not %lu", call.name, kMostBursts,
           count);
   }
-  return reach_aligned(call, operand, offset, count * (length + gap) - gap);
+  check_aligned(call, operand, at);
+  locate(call, at, count * (length + gap) - gap);
 }
 
-ASCENDRT_INLINE void read_global(uint8_t* to, const uint8_t* from, size_t size, uint32_t access,
-                                 Site site) {
-  if (size <= AscendC::CACHE_LINE_SIZE) {
-    if (core().last_small_read == from) poll();
-    core().last_small_read = from;
-  }
-#ifdef ASCENDRT_INSTRUMENTED
-  // Here the blocks share one thread, so a wait of any shape must give way in the end.
-  if (++core().reads % 4096 == 0) ascendrtKernelYield();
-#endif
-  report(from, size, ASCENDRT_ACCESS_READ | access, site);
-  move_bytes(to, from, size);
-}
-
-ASCENDRT_OUTLINED void copy_in(uint64_t dst, const uint8_t* src, const Bursts& bursts, Site site) {
+ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, const Bursts& bursts, Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
-  uint8_t* to = reach_bursts({"DataCopy", site}, "destination", dst, bursts.count, bursts.length,
-                             bursts.dst_gap);
+  const Call call{"DataCopy", site, PIPE_MTE2};
+  check_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
   for (uint64_t i = 0; i < bursts.count; ++i) {
-    read_global(to + i * (bursts.length + bursts.dst_gap),
+    load_global(call, dst + i * (bursts.length + bursts.dst_gap),
                 src + i * (bursts.length + bursts.src_gap), bursts.length,
-                ASCENDRT_ACCESS_WHOLE_BLOCKS, site);
+                ASCENDRT_ACCESS_WHOLE_BLOCKS);
   }
 }
 
-ASCENDRT_OUTLINED void copy_out(uint8_t* dst, uint64_t src, const Bursts& bursts, uint32_t access,
-                                const Call& call) {
+ASCENDRT_OUTLINED void copy_out(uint8_t* dst, Local src, const Bursts& bursts, uint32_t access,
+                                Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
+  const Call call{access == ASCENDRT_ACCESS_WHOLE_BLOCKS ? "DataCopy" : "DataCopyPad", site,
+                  PIPE_MTE3};
   const uint64_t taken = whole_blocks(bursts.length);
-  const uint8_t* from = reach_bursts(call, "source", src, bursts.count, taken, bursts.src_gap);
-  const BlockScope& state = core();
-  for (uint64_t i = 0; i < bursts.count; ++i, from += taken + bursts.src_gap) {
-    uint8_t* to = dst + i * (bursts.length + bursts.dst_gap);
-    if (state.atomic == Atomic::kNone) {
-      report(to, bursts.length, ASCENDRT_ACCESS_WRITE | access, call.site);
-      move_bytes(to, from, bursts.length);
-    } else {
-      report(to, bursts.length, ASCENDRT_ACCESS_ACCUMULATE | access, call.site);
-      state.atomic_loop(state.atomic, to, from, bursts.length, call);
-    }
+  check_bursts(call, "source", src, bursts.count, taken, bursts.src_gap);
+  for (uint64_t i = 0; i < bursts.count; ++i) {
+    store_global(call, dst + i * (bursts.length + bursts.dst_gap),
+                 src + i * (taken + bursts.src_gap), bursts.length, access);
   }
 }
 
-ASCENDRT_OUTLINED void copy_within(uint64_t dst, uint64_t src, const Bursts& bursts, Site site) {
+ASCENDRT_INLINE pipe_t pipe_between(Hardware from, Hardware to) {
+  if (from == Hardware::UB) return to == Hardware::UB ? PIPE_V : PIPE_MTE3;
+  return to == Hardware::FIXBUF ? PIPE_FIX : PIPE_MTE1;
+}
+
+ASCENDRT_OUTLINED void copy_within(Local dst, Local src, const Bursts& bursts, Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
-  const Call call{"DataCopy", site};
-  uint8_t* to = reach_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
-  const uint8_t* from =
-      reach_bursts(call, "source", src, bursts.count, bursts.length, bursts.src_gap);
+  const Call call{"DataCopy", site, pipe_between(src.memory, dst.memory)};
+  check_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
+  check_bursts(call, "source", src, bursts.count, bursts.length, bursts.src_gap);
   for (uint64_t i = 0; i < bursts.count; ++i) {
-    move_bytes(to + i * (bursts.length + bursts.dst_gap),
-               from + i * (bursts.length + bursts.src_gap), bursts.length);
+    copy_local(call, dst + i * (bursts.length + bursts.dst_gap),
+               src + i * (bursts.length + bursts.src_gap), bursts.length);
   }
 }
 
 // Each burst is padded on both sides, and then on the right to a whole block. With no padding
 // asked for, that rest holds the burst's first element, whatever the pad value is.
-ASCENDRT_OUTLINED void copy_in_padded(uint64_t dst, const uint8_t* src, const Bursts& bursts,
+ASCENDRT_OUTLINED void copy_in_padded(Local dst, const uint8_t* src, const Bursts& bursts,
                                       const AscendC::DataCopyPadParams& padding,
                                       uint32_t element_bytes, Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
@@ -163,13 +149,15 @@ ASCENDRT_OUTLINED void copy_in_padded(uint64_t dst, const uint8_t* src, const Bu
   if (padding.isPad) core().pad_value = padding.paddingValue;
   const uint64_t end = left + bursts.length;
   const uint64_t taken = whole_blocks(end + right);
-  uint8_t* to =
-      reach_bursts({"DataCopyPad", site}, "destination", dst, bursts.count, taken, bursts.dst_gap);
-  for (uint64_t i = 0; i < bursts.count; ++i, to += taken + bursts.dst_gap) {
-    read_global(to + left, src + i * (bursts.length + bursts.src_gap), bursts.length, 0, site);
-    const uint64_t value = left + right == 0 ? peek<uint64_t>(to) : core().pad_value;
-    if (left != 0) fill_bytes(to, left, value, element_bytes);
-    if (taken != end) fill_bytes(to + end, taken - end, value, element_bytes);
+  const Call call{"DataCopyPad", site, PIPE_MTE2};
+  check_bursts(call, "destination", dst, bursts.count, taken, bursts.dst_gap);
+  for (uint64_t i = 0; i < bursts.count; ++i, dst = dst + (taken + bursts.dst_gap)) {
+    load_global(call, dst + left, src + i * (bursts.length + bursts.src_gap), bursts.length);
+    const uint64_t value =
+        left + right == 0 ? peek<uint64_t>(locate(call, dst, kBlockBytes)) : core().pad_value;
+    if (left != 0) fill_bytes(write_local(call, dst, left), left, value, element_bytes);
+    if (taken == end) continue;
+    fill_bytes(write_local(call, dst + end, taken - end), taken - end, value, element_bytes);
   }
 }
 
@@ -179,7 +167,7 @@ ASCENDRT_INLINE void pad_in(const LocalTensor<T>& dst, const GlobalTensor<T>& sr
                             Site site) {
   const Bursts bursts{params.blockCount, params.blockLen, params.srcStride,
                       uint64_t{params.dstStride} * kBlockBytes};
-  copy_in_padded(offset_of(dst), bytes_of(src), bursts, padding, sizeof(T), site);
+  copy_in_padded(local_of(dst), bytes_of(src), bursts, padding, sizeof(T), site);
 }
 
 template <class T, class Params>
@@ -187,45 +175,44 @@ ASCENDRT_INLINE void pad_out(const GlobalTensor<T>& dst, const LocalTensor<T>& s
                              const Params& params, Site site) {
   const Bursts bursts{params.blockCount, params.blockLen, uint64_t{params.srcStride} * kBlockBytes,
                       params.dstStride};
-  copy_out(bytes_of(dst), offset_of(src), bursts, 0, {"DataCopyPad", site});
+  copy_out(bytes_of(dst), local_of(src), bursts, 0, site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count,
                               Site site = {}) {
-  copy_in(offset_of(dst), bytes_of(src), bursts_of<T>(count, site), site);
+  copy_in(local_of(dst), bytes_of(src), bursts_of<T>(count, site), site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
-  copy_in(offset_of(dst), bytes_of(src), bursts_of(params), site);
+  copy_in(local_of(dst), bytes_of(src), bursts_of(params), site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
                               Site site = {}) {
-  copy_out(bytes_of(dst), offset_of(src), bursts_of<T>(count, site), ASCENDRT_ACCESS_WHOLE_BLOCKS,
-           {"DataCopy", site});
+  copy_out(bytes_of(dst), local_of(src), bursts_of<T>(count, site), ASCENDRT_ACCESS_WHOLE_BLOCKS,
+           site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
-  copy_out(bytes_of(dst), offset_of(src), bursts_of(params), ASCENDRT_ACCESS_WHOLE_BLOCKS,
-           {"DataCopy", site});
+  copy_out(bytes_of(dst), local_of(src), bursts_of(params), ASCENDRT_ACCESS_WHOLE_BLOCKS, site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
                               Site site = {}) {
-  copy_within(offset_of(dst), offset_of(src), bursts_of<T>(count, site), site);
+  copy_within(local_of(dst), local_of(src), bursts_of<T>(count, site), site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
-  copy_within(offset_of(dst), offset_of(src), bursts_of(params), site);
+  copy_within(local_of(dst), local_of(src), bursts_of(params), site);
 }
 
 template <class T>
@@ -261,17 +248,25 @@ ASCENDRT_UNSEEN void SetPadValue(T value) {
   core().pad_value = bits_of(value);
 }
 
+// The chip fills a local buffer and stores it, so the store follows all earlier vector work.
+ASCENDRT_OUTLINED void fill_global(const char* name, uint8_t* dst, uint64_t count, uint64_t bits,
+                                   uint32_t element_bytes, Site site) {
+  order_pipes(PIPE_V, PIPE_MTE3);
+  report({name, site, PIPE_MTE3}, dst, count * element_bytes, ASCENDRT_ACCESS_WRITE);
+  fill_bytes(dst, count * element_bytes, bits, element_bytes);
+}
+
 template <class T>
 ASCENDRT_INLINE void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, Given<T> value,
                                       Site site = {}) {
-  report(dst.address_, count * sizeof(T), ASCENDRT_ACCESS_WRITE, site);
-  fill_bytes(bytes_of(dst), count * sizeof(T), bits_of(value), sizeof(T));
+  fill_global("InitGlobalMemory", bytes_of(dst), count, bits_of(value), sizeof(T), site);
+  order_pipes(PIPE_MTE3, PIPE_MTE3);
 }
 
 template <class T>
 ASCENDRT_INLINE void InitOutput(const GlobalTensor<T>& dst, uint32_t count, Given<T> value = 0,
                                 Site site = {}) {
-  InitGlobalMemory(dst, count, value, site);
+  fill_global("InitOutput", bytes_of(dst), count, bits_of(value), sizeof(T), site);
 }
 
 }  // namespace ascendrt::device

@@ -7,11 +7,18 @@
 
 namespace ascendrt::device {
 
+// An access that is on no pipe and passes no cache.
 ASCENDRT_INLINE void report([[maybe_unused]] const void* address, [[maybe_unused]] size_t size,
                             [[maybe_unused]] uint32_t access, [[maybe_unused]] Site site) {
 #ifdef ASCENDRT_INSTRUMENTED
   ascendrtKernelAccess(address, size, access, site.file, site.line);
 #endif
+}
+
+// An access of an instruction, before it is made.
+ASCENDRT_INLINE void report(const Call& call, const void* address, size_t size, uint32_t access) {
+  report(address, size, access, call.site);
+  ASCENDRT_NOTE(Global, call, address, size, access);
 }
 
 // For what a block may do in a loop while it waits for another, which may not have started yet.
@@ -54,11 +61,11 @@ ASCENDRT_UNSEEN void SetAtomicType() {
   ascendrt::device::core().atomic_loop = ascendrt::device::update_atomically<T>;
 }
 
-#define ASCENDRT_SET_ATOMIC(operation)                                        \
-  template <class T>                                                          \
-  ASCENDRT_UNSEEN void SetAtomic##operation() {                               \
-    SetAtomicType<T>();                                                       \
-    ascendrt::device::core().atomic = ascendrt::device::Atomic::k##operation; \
+#define ASCENDRT_SET_ATOMIC(operation)                                                 \
+  template <class T>                                                                   \
+  ASCENDRT_UNSEEN void SetAtomic##operation(ascendrt::device::Site site = {}) {        \
+    SetAtomicType<T>();                                                                \
+    ascendrt::device::core().set_atomic(ascendrt::device::Atomic::k##operation, site); \
   }
 ASCENDRT_SET_ATOMIC(Add)
 ASCENDRT_SET_ATOMIC(Max)
@@ -66,7 +73,7 @@ ASCENDRT_SET_ATOMIC(Min)
 #undef ASCENDRT_SET_ATOMIC
 
 ASCENDRT_UNSEEN void SetAtomicNone() {
-  ascendrt::device::core().atomic = ascendrt::device::Atomic::kNone;
+  ascendrt::device::core().set_atomic(ascendrt::device::Atomic::kNone, {});
 }
 ASCENDRT_INLINE void DisableDmaAtomic() { SetAtomicNone(); }
 
@@ -99,6 +106,7 @@ ASCENDRT_INLINE void WriteGmByPassDCache(T* address, ascendrt::device::Given<T> 
 
 ASCENDRT_UNSEEN void SetSysWorkspace(uint8_t* workspace) {
   ascendrt::device::core().system_workspace = workspace;
+  ASCENDRT_NOTE(Workspace, workspace);
 }
 ASCENDRT_INLINE void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(workspace); }
 ASCENDRT_INLINE void SetSysWorkSpacePtr(uint8_t* workspace) { SetSysWorkspace(workspace); }
@@ -106,6 +114,7 @@ ASCENDRT_UNSEEN uint8_t* GetSysWorkSpacePtr() { return ascendrt::device::core().
 
 // The start of an operator's workspace belongs to the system.
 ASCENDRT_INLINE uint8_t* GetUserWorkspace(uint8_t* workspace) {
+  ASCENDRT_NOTE(Workspace, workspace);
   return workspace + RESERVED_WORKSPACE;
 }
 

@@ -1,9 +1,70 @@
-// TQue, TQueBind and TBuf: buffers in the unified buffer, and the order in which they pass on.
+// TQue, TQueBind and TBuf: buffers in local memory, and the order in which they pass on.
 #pragma once
 
-#include "ascendrt/memory/tensor.h"
+#include "ascendrt/sync/events.h"
 
 namespace ascendrt::device {
+
+// The flag that EnQue sets. FreeTensor sets its reverse. Only the positions choose it, whatever
+// the kernel does with the tensor.
+constexpr Route route_between(TPosition source, TPosition destination) {
+  const Hardware from = memory_of(source);
+  const Hardware to = memory_of(destination);
+  if (from == Hardware::GM) {
+    return {PIPE_MTE2, to == Hardware::UB ? PIPE_V : to == Hardware::L1 ? PIPE_MTE1 : PIPE_M};
+  }
+  if (from == Hardware::UB) {
+    if (to == Hardware::UB) return {PIPE_MTE2, PIPE_MTE3};
+    return to == Hardware::L1 ? Route{PIPE_MTE3, PIPE_MTE1} : Route{PIPE_V, PIPE_MTE3};
+  }
+  if (from == Hardware::L1) return {PIPE_MTE1, to == Hardware::FIXBUF ? PIPE_FIX : PIPE_M};
+  return {PIPE_M, PIPE_FIX};
+}
+
+// Where the tensors of a TQue at this position come from, and where they go.
+constexpr TPosition source_of(TPosition position) {
+  if (position == TPosition::VECIN || memory_of(position) == Hardware::L1) return TPosition::GM;
+  const bool is_loaded = memory_of(position) != Hardware::UB && position != TPosition::CO1;
+  return is_loaded ? TPosition::A1 : position;
+}
+constexpr TPosition destination_of(TPosition position) {
+  return position == TPosition::VECOUT || position == TPosition::CO1 ? TPosition::GM : position;
+}
+
+// The lowest event id that is free, as a bit; 0 if there is none.
+ASCENDRT_INLINE uint8_t take_queue_id(Route route) {
+  EventTable& table = core().events;
+  uint8_t& queued = table.queued[route.from][route.to];
+  const uint8_t taken = queued | table.allocated[route.from][route.to];
+  const uint8_t bit = ~taken & (taken + 1);
+  queued |= bit;
+  return bit;
+}
+
+// A queue holds an event id from the set to the wait. One of depth 0 has its ids from the start.
+ASCENDRT_INLINE void set_queue_flag(const Slot& slot, Slot::Flag& flag, Route route, uint32_t step,
+                                    Site site) {
+  if (slot.state == Slot::kScratch) return;
+  if (flag.id_bit == 0) flag = {route, take_queue_id(route), false};
+  flag.is_set = true;
+  ASCENDRT_NOTE(Queue, step, slot.buffer, route.from, route.to, site);
+}
+
+ASCENDRT_INLINE void await_queue_flag(const Slot& slot, Slot::Flag& flag, bool keeps_id,
+                                      uint32_t step, Site site) {
+  if (flag.is_set) ASCENDRT_NOTE(Queue, step, slot.buffer, flag.route.from, flag.route.to, site);
+  flag.is_set = false;
+  if (keeps_id) return;
+  core().events.queued[flag.route.from][flag.route.to] &= ~flag.id_bit;
+  flag.id_bit = 0;
+}
+
+// Waits for the flags of the buffers that have been freed.
+ASCENDRT_OUTLINED void drain(Slot* slots, uint32_t count) {
+  for (Slot* slot = slots; slot != slots + count; ++slot) {
+    await_queue_flag(*slot, slot->vacated, false, ASCENDRT_BUFFER_DRAIN, {});
+  }
+}
 
 // The part of a queue that does not depend on its template arguments.
 struct Buffers {
@@ -14,13 +75,15 @@ struct Buffers {
   uint32_t queued = 0;
 };
 
-ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, Site site) {
+ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, uint32_t depth, Site site) {
   if (buffers.count == 0) fault(site, "AllocTensor on a queue that has had no InitBuffer");
   for (uint32_t left = buffers.count; left != 0; --left) {
     Slot* slot = buffers.slots + buffers.cursor;
     if (++buffers.cursor == buffers.count) buffers.cursor = 0;
     if (slot->state == Slot::kFree) {
       slot->state = Slot::kHeld;
+      await_queue_flag(*slot, slot->vacated, depth == 0, ASCENDRT_BUFFER_DRAIN, site);
+      ASCENDRT_NOTE(Queue, ASCENDRT_BUFFER_ALLOCATE, slot->buffer, 0, 0, site);
       return slot;
     }
   }
@@ -29,15 +92,16 @@ ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, Site site) {
         buffers.count);
 }
 
-ASCENDRT_OUTLINED void give_back(Slot* slot, Site site) {
+ASCENDRT_OUTLINED void give_back(Slot* slot, Route route, Site site) {
   if (slot == nullptr) fault(site, "FreeTensor of a tensor that no queue allocated");
   if (slot->state == Slot::kFree) fault(site, "FreeTensor of a buffer that is already free");
+  set_queue_flag(*slot, slot->vacated, {route.to, route.from}, ASCENDRT_BUFFER_FREE, site);
   if (slot->state != Slot::kScratch) slot->state = Slot::kFree;
 }
 
 // A queue of depth 0 keeps no order: its user holds on to the tensor.
 ASCENDRT_OUTLINED void enqueue(Buffers& buffers, Slot** ring, uint32_t depth, Slot* slot,
-                               Site site) {
+                               Route route, Site site) {
   if (slot == nullptr) fault(site, "EnQue of a tensor that no queue allocated");
   if (slot->state == Slot::kFree) fault(site, "EnQue of a buffer that has been freed");
   if (slot->state == Slot::kQueued) fault(site, "EnQue of a buffer that is already in a queue");
@@ -47,6 +111,7 @@ ASCENDRT_OUTLINED void enqueue(Buffers& buffers, Slot** ring, uint32_t depth, Sl
     ring[tail < depth ? tail : tail - depth] = slot;
   }
   ++buffers.queued;
+  set_queue_flag(*slot, slot->filled, route, ASCENDRT_BUFFER_ENQUEUE, site);
   if (slot->state != Slot::kScratch) slot->state = Slot::kQueued;
 }
 
@@ -61,6 +126,7 @@ ASCENDRT_OUTLINED Slot* dequeue(Buffers& buffers, Slot** ring, uint32_t depth, S
   if (slot == nullptr) fault(site, "DeQue of a tensor that no queue allocated");
   if (slot->state == Slot::kFree)
     fault(site, "DeQue of a buffer that was freed while in the queue");
+  await_queue_flag(*slot, slot->filled, depth == 0, ASCENDRT_BUFFER_DEQUEUE, site);
   if (slot->state != Slot::kScratch) slot->state = Slot::kHeld;
   return slot;
 }
@@ -73,7 +139,7 @@ ASCENDRT_INLINE Slot* slot_of(const LocalTensor<T>& tensor) {
 template <class T>
 ASCENDRT_INLINE LocalTensor<T> tensor_of(Slot* slot, TPosition position) {
   return LocalTensor<T>({slot->bytes, slot->offset, reinterpret_cast<AscendC::TBufHandle>(slot),
-                         static_cast<uint8_t>(position)});
+                         static_cast<uint8_t>(position), kChecked ? slot->buffer : 0});
 }
 
 }  // namespace ascendrt::device
@@ -96,15 +162,19 @@ struct TQueConfig {
 template <TPosition kFrom, TPosition kTo, int32_t kDepth, auto kConfig = 0>
 class TQueBind {
   using Site = ascendrt::device::Site;
-  static constexpr TPosition kPosition = kFrom == TPosition::GM ? kTo : kFrom;
-  static_assert(ascendrt::device::is_unified(kPosition) &&
-                    (kTo == TPosition::GM || ascendrt::device::is_unified(kTo)),
-                "queues in the cube core's buffers are not supported");
 
  public:
+  static constexpr TPosition kHome = ascendrt::device::memory_of(kTo) == Hardware::GM ||
+                                             (ascendrt::device::memory_of(kFrom) == Hardware::UB &&
+                                              ascendrt::device::memory_of(kTo) == Hardware::UB)
+                                         ? kFrom
+                                         : kTo;
+  static constexpr auto kRoute = ascendrt::device::route_between(kFrom, kTo);
+  static constexpr bool kKeepsIds = kDepth == 0;
+
   template <class T>
   ASCENDRT_INLINE LocalTensor<T> AllocTensor(Site site = {}) {
-    return ascendrt::device::tensor_of<T>(take_free(buffers_, site), kPosition);
+    return ascendrt::device::tensor_of<T>(take_free(buffers_, kDepth, site), kHome);
   }
   template <class T>
   ASCENDRT_INLINE void AllocTensor(LocalTensor<T>& tensor, Site site = {}) {
@@ -112,24 +182,25 @@ class TQueBind {
   }
   template <class T>
   ASCENDRT_INLINE void FreeTensor(const LocalTensor<T>& tensor, Site site = {}) {
-    give_back(ascendrt::device::slot_of(tensor), site);
+    give_back(ascendrt::device::slot_of(tensor), kRoute, site);
   }
 
   template <class T>
   ASCENDRT_INLINE bool EnQue(const LocalTensor<T>& tensor, Site site = {}) {
-    enqueue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), site);
+    enqueue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), kRoute, site);
     return true;
   }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   ASCENDRT_INLINE bool EnQue(const LocalTensor<T>& tensor, Site site = {}) {
-    return EnQue(tensor, site);
+    constexpr auto kUserRoute = ascendrt::device::route_between(kUserFrom, kUserTo);
+    enqueue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), kUserRoute, site);
+    return true;
   }
 
   template <class T>
   ASCENDRT_INLINE LocalTensor<T> DeQue(Site site = {}) {
     static_assert(kDepth != 0, "a queue of depth 0 takes the tensor as an argument of DeQue");
-    return ascendrt::device::tensor_of<T>(dequeue(buffers_, ring_, kDepth, nullptr, site),
-                                          kPosition);
+    return ascendrt::device::tensor_of<T>(dequeue(buffers_, ring_, kDepth, nullptr, site), kHome);
   }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   ASCENDRT_INLINE LocalTensor<T> DeQue(Site site = {}) {
@@ -138,7 +209,7 @@ class TQueBind {
   template <class T>
   ASCENDRT_INLINE void DeQue(LocalTensor<T>& tensor, Site site = {}) {
     tensor = ascendrt::device::tensor_of<T>(
-        dequeue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), site), kPosition);
+        dequeue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), site), kHome);
   }
 
   bool VacantInQue() const { return GetTensorCountInQue() < kDepth; }
@@ -150,8 +221,7 @@ class TQueBind {
     }
     return false;
   }
-  // Queues take no event ids here.
-  void FreeAllEvent() {}
+  ASCENDRT_INLINE void FreeAllEvent() { drain(buffers_.slots, buffers_.count); }
 
   ascendrt::device::Buffers buffers_;
 
@@ -160,15 +230,18 @@ class TQueBind {
 };
 
 template <TPosition kPosition, int32_t kDepth, auto kConfig = 0>
-class TQue : public TQueBind<kPosition, kPosition, kDepth, kConfig> {};
+class TQue : public TQueBind<ascendrt::device::source_of(kPosition),
+                             ascendrt::device::destination_of(kPosition), kDepth, kConfig> {};
 
 template <TPosition kPosition = TPosition::LCM>
 class TBuf {
   using Site = ascendrt::device::Site;
-  static_assert(ascendrt::device::is_unified(kPosition),
-                "the cube core's buffers are not supported");
 
  public:
+  // InitBuffer takes a TBuf as it takes a queue.
+  static constexpr TPosition kHome = kPosition;
+  static constexpr bool kKeepsIds = false;
+
   template <class T>
   ASCENDRT_INLINE LocalTensor<T> Get(Site site = {}) const {
     if (buffers_.count == 0) ascendrt::device::fault(site, "this TBuf has had no InitBuffer");

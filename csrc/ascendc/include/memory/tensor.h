@@ -1,8 +1,7 @@
-// GlobalTensor and LocalTensor: typed views of global memory and of the unified buffer.
+// GlobalTensor and LocalTensor: typed views of global memory and of a core's local memories.
 #pragma once
 
-#include "ascendrt/memory/global_memory.h"
-#include "ascendrt/memory/unified_buffer.h"
+#include "ascendrt/memory/local_memory.h"
 
 #ifndef K_MAX_SHAPE_DIM
 #define K_MAX_SHAPE_DIM 8
@@ -25,9 +24,10 @@ enum class CacheRwMode : uint8_t { READ = 1, WRITE = 2, RW = 3 };
 // Kernels fill this in by hand, to place a tensor where they like.
 struct TBuffAddr {
   uint32_t dataLen = 0;     // in bytes
-  uint64_t bufferAddr = 0;  // an offset in the unified buffer
+  uint64_t bufferAddr = 0;  // an offset in the position's memory
   TBufHandle bufferHandle = nullptr;
   uint8_t logicPos = static_cast<uint8_t>(TPosition::VECCALC);
+  uint32_t buffer = 0;  // the number by which the checker knows it
 };
 
 }  // namespace AscendC
@@ -36,14 +36,53 @@ namespace ascendrt::device {
 
 using AscendC::TPosition;
 
+// The two pipes of a flag.
+struct Route {
+  pipe_t from;
+  pipe_t to;
+};
+
 // One buffer that InitBuffer made. A tensor's handle points at it.
 struct Slot {
   enum State : uint8_t { kFree, kHeld, kQueued, kScratch };
+  // A flag that the queue has set and not yet waited for.
+  struct Flag {
+    Route route;
+    uint8_t id_bit;  // the event id that it holds, if any
+    bool is_set;
+  };
   uint32_t offset;
   uint32_t bytes;
   AscendC::TTagType tag;
+  uint32_t buffer;
+  Flag filled;   // by EnQue
+  Flag vacated;  // by FreeTensor
   State state;
 };
+
+ASCENDRT_INLINE Local local_of(const AscendC::TBuffAddr& address) {
+  // A position that was left at zero, which is GM, means the unified buffer.
+  const Hardware memory = memory_of(static_cast<TPosition>(address.logicPos));
+  return {address.bufferAddr, memory == Hardware::GM ? Hardware::UB : memory,
+          kChecked ? address.buffer : 0};
+}
+
+ASCENDRT_OUTLINED void check_placed(Local at, uint64_t bytes, Site site) {
+  const Call call{"LocalTensor", site};
+  check_aligned(call, "address", at);
+  locate(call, at, bytes);
+}
+
+// What the scalar unit reaches for GetValue and its like.
+ASCENDRT_UNSEEN uint8_t* scalar_local(const char* name, Local at, uint32_t bytes, uint32_t use,
+                                      Site site) {
+  return access_local({name, site, PIPE_S}, at, bytes, use);
+}
+
+ASCENDRT_UNSEEN void scalar_global(const char* name, const void* address, uint32_t bytes,
+                                   uint32_t access, Site site) {
+  report({name, site, PIPE_S}, address, bytes, access);
+}
 
 // What an operator between tensors gives; it runs when it is assigned to a tensor.
 template <class Operation, class T>
@@ -64,13 +103,12 @@ class LocalTensor {
   LocalTensor() = default;
   ASCENDRT_INLINE explicit LocalTensor(const TBuffAddr& address) : address_(address) {}
   ASCENDRT_INLINE LocalTensor(TPosition position, uint64_t address, uint32_t size, Site site = {}) {
-    if (!ascendrt::device::is_unified(position)) {
-      ascendrt::device::fault(site, "a LocalTensor in the cube core's buffers is not supported");
-    }
     address_.logicPos = static_cast<uint8_t>(position);
     InitBuffer(address, size);
-    ascendrt::device::reach_aligned({"LocalTensor", site}, "address", address_.bufferAddr,
-                                    size * kBits / 8);
+    // The cube's memories are checked only at each access: libraries claim more than there is.
+    if (ascendrt::device::memory_of(position) == Hardware::UB) {
+      check_placed(ascendrt::device::local_of(address_), size * kBits / 8, site);
+    }
   }
 
   ASCENDRT_INLINE LocalTensor operator[](uint32_t offset) const {
@@ -87,14 +125,16 @@ class LocalTensor {
   }
 
   ASCENDRT_INLINE T GetValue(uint32_t index, Site site = {}) const {
-    return ascendrt::device::peek_unseen<T>(element("GetValue", index, site));
+    return ascendrt::device::peek_unseen<T>(element("GetValue", index, ASCENDRT_LOCAL_READ, site));
   }
   template <class U>
   ASCENDRT_INLINE void SetValue(uint32_t index, U value, Site site = {}) const {
-    ascendrt::device::poke_unseen(element("SetValue", index, site), static_cast<T>(value));
+    ascendrt::device::poke_unseen(element("SetValue", index, ASCENDRT_LOCAL_WRITE, site),
+                                  static_cast<T>(value));
   }
   ASCENDRT_INLINE T& operator()(uint32_t index, Site site = {}) const {
-    return *reinterpret_cast<T*>(element("An element access", index, site));
+    return *reinterpret_cast<T*>(
+        element("An element access", index, ASCENDRT_LOCAL_REFERENCE, site));
   }
 
   template <class Operation, class U>
@@ -103,7 +143,7 @@ class LocalTensor {
   }
 
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
-    return ascendrt::device::unified_address((*this)[offset].address_.bufferAddr);
+    return address_of(ascendrt::device::local_of((*this)[offset].address_));
   }
   ASCENDRT_INLINE uint32_t GetSize() const { return address_.dataLen * uint64_t{8} / kBits; }
   ASCENDRT_INLINE void SetSize(uint32_t size) { address_.dataLen = size * kBits / 8; }
@@ -118,7 +158,9 @@ class LocalTensor {
     address_ = other[offset].address_;
   }
   ASCENDRT_INLINE void InitBuffer(uint64_t address, uint32_t size) {
-    address_.bufferAddr = ascendrt::device::unified_offset(address);
+    address_.bufferAddr =
+        ascendrt::device::local_at(address, ascendrt::device::local_of(address_).memory).offset;
+    address_.buffer = 0;
     SetSize(size);
   }
 
@@ -129,10 +171,11 @@ class LocalTensor {
   TBuffAddr address_;
 
  private:
-  ASCENDRT_INLINE uint8_t* element(const char* name, uint32_t index, Site site) const {
+  ASCENDRT_INLINE uint8_t* element(const char* name, uint32_t index, uint32_t use,
+                                   Site site) const {
     static_assert(kBits >= 8, "int4b_t elements cannot be reached one by one");
-    return ascendrt::device::reach({name, site}, address_.bufferAddr + index * sizeof(T),
-                                   sizeof(T));
+    return scalar_local(name, ascendrt::device::local_of(address_) + index * sizeof(T), sizeof(T),
+                        use, site);
   }
 
   ascendrt::device::Slot& slot(Site site) const {
@@ -170,11 +213,11 @@ class GlobalTensor {
   }
 
   ASCENDRT_INLINE T GetValue(uint64_t index, Site site = {}) const {
-    ascendrt::device::report(address_ + index, sizeof(T), ASCENDRT_ACCESS_READ, site);
+    scalar_global("GetValue", address_ + index, sizeof(T), ASCENDRT_ACCESS_READ, site);
     return ascendrt::device::peek_unseen<T>(address_ + index);
   }
   ASCENDRT_INLINE void SetValue(uint64_t index, T value, Site site = {}) const {
-    ascendrt::device::report(address_ + index, sizeof(T), ASCENDRT_ACCESS_WRITE, site);
+    scalar_global("SetValue", address_ + index, sizeof(T), ASCENDRT_ACCESS_WRITE, site);
     ascendrt::device::poke_unseen(address_ + index, value);
   }
   ASCENDRT_INLINE T& operator()(uint64_t index) const { return address_[index]; }
@@ -192,19 +235,27 @@ class GlobalTensor {
   uint64_t bufferSize_ = 0;  // in elements; 0 where it was not given
 };
 
-// Hands out the unified buffer from its start, for kernels that use no TPipe.
+// Hands out a local memory from its start, for kernels that use no TPipe.
 template <Hardware kHardware = Hardware::UB>
 class LocalMemAllocator {
   using Site = ascendrt::device::Site;
-  static_assert(kHardware == Hardware::UB, "the cube core's buffers are not supported");
+  // By Hardware.
+  static constexpr TPosition kPositions[] = {TPosition::GM, TPosition::VECCALC,  TPosition::A1,
+                                             TPosition::A2, TPosition::B2,       TPosition::CO1,
+                                             TPosition::C2, TPosition::C2PIPE2GM};
 
  public:
   uint32_t GetCurAddr() const { return next_; }
 
   template <TPosition kPosition, class T>
   ASCENDRT_INLINE LocalTensor<T> Alloc(uint32_t size, Site site = {}) {
-    const LocalTensor<T> tensor(kPosition, next_, size, site);
-    next_ += ascendrt::device::whole_blocks(tensor.address_.dataLen);
+    static_assert(ascendrt::device::memory_of(kPosition) == kHardware,
+                  "this position is not in the allocator's memory");
+    LocalTensor<T> tensor(kPosition, next_, size, site);
+    const uint32_t bytes = ascendrt::device::whole_blocks(tensor.address_.dataLen);
+    tensor.address_.buffer =
+        ASCENDRT_NOTE(Buffer, ascendrt::device::local_of(tensor.address_), bytes, site);
+    next_ += bytes;
     return tensor;
   }
   template <TPosition kPosition, class T, uint32_t kSize>
@@ -213,7 +264,7 @@ class LocalMemAllocator {
   }
   template <class T>
   ASCENDRT_INLINE LocalTensor<T> Alloc(uint32_t size, Site site = {}) {
-    return Alloc<TPosition::VECCALC, T>(size, site);
+    return Alloc<kPositions[static_cast<int>(kHardware)], T>(size, site);
   }
   template <class T, uint32_t kSize>
   ASCENDRT_INLINE LocalTensor<T> Alloc(Site site = {}) {
@@ -232,8 +283,8 @@ using AscendC::GlobalTensor;
 using AscendC::LocalTensor;
 
 template <class T>
-ASCENDRT_INLINE uint64_t offset_of(const LocalTensor<T>& tensor) {
-  return tensor.address_.bufferAddr;
+ASCENDRT_INLINE Local local_of(const LocalTensor<T>& tensor) {
+  return local_of(tensor.address_);
 }
 
 template <class T>

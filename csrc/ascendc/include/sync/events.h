@@ -1,9 +1,8 @@
 // Synchronisation between one core's pipes. Here every operation is complete when it returns, so
-// all that is left to do is to find a wait that would never end on the chip.
+// all that is left to do is to find a wait that would never end on the chip, and tell the checker.
 #pragma once
 
-#include "ascendrt/base/block.h"
-#include "ascendrt/base/bytes.h"
+#include "ascendrt/memory/tensor.h"
 
 enum event_t : uint8_t {
   EVENT_ID0,
@@ -37,11 +36,6 @@ enum class HardEvent : uint8_t { ASCENDRT_HARD_EVENTS(ASCENDRT_EVENT_NAME) MAX }
 
 namespace ascendrt::device {
 
-struct Route {
-  pipe_t from;
-  pipe_t to;
-};
-
 #define ASCENDRT_EVENT_ROUTE(from, to) {PIPE_##from, PIPE_##to},
 constexpr Route kRoutes[] = {ASCENDRT_HARD_EVENTS(ASCENDRT_EVENT_ROUTE)};
 #undef ASCENDRT_EVENT_ROUTE
@@ -64,9 +58,11 @@ ASCENDRT_OUTLINED EventTable& events(int32_t id, Site site) {
   return state.events;
 }
 
-ASCENDRT_OUTLINED void raise_flag(Route route, int32_t id, Site site) {
+ASCENDRT_OUTLINED void raise_flag(Route route, int32_t id, Site site,
+                                  uint32_t step = ASCENDRT_FLAG_SET) {
   uint8_t& pending = events(id, site).pending[route.from][route.to][id];
   if (pending != UINT8_MAX) ++pending;
+  ASCENDRT_NOTE(Flag, step, route.from, route.to, id, site);
 }
 
 ASCENDRT_OUTLINED void await_flag(Route route, int32_t id, Site site) {
@@ -76,13 +72,17 @@ ASCENDRT_OUTLINED void await_flag(Route route, int32_t id, Site site) {
           kPipeNames[route.from], kPipeNames[route.to], id);
   }
   --pending;
+  ASCENDRT_NOTE(Flag, ASCENDRT_FLAG_WAIT, route.from, route.to, id, site);
 }
 
 ASCENDRT_OUTLINED AscendC::TEventID first_free_event(AscendC::HardEvent event, bool take,
                                                      Site site) {
   const Route route = route_of(event);
-  uint8_t& allocated = events(0, site).allocated[route.from][route.to];
-  const int id = __builtin_ctz(~uint32_t{allocated});
+  EventTable& table = events(0, site);
+  uint8_t& allocated = table.allocated[route.from][route.to];
+  const uint8_t taken = allocated | table.queued[route.from][route.to];
+  // A queue's flag is kept apart from the kernel's own, so its id can be shared if none is left.
+  const int id = __builtin_ctz(~uint32_t{taken != UINT8_MAX ? taken : allocated});
   if (id == EventTable::kIds) {
     fault(site, "all 8 event ids of %s_%s are allocated; release one with ReleaseEventID",
           kPipeNames[route.from], kPipeNames[route.to]);
@@ -99,7 +99,10 @@ ASCENDRT_OUTLINED void release_event(AscendC::HardEvent event, int32_t id, Site 
 
 }  // namespace ascendrt::device
 
-ASCENDRT_INLINE void pipe_barrier(pipe_t /*pipe*/) { ascendrt::device::compiler_fence(); }
+ASCENDRT_INLINE void pipe_barrier(pipe_t pipe) {
+  ascendrt::device::order_pipes(pipe, pipe);
+  ascendrt::device::compiler_fence();
+}
 
 ASCENDRT_INLINE void set_flag(pipe_t from, pipe_t to, int32_t id,
                               ascendrt::device::Site site = {}) {

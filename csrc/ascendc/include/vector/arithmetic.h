@@ -19,7 +19,7 @@
   ASCENDRT_INLINE void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, int32_t count, \
                             Site site = {}) {                                                    \
     ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                        \
-    run_counted(kMap<Name##Lanes, T>, offset_of(dst), offset_of(src), offset_of(src), 0, count,  \
+    run_counted(kMap<Name##Lanes, T>, local_of(dst), local_of(src), local_of(src), 0, count,     \
                 site);                                                                           \
   }                                                                                              \
   template <class T, bool kSetMask = true>                                                       \
@@ -40,14 +40,14 @@
     run_binary(kMap<Name##Lanes, T>, dst, src0, src1, mask, kSetMask, repeats, params, site); \
   }
 
-#define ASCENDRT_BINARY_COUNTED(Name, Element, ...)                                              \
-  template <class T>                                                                             \
-  ASCENDRT_INLINE void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0,               \
-                            const LocalTensor<T>& src1, int32_t count, Site site = {}) {         \
-    ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                        \
-    run_counted(kMap<Name##Lanes, Element>, offset_of(dst), offset_of(src0), offset_of(src1), 0, \
-                count, site);                                                                    \
-  }                                                                                              \
+#define ASCENDRT_BINARY_COUNTED(Name, Element, ...)                                           \
+  template <class T>                                                                          \
+  ASCENDRT_INLINE void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0,            \
+                            const LocalTensor<T>& src1, int32_t count, Site site = {}) {      \
+    ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                     \
+    run_counted(kMap<Name##Lanes, Element>, local_of(dst), local_of(src0), local_of(src1), 0, \
+                count, site);                                                                 \
+  }                                                                                           \
   ASCENDRT_EXPORT(Name)
 
 #define ASCENDRT_BINARY(Name, expression, ...)          \
@@ -75,7 +75,7 @@
                             int32_t count, Site site = {}) {                                       \
     ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                          \
     if constexpr (kSetMask) {                                                                      \
-      run_counted(kMap<Name##Lanes, T>, offset_of(dst), offset_of(src), offset_of(src),            \
+      run_counted(kMap<Name##Lanes, T>, local_of(dst), local_of(src), local_of(src),               \
                   bits_of(scalar), count, site);                                                   \
     } else {                                                                                       \
       Name<T, false>(dst, src, scalar, AscendC::MASK_PLACEHOLDER, 1, {}, site);                    \
@@ -164,7 +164,7 @@ constexpr const Instruction& accumulating() {
 template <class D, class S>
 ASCENDRT_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<S>& src, Given<S> scalar,
                           int32_t count, Site site = {}) {
-  run_counted(accumulating<AxpyLanes, D, S>(), offset_of(dst), offset_of(src), offset_of(src),
+  run_counted(accumulating<AxpyLanes, D, S>(), local_of(dst), local_of(src), local_of(src),
               bits_of(scalar), count, site);
 }
 
@@ -179,8 +179,8 @@ ASCENDRT_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<S>& src, 
 template <class D, class S>
 ASCENDRT_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<S>& src0,
                                const LocalTensor<S>& src1, int32_t count, Site site = {}) {
-  run_counted(accumulating<MulAddDstLanes, D, S>(), offset_of(dst), offset_of(src0),
-              offset_of(src1), 0, count, site);
+  run_counted(accumulating<MulAddDstLanes, D, S>(), local_of(dst), local_of(src0), local_of(src1),
+              0, count, site);
 }
 
 template <class D, class S, bool kSetMask = true>

@@ -117,7 +117,7 @@ ASCENDRT_INLINE const Instruction& cast_instruction(RoundMode mode, Site site) {
 template <class D, class S>
 ASCENDRT_INLINE void Cast(const LocalTensor<D>& dst, const LocalTensor<S>& src, RoundMode mode,
                           uint32_t count, Site site = {}) {
-  run_counted(cast_instruction<D, S>(mode, site), offset_of(dst), offset_of(src), offset_of(src),
+  run_counted(cast_instruction<D, S>(mode, site), local_of(dst), local_of(src), local_of(src),
               static_cast<uint64_t>(mode), static_cast<int32_t>(count), site);
 }
 

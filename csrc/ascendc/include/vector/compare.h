@@ -24,10 +24,11 @@ struct Second {
   ASCENDRT_INLINE Second(const Operand& operand) : tensor(operand), is_tensor(true) {}
   ASCENDRT_INLINE Second(uint64_t bits) : scalar(bits) {}
 
-  ASCENDRT_INLINE void read(const Call& call, uint64_t repeat, Bits mask, uint32_t element_bytes,
+  ASCENDRT_INLINE Bits read(const Call& call, uint64_t repeat, Bits mask, uint32_t element_bytes,
                             Staged& to) const {
     if (is_tensor) return read_repeat(call, tensor, repeat, mask, to);
     if (repeat == 0) fill_bytes(to.bytes, kRepeatBytes, scalar, element_bytes);
+    return 0;
   }
 
   Operand tensor{};
@@ -57,22 +58,26 @@ ASCENDRT_OUTLINED Bits compare_repeat(const Staged& first, const Staged& second,
 
 // The chip compares whole repeats whatever the mask is, and packs their bits side by side.
 template <class T>
-ASCENDRT_OUTLINED void compare(uint64_t dst, const Operand& a, const Second& b, CMPMODE mode,
+ASCENDRT_OUTLINED void compare(Local dst, const Operand& a, const Second& b, CMPMODE mode,
                                uint64_t repeats, const Call& call) {
   constexpr uint32_t kBytes = kWidth<T> / 8;
   if (repeats == 0) return;
-  uint8_t* to = reach_aligned(call, "destination", dst, repeats * kBytes);
+  check_aligned(call, "destination", dst);
   Staged staged[2];
-  for (uint64_t repeat = 0; repeat < repeats; ++repeat, to += kBytes) {
-    read_repeat(call, a, repeat, first_bits(kWidth<T>), staged[0]);
-    b.read(call, repeat, first_bits(kWidth<T>), sizeof(T), staged[1]);
+  for (uint64_t repeat = 0; repeat < repeats; ++repeat, dst = dst + kBytes) {
+    Bits undefined = read_repeat(call, a, repeat, first_bits(kWidth<T>), staged[0]);
+    undefined |= b.read(call, repeat, first_bits(kWidth<T>), sizeof(T), staged[1]);
     poke<std::conditional_t<kBytes == 8, uint64_t, Bits>>(
-        to, compare_repeat<T>(staged[0], staged[1], mode, call));
+        write_local(call, dst, kBytes), compare_repeat<T>(staged[0], staged[1], mode, call));
+    // A byte of the result is undefined only if all its bits are.
+    for (uint32_t byte = 0; kChecked && undefined != 0; ++byte, undefined >>= 8) {
+      if ((undefined & 0xFF) == 0xFF) spoil_local(call, dst + byte, 1);
+    }
   }
 }
 
 template <class T>
-ASCENDRT_INLINE void compare_counted(uint64_t dst, const LocalTensor<T>& a, const Second& b,
+ASCENDRT_INLINE void compare_counted(Local dst, const LocalTensor<T>& a, const Second& b,
                                      CMPMODE mode, uint32_t count, const Call& call) {
   compare<T>(dst, operand(a), b, mode,
              whole_units(call, count * sizeof(T), kRepeatBytes, "round the count up"), call);
@@ -82,14 +87,14 @@ template <class T, class U>
 ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0,
                              const LocalTensor<T>& src1, CMPMODE mode, uint32_t count,
                              Site site = {}) {
-  compare_counted(offset_of(dst), src0, operand(src1), mode, count, {"Compare", site});
+  compare_counted(local_of(dst), src0, operand(src1), mode, count, {"Compare", site});
 }
 
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0,
                              const LocalTensor<T>& src1, CMPMODE mode, Mask /*ignored*/,
                              uint8_t repeats, const BinaryRepeatParams& params, Site site = {}) {
-  compare<T>(offset_of(dst), operand(src0, params.src0BlkStride, params.src0RepStride),
+  compare<T>(local_of(dst), operand(src0, params.src0BlkStride, params.src0RepStride),
              operand(src1, params.src1BlkStride, params.src1RepStride), mode, repeats,
              {"Compare", site});
 }
@@ -109,15 +114,15 @@ ASCENDRT_OUTLINED void Compare(const LocalTensor<T>& src0, const LocalTensor<T>&
 template <class T, class U>
 ASCENDRT_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src,
                                    Given<T> scalar, CMPMODE mode, uint32_t count, Site site = {}) {
-  compare_counted(offset_of(dst), src, bits_of(scalar), mode, count, {"CompareScalar", site});
+  compare_counted(local_of(dst), src, bits_of(scalar), mode, count, {"CompareScalar", site});
 }
 
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src,
                                    Given<T> scalar, CMPMODE mode, Mask /*ignored*/, uint8_t repeats,
                                    const UnaryRepeatParams& params, Site site = {}) {
-  compare<T>(offset_of(dst), operand(src, params.srcBlkStride, params.srcRepStride),
-             bits_of(scalar), mode, repeats, {"CompareScalar", site});
+  compare<T>(local_of(dst), operand(src, params.srcBlkStride, params.srcRepStride), bits_of(scalar),
+             mode, repeats, {"CompareScalar", site});
 }
 
 template <class T, class U>
@@ -135,51 +140,68 @@ ASCENDRT_INLINE void Compares(const LocalTensor<U>& dst, const LocalTensor<T>& s
 
 template <class T>
 ASCENDRT_UNSEEN void GetCmpMask(const LocalTensor<T>& dst, Site site = {}) {
-  poke(reach_aligned({"GetCmpMask", site}, "destination", offset_of(dst), sizeof(Bits)),
-       core().comparison);
+  const Call call{"GetCmpMask", site};
+  check_aligned(call, "destination", local_of(dst));
+  poke(write_local(call, local_of(dst), sizeof(Bits)), core().comparison);
 }
 
 template <class T>
 ASCENDRT_UNSEEN void SetCmpMask(const LocalTensor<T>& src, Site site = {}) {
-  core().comparison =
-      peek<Bits>(reach_aligned({"SetCmpMask", site}, "source", offset_of(src), sizeof(Bits)));
+  const Call call{"SetCmpMask", site};
+  check_aligned(call, "source", local_of(src));
+  core().comparison = peek<Bits>(read_local(call, local_of(src), sizeof(Bits)));
 }
 
-constexpr uint64_t kFromRegister = ~uint64_t{0};
+constexpr Local kFromRegister{0, Hardware::MAX};
+
+// Tells the checker of the bytes that hold the bits of `mask`. Gives the bits that are undefined.
+ASCENDRT_OUTLINED Bits read_choices(const Call& call, Local at, Bits mask) {
+  uint64_t bytes = 0;
+  for (uint32_t byte = 0; mask != 0; ++byte, mask >>= 8) bytes |= ((mask & 0xFF) != 0) << byte;
+  Bits undefined = 0;
+  uint64_t junk = ASCENDRT_NOTE(Lanes, call, at, 8, bytes, ASCENDRT_LOCAL_READ, 0);
+  for (; junk != 0; junk &= junk - 1) undefined |= Bits{0xFF} << 8 * __builtin_ctzll(junk);
+  return undefined;
+}
 
 // `choices` is where the bits are, or kFromRegister.
 template <class T>
-ASCENDRT_OUTLINED void select_by(const Operand& dst, uint64_t choices, const Operand& a,
+ASCENDRT_OUTLINED void select_by(const Operand& dst, Local choices, const Operand& a,
                                  const Second& b, SELMODE mode, const Repeats& repeats, Site site) {
   ASCENDRT_TAKES(Select, T, half, float);
   const Call call{"Select", site};
   if (b.is_tensor == (mode == SELMODE::VSEL_TENSOR_SCALAR_MODE)) {
     fault(site, "Select takes a scalar with VSEL_TENSOR_SCALAR_MODE, and only with it");
   }
-  if (choices != kFromRegister) check_aligned(call, "selMask", choices);
+  const bool in_memory = choices.memory != kFromRegister.memory;
+  if (in_memory) check_aligned(call, "selMask", choices);
+  // The chip's Select has barriers between its steps.
+  order_pipes(PIPE_V, PIPE_V);
   constexpr uint32_t kBytes = kWidth<T> / 8;
   Bits bits = core().comparison;
+  Bits undecided = 0;
   Staged staged[2];
   for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
-    if (choices != kFromRegister && (repeat == 0 || mode != SELMODE::VSEL_CMPMASK_SPR)) {
-      bits = peek<std::conditional_t<kBytes == 8, uint64_t, Bits>>(
-          reach(call, choices + repeat * kBytes, kBytes));
-    }
     const Bits mask = repeats.mask_of(repeat);
-    read_repeat(call, a, repeat, mask, staged[0]);
-    b.read(call, repeat, mask, sizeof(T), staged[1]);
+    if (in_memory && (repeat == 0 || mode != SELMODE::VSEL_CMPMASK_SPR)) {
+      const Local at = choices + repeat * kBytes;
+      bits = peek<std::conditional_t<kBytes == 8, uint64_t, Bits>>(locate(call, at, kBytes));
+      if (kChecked) undecided = read_choices(call, at, mask);
+    }
+    Bits undefined = undecided | (read_repeat(call, a, repeat, mask, staged[0]) & bits);
+    undefined |= b.read(call, repeat, mask, sizeof(T), staged[1]) & ~bits;
     for (uint32_t i = 0; i < kWidth<T>; i += kLanes, compiler_fence()) {
       const auto first = convert<Raw<T>>(lanes_from_bits(static_cast<uint64_t>(bits >> i)));
       store_lanes<Raw<T>>(staged[0].bytes, i,
                           (load_lanes<Raw<T>>(staged[0].bytes, i) & first) |
                               (load_lanes<Raw<T>>(staged[1].bytes, i) & ~first));
     }
-    write_repeat(call, dst, repeat, mask, staged[0]);
+    write_repeat(call, dst, repeat, mask, staged[0], undefined);
   }
 }
 
 template <class T>
-ASCENDRT_INLINE void select_masked(const LocalTensor<T>& dst, uint64_t choices,
+ASCENDRT_INLINE void select_masked(const LocalTensor<T>& dst, Local choices,
                                    const LocalTensor<T>& src0, const Second& b, SELMODE mode,
                                    Mask mask, bool set_mask, uint8_t repeats,
                                    const BinaryRepeatParams& params, Site site) {
@@ -192,7 +214,7 @@ template <class T, class U>
 ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
                             const LocalTensor<T>& src0, const LocalTensor<T>& src1, SELMODE mode,
                             uint32_t count, Site site = {}) {
-  select_by<T>(operand(dst), offset_of(choices), operand(src0), operand(src1), mode,
+  select_by<T>(operand(dst), local_of(choices), operand(src0), operand(src1), mode,
                counted_repeats({"Select", site}, count, kWidth<T>), site);
 }
 
@@ -200,7 +222,7 @@ template <class T, class U>
 ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
                             const LocalTensor<T>& src0, Given<T> scalar, SELMODE mode,
                             uint32_t count, Site site = {}) {
-  select_by<T>(operand(dst), offset_of(choices), operand(src0), bits_of(scalar), mode,
+  select_by<T>(operand(dst), local_of(choices), operand(src0), bits_of(scalar), mode,
                counted_repeats({"Select", site}, count, kWidth<T>), site);
 }
 
@@ -210,7 +232,7 @@ ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& cho
                             const LocalTensor<T>& src0, const LocalTensor<T>& src1, SELMODE mode,
                             Mask mask, uint8_t repeats, const BinaryRepeatParams& params,
                             Site site = {}) {
-  select_masked(dst, offset_of(choices), src0,
+  select_masked(dst, local_of(choices), src0,
                 operand(src1, params.src1BlkStride, params.src1RepStride), mode, mask, true,
                 repeats, params, site);
 }
@@ -219,7 +241,7 @@ template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
                             const LocalTensor<T>& src0, Given<T> scalar, SELMODE mode, Mask mask,
                             uint8_t repeats, const BinaryRepeatParams& params, Site site = {}) {
-  select_masked(dst, offset_of(choices), src0, bits_of(scalar), mode, mask, true, repeats, params,
+  select_masked(dst, local_of(choices), src0, bits_of(scalar), mode, mask, true, repeats, params,
                 site);
 }
 
@@ -228,9 +250,9 @@ template <class T, SELMODE kMode>
 ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
                             const LocalTensor<T>& src1, uint8_t repeats,
                             const BinaryRepeatParams& params, Site site = {}) {
-  const uint64_t choices = kMode == SELMODE::VSEL_CMPMASK_SPR
-                               ? kFromRegister
-                               : unified_offset(static_cast<uint32_t>(core().comparison));
+  const Local choices = kMode == SELMODE::VSEL_CMPMASK_SPR
+                            ? kFromRegister
+                            : local_at(static_cast<uint32_t>(core().comparison));
   select_masked(dst, choices, src0, operand(src1, params.src1BlkStride, params.src1RepStride),
                 kMode, 0, false, repeats, params, site);
 }
@@ -240,7 +262,7 @@ template <class T, class U>
 ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
                             const LocalTensor<T>& src0, uint8_t repeats,
                             const BinaryRepeatParams& params, Site site = {}) {
-  select_masked(dst, offset_of(choices), src0, static_cast<uint64_t>(core().comparison),
+  select_masked(dst, local_of(choices), src0, static_cast<uint64_t>(core().comparison),
                 SELMODE::VSEL_TENSOR_SCALAR_MODE, 0, false, repeats, params, site);
 }
 

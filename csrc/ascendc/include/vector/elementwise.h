@@ -25,6 +25,8 @@ struct Instruction {
   uint8_t dst_bits;
   uint8_t src_bits;
   Result result;
+  bool reads_dst = false;
+  bool reads_src = true;
 };
 
 // In saturation mode a half becomes the largest finite one, or 0 for NaN. The chip does not
@@ -61,15 +63,23 @@ ASCENDRT_OUTLINED void run_on_copies(const Instruction& instruction, uint8_t* ds
 }
 
 // Operands that lie side by side. One that the operation does not have repeats another.
-ASCENDRT_OUTLINED void run_dense(const Instruction& instruction, uint64_t dst_offset,
-                                 uint64_t a_offset, uint64_t b_offset, uint64_t scalar,
+ASCENDRT_OUTLINED void run_dense(const Instruction& instruction, const Local& to,
+                                 const Local& first, const Local& second, uint64_t scalar,
                                  uint64_t count, const Call& call) {
   const size_t dst_bits = instruction.dst_bits;
   const size_t src_bits = instruction.src_bits;
+  const uint64_t dst_bytes = (count * dst_bits + 7) / 8;
   const uint64_t src_bytes = (count * src_bits + 7) / 8;
-  uint8_t* dst = reach_aligned(call, "destination", dst_offset, (count * dst_bits + 7) / 8);
-  const uint8_t* a = reach_aligned(call, "source", a_offset, src_bytes);
-  const uint8_t* b = reach_aligned(call, "second source", b_offset, src_bytes);
+  check_aligned(call, "destination", to);
+  check_aligned(call, "source", first);
+  check_aligned(call, "second source", second);
+  const uint64_t read = !kChecked || instruction.reads_src ? src_bytes : 0;
+  const uint8_t* a = read_local(call, first, read);
+  const uint8_t* b = read_local(call, second, read);
+  // Two 4-bit elements share a byte.
+  uint8_t* dst =
+      write_local(call, to, dst_bytes, dst_bits == 4 || src_bits == 4 ? (count + 1) / 2 : count,
+                  {first, read}, {second, read}, {to, instruction.reads_dst ? dst_bytes : 0});
 
   // A result that is wider than its source and lies over it is made from the end backwards.
   const bool backwards = dst_bits > src_bits && dst >= a && dst < a + src_bytes;
@@ -86,8 +96,8 @@ ASCENDRT_OUTLINED void run_dense(const Instruction& instruction, uint64_t dst_of
   }
 }
 
-ASCENDRT_OUTLINED void run_counted(const Instruction& instruction, uint64_t dst, uint64_t a,
-                                   uint64_t b, uint64_t scalar, int32_t count, Site site) {
+ASCENDRT_OUTLINED void run_counted(const Instruction& instruction, Local dst, Local a, Local b,
+                                   uint64_t scalar, int32_t count, Site site) {
   if (count < 0) fault(site, "%s was given a negative count, %d", instruction.name, count);
   core().reset_mask();
   if (count != 0) run_dense(instruction, dst, a, b, scalar, count, {instruction.name, site});
@@ -104,23 +114,27 @@ ASCENDRT_OUTLINED void run_repeats(const Instruction& instruction, const Operand
   fill_bytes(reinterpret_cast<uint8_t*>(staged), sizeof staged, 0, 8);
   for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
     const Bits mask = repeats.mask_of(repeat);
-    const uint64_t to = dst.block_offset(repeat, 0);
-    const uint64_t from[] = {a.block_offset(repeat, 0), b.block_offset(repeat, 0)};
-    const bool trails = to - from[0] - 1 < kRepeatBytes - 1 || to - from[1] - 1 < kRepeatBytes - 1;
+    const Local to = dst.block_at(repeat, 0);
+    const Local from[] = {a.block_at(repeat, 0), b.block_at(repeat, 0)};
+    const bool trails = to.offset - from[0].offset - 1 < kRepeatBytes - 1 ||
+                        to.offset - from[1].offset - 1 < kRepeatBytes - 1;
     if (dense && !trails && (mask & (mask + 1)) == 0) {
       const int leading = __builtin_popcountll(mask) + __builtin_popcountll(mask >> 64);
       run_dense(instruction, to, from[0], from[1], scalar, leading, call);
       continue;
     }
-    check_aligned(call, "destination", dst.offset);
-    read_repeat(call, dst, repeat, mask, staged[0]);
-    read_repeat(call, a, repeat, mask, staged[1]);
-    read_repeat(call, b, repeat, mask, staged[2]);
+    check_aligned(call, "destination", dst.at);
+    Bits undefined = 0;
+    if (instruction.reads_dst) undefined |= read_repeat(call, dst, repeat, mask, staged[0]);
+    if (instruction.reads_src) {
+      undefined |= read_repeat(call, a, repeat, mask, staged[1]);
+      undefined |= read_repeat(call, b, repeat, mask, staged[2]);
+    }
     instruction.loop(staged[0].bytes, staged[1].bytes, staged[2].bytes, scalar, repeats.width);
     for (uint32_t i = 0; saturates(instruction) && i < repeats.width; ++i) {
       if ((mask >> i & 1) != 0) saturate(instruction.result, staged[0].bytes + i * dst.bits / 8);
     }
-    write_repeat(call, dst, repeat, mask, staged[0]);
+    write_repeat(call, dst, repeat, mask, staged[0], undefined);
   }
 }
 
@@ -164,15 +178,30 @@ ASCENDRT_OUTLINED void map_lanes(uint8_t* dst, const uint8_t* a, const uint8_t* 
   }
 }
 
+// Whether a lane operation's expression uses the operand of this one-letter name.
+constexpr bool mentions(const char* expression, char operand) {
+  const auto is_letter = [](char c) { return c == '_' || ((c | 32) >= 'a' && (c | 32) <= 'z'); };
+  for (char before = ' '; *expression != '\0'; before = *expression++) {
+    if (*expression == operand && !is_letter(before) && !is_letter(expression[1])) return true;
+  }
+  return false;
+}
+
 template <class Operation, class D, class S = D>
-inline constexpr Instruction kMap{Operation::kName, map_lanes<Operation, D, S>, kBits<D>, kBits<S>,
-                                  kResult<D>};
+inline constexpr Instruction kMap{Operation::kName,
+                                  map_lanes<Operation, D, S>,
+                                  kBits<D>,
+                                  kBits<S>,
+                                  kResult<D>,
+                                  mentions(Operation::kExpression, 'd'),
+                                  mentions(Operation::kExpression, 'a')};
 
 }  // namespace ascendrt::device
 
 #define ASCENDRT_LANE_OPERATION(Name, takes_scalar, expression)                \
   struct Name##Lanes {                                                         \
     static constexpr char kName[] = #Name;                                     \
+    static constexpr char kExpression[] = #expression;                         \
     static constexpr bool kScalar = takes_scalar;                              \
     template <class V>                                                         \
     ASCENDRT_INLINE static V apply([[maybe_unused]] V d, [[maybe_unused]] V a, \

@@ -44,8 +44,8 @@ template <class T>
 ASCENDRT_INLINE void Duplicate(const LocalTensor<T>& dst, Given<T> scalar, int32_t count,
                                Site site = {}) {
   ASCENDRT_MOVES(Duplicate, T);
-  const uint64_t offset = offset_of(dst);
-  run_counted(kMap<DuplicateLanes, Raw<T>>, offset, offset, offset, bits_of(scalar), count, site);
+  const Local to = local_of(dst);
+  run_counted(kMap<DuplicateLanes, Raw<T>>, to, to, to, bits_of(scalar), count, site);
 }
 
 template <class T, bool kSetMask = true>
@@ -69,10 +69,9 @@ ASCENDRT_UNSEEN void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, 
   const Operand from = operand(src, params.srcStride, params.srcRepeatSize);
   if (!core().counting) return run_masked(copy, to, from, from, 0, mask, kSetMask, repeats, site);
   for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
-    const Operand row{from.block_offset(repeat, 0), kBits<T>, from.block_stride,
-                      8 * from.block_stride};
-    run_masked(copy, {to.block_offset(repeat, 0), kBits<T>, to.block_stride, 8 * to.block_stride},
-               row, row, 0, mask, kSetMask, 1, site);
+    const Operand row{from.block_at(repeat, 0), kBits<T>, from.block_stride, 8 * from.block_stride};
+    run_masked(copy, {to.block_at(repeat, 0), kBits<T>, to.block_stride, 8 * to.block_stride}, row,
+               row, 0, mask, kSetMask, 1, site);
   }
 }
 
@@ -84,17 +83,22 @@ ASCENDRT_OUTLINED void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src
   constexpr size_t kTaken = AscendC::BRCB_BROADCAST_NUMBER;
   const Call call{"Brcb", site};
   if (repeats == 0) return;
-  const uint8_t* from = reach_aligned(call, "source", offset_of(src), repeats * kTaken * sizeof(T));
+  check_aligned(call, "source", local_of(src));
+  const Operand to = operand(dst, params.dstBlkStride, params.dstRepStride);
   Staged staged;
   for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
+    const Local taken = local_of(src) + repeat * kTaken * sizeof(T);
+    const uint8_t* from = locate(call, taken, kTaken * sizeof(T));
+    const uint64_t junk = ASCENDRT_NOTE(Lanes, call, taken, kBits<T>, 0xFF, ASCENDRT_LOCAL_READ, 0);
+    Bits undefined = 0;
     for (size_t i = 0; i < kTaken; ++i, from += sizeof(T), compiler_fence()) {
+      if ((junk >> i & 1) != 0) undefined |= first_bits(kWidth<T> / 8) << i * kWidth<T> / 8;
       const auto same = splat(peek<Raw<T>>(from));
       for (size_t at = 0; at < kBlockBytes; at += sizeof same) {
         poke(staged.bytes + i * kBlockBytes + at, same);
       }
     }
-    write_repeat(call, operand(dst, params.dstBlkStride, params.dstRepStride), repeat,
-                 first_bits(kWidth<T>), staged);
+    write_repeat(call, to, repeat, first_bits(kWidth<T>), staged, undefined);
   }
 }
 
@@ -102,14 +106,17 @@ template <class T>
 ASCENDRT_OUTLINED void count_up(const Operand& dst, T first, const Repeats& repeats, Site site) {
   ASCENDRT_TAKES(CreateVecIndex, T, half, float, int16_t, int32_t);
   using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
+  const Call call{"CreateVecIndex", site};
+  order_pipes(PIPE_V, PIPE_V);
   Staged staged;
   Wide value = static_cast<Computed<T>>(first);
   for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
     for (size_t i = 0; i < kWidth<T>; ++i, ++value, compiler_fence()) {
       poke(staged.bytes + i * sizeof(T), static_cast<T>(value));
     }
-    write_repeat({"CreateVecIndex", site}, dst, repeat, repeats.mask_of(repeat), staged);
+    write_repeat(call, dst, repeat, repeats.mask_of(repeat), staged);
   }
+  order_pipes(PIPE_V, PIPE_V);
 }
 
 template <class T>

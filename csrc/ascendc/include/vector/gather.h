@@ -35,21 +35,25 @@ namespace ascendrt::device {
 
 // `offsets` holds one byte offset from `src` for each element.
 template <class Element>
-ASCENDRT_OUTLINED void gather(const Operand& dst, uint64_t src, uint64_t offsets,
-                              const Repeats& repeats, Site site) {
+ASCENDRT_OUTLINED void gather(const Operand& dst, Local src, Local offsets, const Repeats& repeats,
+                              Site site) {
   const Call call{"Gather", site};
   check_aligned(call, "offsets", offsets);
   Staged staged;
   for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
     Bits mask = repeats.mask_of(repeat);
+    Bits undefined = 0;
     for (uint64_t i = 0; mask != 0; ++i, mask >>= 1) {
       if ((mask & 1) == 0) continue;
-      const uint64_t entry = offsets + (repeat * repeats.width + i) * sizeof(uint32_t);
-      const auto from = static_cast<uint32_t>(src + peek<uint32_t>(reach(call, entry, 4)));
+      const Local entry = offsets + (repeat * repeats.width + i) * sizeof(uint32_t);
+      Local from = src + peek<uint32_t>(read_local(call, entry, sizeof(uint32_t)));
+      from.offset = static_cast<uint32_t>(from.offset);
       check_aligned(call, "element", from, sizeof(Element));
-      poke(staged.bytes + i * sizeof(Element), peek<Element>(reach(call, from, sizeof(Element))));
+      poke(staged.bytes + i * sizeof(Element), peek<Element>(locate(call, from, sizeof(Element))));
+      undefined |= Bits{ASCENDRT_NOTE(Lanes, call, from, kBits<Element>, 1, ASCENDRT_LOCAL_READ, 0)}
+                   << i;
     }
-    write_repeat(call, dst, repeat, repeats.mask_of(repeat), staged);
+    write_repeat(call, dst, repeat, repeats.mask_of(repeat), staged, undefined);
   }
 }
 
@@ -58,7 +62,7 @@ ASCENDRT_INLINE void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src
                             const LocalTensor<uint32_t>& offsets, uint32_t base, uint32_t count,
                             Site site = {}) {
   ASCENDRT_MOVES(Gather, T);
-  gather<Raw<T>>(operand(dst), offset_of(src) + base, offset_of(offsets),
+  gather<Raw<T>>(operand(dst), local_of(src) + base, local_of(offsets),
                  counted_repeats({"Gather", site}, count, kWidth<T>), site);
 }
 
@@ -67,7 +71,7 @@ ASCENDRT_INLINE void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src
                             const LocalTensor<uint32_t>& offsets, uint32_t base, Mask mask,
                             uint8_t repeats, uint16_t repeat_stride, Site site = {}) {
   ASCENDRT_MOVES(Gather, T);
-  gather<Raw<T>>(operand(dst, 1, repeat_stride), offset_of(src) + base, offset_of(offsets),
+  gather<Raw<T>>(operand(dst, 1, repeat_stride), local_of(src) + base, local_of(offsets),
                  masked_repeats(mask, true, repeats, kWidth<T>), site);
 }
 
@@ -78,40 +82,45 @@ ASCENDRT_OUTLINED void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& 
                                const AscendC::GatherRepeatParams& params, Site site = {}) {
   ASCENDRT_MOVES(Gatherb, T);
   const Call call{"Gatherb", site};
-  const uint8_t* entry =
-      reach_aligned(call, "offsets", offset_of(offsets), uint64_t{repeats} * kBlockBytes);
+  constexpr uint32_t kInBlock = kBlockBytes / sizeof(T);
+  check_aligned(call, "offsets", local_of(offsets));
+  const uint8_t* entry = read_local(call, local_of(offsets), uint64_t{repeats} * kBlockBytes);
   Staged staged;
   for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
-    for (size_t at = 0; at < kRepeatBytes; at += kBlockBytes, entry += sizeof(uint32_t)) {
-      move_block(
-          staged.bytes + at,
-          reach_aligned(call, "source", offset_of(src) + peek<uint32_t>(entry), kBlockBytes));
+    Bits undefined = 0;
+    for (size_t block = 0; block < kRepeatBytes / kBlockBytes; ++block, entry += sizeof(uint32_t)) {
+      const Local from = local_of(src) + peek<uint32_t>(entry);
+      check_aligned(call, "source", from);
+      undefined |= Bits{read_lanes(call, from, kBits<T>, (1U << kInBlock) - 1,
+                                   staged.bytes + block * kBlockBytes)}
+                   << block * kInBlock;
     }
     write_repeat(call, operand(dst, params.dstBlkStride, params.dstRepStride), repeat,
-                 first_bits(kWidth<T>), staged);
+                 first_bits(kWidth<T>), staged, undefined);
   }
 }
 
 // Each repeat looks at `length` elements. Their bits are at `pattern` where `fixed` is 0, and
 // otherwise that byte over and over.
 template <class Element>
-ASCENDRT_OUTLINED uint64_t gather_kept(uint64_t dst, const Operand& src, const Operand& pattern,
+ASCENDRT_OUTLINED uint64_t gather_kept(Local dst, const Operand& src, const Operand& pattern,
                                        uint8_t fixed, uint64_t length, uint32_t repeats,
                                        Site site) {
-  constexpr uint64_t kInBlock = kBlockBytes / sizeof(Element);
+  constexpr uint64_t kSize = sizeof(Element);
+  constexpr uint64_t kInBlock = kBlockBytes / kSize;
   const Call call{"GatherMask", site};
   check_aligned(call, "destination", dst);
-  check_aligned(call, "source", src.offset);
-  check_aligned(call, "pattern", pattern.offset);
+  check_aligned(call, "source", src.at);
+  check_aligned(call, "pattern", pattern.at);
   uint64_t kept = 0;
   for (uint32_t repeat = 0; repeat < repeats; ++repeat) {
     for (uint64_t i = 0; i < length; ++i) {
       const uint8_t bits =
-          fixed != 0 ? fixed : *reach(call, pattern.block_offset(repeat, 0) + i / 8, 1);
+          fixed != 0 ? fixed : *read_local(call, pattern.block_at(repeat, 0) + i / 8, 1);
       if ((bits >> i % 8 & 1) == 0) continue;
-      const uint64_t from = src.block_offset(repeat, i / kInBlock) + i % kInBlock * sizeof(Element);
-      const auto value = peek<Element>(reach(call, from, sizeof(Element)));
-      poke(reach(call, dst + kept++ * sizeof(Element), sizeof(Element)), value);
+      const Local from = src.block_at(repeat, i / kInBlock) + i % kInBlock * kSize;
+      const auto value = peek<Element>(read_local(call, from, kSize));
+      poke(write_local(call, dst + kept++ * kSize, kSize, 1, {from, kSize}), value);
     }
   }
   core().reset_mask();
@@ -127,7 +136,7 @@ ASCENDRT_INLINE void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>&
   static_assert(std::is_same_v<U, Raw<T>>,
                 "GatherMask does not take this pattern type on the chip; it takes uint16_t for "
                 "16-bit elements and uint32_t for 32-bit ones");
-  kept = gather_kept<Raw<T>>(offset_of(dst),
+  kept = gather_kept<Raw<T>>(local_of(dst),
                              operand(src, params.src0BlockStride, params.src0RepeatStride),
                              operand(pattern, 1, params.src1RepeatStride), 0,
                              counting ? count : kWidth<T>, params.repeatTimes, site);
@@ -144,7 +153,7 @@ ASCENDRT_INLINE void GatherMask(const LocalTensor<T>& dst, const LocalTensor<T>&
   const uint8_t fixed = pattern <= 2   ? 0x55 << (pattern - 1)
                         : pattern <= 6 ? 0x11 << (pattern - 3)
                                        : 0xFF;
-  kept = gather_kept<Raw<T>>(offset_of(dst),
+  kept = gather_kept<Raw<T>>(local_of(dst),
                              operand(src, params.src0BlockStride, params.src0RepeatStride), {},
                              fixed, counting ? count : kWidth<T>, params.repeatTimes, site);
 }

@@ -111,11 +111,11 @@ ASCENDRT_OUTLINED Repeats counted_repeats(const Call& call, int64_t count, uint3
 }
 
 struct Operand {
-  ASCENDRT_INLINE uint64_t block_offset(uint64_t repeat, uint64_t block) const {
-    return offset + (repeat * repeat_stride + block * block_stride) * kBlockBytes;
+  ASCENDRT_INLINE Local block_at(uint64_t repeat, uint64_t block) const {
+    return at + (repeat * repeat_stride + block * block_stride) * kBlockBytes;
   }
 
-  uint64_t offset;
+  Local at;
   uint32_t bits;  // of an element
   uint32_t block_stride;
   uint32_t repeat_stride;
@@ -124,7 +124,7 @@ struct Operand {
 template <class T>
 ASCENDRT_INLINE Operand operand(const LocalTensor<T>& tensor, uint32_t block_stride = 1,
                                 uint32_t repeat_stride = AscendC::DEFAULT_REPEAT_STRIDE) {
-  return {offset_of(tensor), kBits<T>, block_stride, repeat_stride};
+  return {local_of(tensor), kBits<T>, block_stride, repeat_stride};
 }
 
 // One repeat's elements, side by side.
@@ -132,28 +132,43 @@ struct alignas(kBlockBytes) Staged {
   uint8_t bytes[kRepeatBytes];
 };
 
-// Reads the blocks in which `mask` has an element; the chip does not touch the others.
-ASCENDRT_OUTLINED void read_repeat(const Call& call, const Operand& from, uint64_t repeat,
+// The gate for a block of which only the `chosen` elements count. Gives the undefined ones.
+ASCENDRT_INLINE uint64_t read_lanes(const Call& call, Local from, uint32_t bits, uint64_t chosen,
+                                    uint8_t* to) {
+  move_block(to, locate(call, from, kBlockBytes));
+  return ASCENDRT_NOTE(Lanes, call, from, bits, chosen, ASCENDRT_LOCAL_READ, 0);
+}
+
+// Reads the blocks in which `mask` has an element; the chip does not touch the others. Gives the
+// elements that the checker knows to be undefined.
+ASCENDRT_OUTLINED Bits read_repeat(const Call& call, const Operand& from, uint64_t repeat,
                                    Bits mask, Staged& to) {
-  check_aligned(call, "source", from.offset);
+  check_aligned(call, "source", from.at);
   const uint32_t in_block = 8 * kBlockBytes / from.bits;
   const uint64_t whole = ~uint64_t{0} >> (64 - in_block);
+  Bits undefined = 0;
   for (uint64_t block = 0; mask != 0; ++block, mask >>= in_block) {
-    if ((mask & whole) == 0) continue;
-    move_block(to.bytes + block * kBlockBytes,
-               reach(call, from.block_offset(repeat, block), kBlockBytes));
+    const uint64_t chosen = static_cast<uint64_t>(mask) & whole;
+    if (chosen == 0) continue;
+    undefined |= Bits{read_lanes(call, from.block_at(repeat, block), from.bits, chosen,
+                                 to.bytes + block * kBlockBytes)}
+                 << block * in_block;
   }
+  return undefined;
 }
 
 ASCENDRT_OUTLINED void write_repeat(const Call& call, const Operand& to, uint64_t repeat, Bits mask,
-                                    const Staged& from) {
-  check_aligned(call, "destination", to.offset);
+                                    const Staged& from, Bits undefined = 0) {
+  check_aligned(call, "destination", to.at);
   const uint32_t in_block = 8 * kBlockBytes / to.bits;
   const uint64_t whole = ~uint64_t{0} >> (64 - in_block);
-  for (uint64_t block = 0; mask != 0; ++block, mask >>= in_block) {
+  for (uint64_t block = 0; mask != 0; ++block, mask >>= in_block, undefined >>= in_block) {
     uint64_t chosen = static_cast<uint64_t>(mask) & whole;
     if (chosen == 0) continue;
-    uint8_t* target = reach(call, to.block_offset(repeat, block), kBlockBytes);
+    const Local at = to.block_at(repeat, block);
+    uint8_t* target = locate(call, at, kBlockBytes);
+    ASCENDRT_NOTE(Lanes, call, at, to.bits, chosen, ASCENDRT_LOCAL_WRITE,
+                  static_cast<uint64_t>(undefined) & chosen);
     const uint8_t* source = from.bytes + block * kBlockBytes;
     if (chosen == whole) {
       move_block(target, source);
@@ -171,12 +186,14 @@ ASCENDRT_OUTLINED void write_repeat(const Call& call, const Operand& to, uint64_
 ASCENDRT_UNSEEN void set_vector_mask(uint64_t high, uint64_t low) {
   ascendrt::device::core().mask = ascendrt::device::Bits{high} << 64 | low;
 }
-ASCENDRT_UNSEEN void set_mask_count() { ascendrt::device::core().counting = true; }
-ASCENDRT_UNSEEN void set_mask_norm() { ascendrt::device::core().counting = false; }
+ASCENDRT_UNSEEN void set_mask_count(ascendrt::device::Site site = {}) {
+  ascendrt::device::core().set_counting(true, site);
+}
+ASCENDRT_UNSEEN void set_mask_norm() { ascendrt::device::core().set_counting(false, {}); }
 
 namespace AscendC {
 
-ASCENDRT_INLINE void SetMaskCount() { set_mask_count(); }
+ASCENDRT_INLINE void SetMaskCount(ascendrt::device::Site site = {}) { set_mask_count(site); }
 ASCENDRT_INLINE void SetMaskNorm() { set_mask_norm(); }
 ASCENDRT_INLINE void ResetMask() { set_vector_mask(FULL_MASK, FULL_MASK); }
 

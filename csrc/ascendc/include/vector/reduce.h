@@ -30,7 +30,7 @@ class Reduction {
 
  public:
   // One result for each `group` elements; a group with none in the mask writes nothing.
-  ASCENDRT_OUTLINED static void by_group(uint64_t dst, uint32_t dst_stride, const Operand& src,
+  ASCENDRT_OUTLINED static void by_group(Local dst, uint32_t dst_stride, const Operand& src,
                                          const Repeats& repeats, uint32_t group, const Call& call) {
     const uint32_t results = kElements / group;
     const uint32_t size = results * sizeof(T);
@@ -42,12 +42,13 @@ class Reduction {
       tree.fold(kElements, results);
       for (uint64_t i = 0; mask != 0; ++i, mask >>= group) {
         if ((mask & first_bits(group)) == 0) continue;
-        write(call, dst + repeat * dst_stride * size + i * sizeof(T), tree.at(i));
+        write(call, dst + repeat * dst_stride * size + i * sizeof(T), tree.at(i),
+              tree.undefined >> i * group & first_bits(group));
       }
     }
   }
 
-  ASCENDRT_OUTLINED static void by_repeat(uint64_t dst, uint32_t dst_stride, const Operand& src,
+  ASCENDRT_OUTLINED static void by_repeat(Local dst, uint32_t dst_stride, const Operand& src,
                                           const Repeats& repeats, ReduceOrder order,
                                           const Call& call) {
     if (kSum) order = ReduceOrder::ORDER_ONLY_VALUE;
@@ -57,26 +58,27 @@ class Reduction {
     check_aligned(call, "destination", dst, size);
     for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
       const Bits mask = repeats.mask_of(repeat);
-      const float value = of_repeat(call, src, repeat, mask);
-      const uint64_t at = dst + repeat * dst_stride * size;
+      Bits undefined = 0;
+      const float value = of_repeat(call, src, repeat, mask, undefined);
+      const Local at = dst + repeat * dst_stride * size;
       if (order == ReduceOrder::ORDER_ONLY_VALUE) {
-        write(call, at, value);
+        write(call, at, value, undefined);
         continue;
       }
       const uint32_t index = find(call, src, repeat, mask, value);
       if (order == ReduceOrder::ORDER_ONLY_INDEX) {
-        poke(reach(call, at, size), index);
+        poke(result_at(call, at, size, undefined), index);
       } else {
         const uint32_t value_at = order == ReduceOrder::ORDER_VALUE_INDEX ? 0 : sizeof(T);
-        write(call, at + value_at, value);
-        poke<Raw<T>>(reach(call, at + sizeof(T) - value_at, sizeof(T)), index);
+        write(call, at + value_at, value, undefined);
+        poke<Raw<T>>(result_at(call, at + (sizeof(T) - value_at), sizeof(T), undefined), index);
       }
     }
   }
 
   // The repeats' results are taken in order, or if `as_tree` summed as a repeat's elements are.
   // The index counts elements from the start of the source, gaps included.
-  ASCENDRT_OUTLINED static void overall(uint64_t dst, const Operand& src, uint64_t scratch,
+  ASCENDRT_OUTLINED static void overall(Local dst, const Operand& src, Local scratch,
                                         const Repeats& repeats, bool with_index, bool as_tree,
                                         const Call& call) {
     if (repeats.count == 0) return;
@@ -84,9 +86,10 @@ class Reduction {
     check_aligned(call, "sharedTmpBuffer", scratch);
     float result = kIdentity;
     uint64_t best = 0;
-    if (kSum && as_tree) result = sum_of_repeats(call, src, repeats, 0, repeats.count);
+    Bits undefined = 0;
+    if (kSum && as_tree) result = sum_of_repeats(call, src, repeats, 0, repeats.count, undefined);
     for (uint64_t repeat = 0; !(kSum && as_tree) && repeat < repeats.count; ++repeat) {
-      const float value = of_repeat(call, src, repeat, repeats.mask_of(repeat));
+      const float value = of_repeat(call, src, repeat, repeats.mask_of(repeat), undefined);
       if constexpr (kSum) {
         result += value;
       } else if (!__builtin_isnan(result) &&
@@ -96,12 +99,14 @@ class Reduction {
       }
     }
     if (!kSum && with_index) {
-      const uint64_t index = (src.block_offset(best, 0) - src.offset) / sizeof(T) +
+      const uint64_t index = (src.block_at(best, 0).offset - src.at.offset) / sizeof(T) +
                              find(call, src, best, repeats.mask_of(best), result);
-      poke<Raw<T>>(reach(call, dst + sizeof(T), sizeof(T)), index);
+      poke<Raw<T>>(result_at(call, dst + sizeof(T), sizeof(T), undefined), index);
     }
-    write(call, dst, result);
-    if (kSum) core().accumulator = peek<T>(reach(call, dst, sizeof(T)));
+    write(call, dst, result, undefined);
+    if (kSum) core().accumulator = peek<T>(locate(call, dst, sizeof(T)));
+    // The chip waits for the vector unit, and stores the result from the scalar unit.
+    order_pipes(PIPE_V, PIPE_S);
   }
 
  private:
@@ -109,15 +114,15 @@ class Reduction {
 
   struct Tree {
     ASCENDRT_OUTLINED void read(const Call& call, const Operand& src, uint64_t repeat, Bits mask) {
-      if (mask == first_bits(kElements) && src.block_stride == 1) {
-        const uint8_t* from =
-            reach_aligned(call, "source", src.block_offset(repeat, 0), kRepeatBytes);
+      if (!kChecked && mask == first_bits(kElements) && src.block_stride == 1) {
+        check_aligned(call, "source", src.at);
+        const uint8_t* from = read_local(call, src.block_at(repeat, 0), kRepeatBytes);
         for (uint32_t i = 0; i < kElements / kLanes; ++i)
           lanes[i] = load_lanes<T>(from, i * kLanes);
         return;
       }
       Staged staged;
-      read_repeat(call, src, repeat, mask, staged);
+      undefined = read_repeat(call, src, repeat, mask, staged);
       for (uint32_t i = 0; i < kElements / kLanes; ++i, mask >>= kLanes, compiler_fence()) {
         lanes[i] = lanes_from_bits(static_cast<uint64_t>(mask))
                        ? load_lanes<T>(staged.bytes, i * kLanes)
@@ -145,23 +150,25 @@ class Reduction {
     ASCENDRT_INLINE float at(uint64_t index) const { return lanes[index / kLanes][index % kLanes]; }
 
     Floats lanes[kElements / kLanes];
+    Bits undefined = 0;
   };
 
   ASCENDRT_OUTLINED static float of_repeat(const Call& call, const Operand& src, uint64_t repeat,
-                                           Bits mask) {
+                                           Bits mask, Bits& undefined) {
     Tree tree;
     tree.read(call, src, repeat, mask);
+    if (kChecked) undefined |= tree.undefined;
     tree.fold(kElements, 1);
     return tree.at(0);
   }
 
   ASCENDRT_OUTLINED static float sum_of_repeats(const Call& call, const Operand& src,
                                                 const Repeats& repeats, uint64_t first,
-                                                uint64_t count) {
-    if (count == 1) return of_repeat(call, src, first, repeats.mask_of(first));
+                                                uint64_t count, Bits& undefined) {
+    if (count == 1) return of_repeat(call, src, first, repeats.mask_of(first), undefined);
     const uint64_t left = uint64_t{1} << (63 - __builtin_clzll(count - 1));
-    return T(sum_of_repeats(call, src, repeats, first, left) +
-             sum_of_repeats(call, src, repeats, first + left, count - left));
+    return T(sum_of_repeats(call, src, repeats, first, left, undefined) +
+             sum_of_repeats(call, src, repeats, first + left, count - left, undefined));
   }
 
   // The first element of the repeat that is in the mask and holds `value`.
@@ -176,8 +183,16 @@ class Reduction {
     return index;
   }
 
-  ASCENDRT_OUTLINED static void write(const Call& call, uint64_t offset, float value) {
-    uint8_t* element = reach(call, offset, sizeof(T));
+  // A result is undefined if any element that went into it is.
+  ASCENDRT_INLINE static uint8_t* result_at(const Call& call, Local at, uint32_t bytes,
+                                            Bits undefined) {
+    uint8_t* result = write_local(call, at, bytes);
+    if (undefined != 0) spoil_local(call, at, bytes);
+    return result;
+  }
+
+  ASCENDRT_OUTLINED static void write(const Call& call, Local at, float value, Bits undefined) {
+    uint8_t* element = result_at(call, at, sizeof(T), undefined);
     poke<T>(element, value);
     if (kSum && ascendrt_block->saturate != 0) saturate(kResult<T>, element);
   }
@@ -198,7 +213,7 @@ ASCENDRT_INLINE Repeats reduced_repeats(const Call& call, Mask mask, bool set_ma
                             uint16_t dst_stride, uint16_t block_stride, uint16_t repeat_stride,   \
                             Site site = {}) {                                                     \
     const Call call{#Name, site};                                                                 \
-    Reduction<type, T>::by_group(offset_of(dst), dst_stride,                                      \
+    Reduction<type, T>::by_group(local_of(dst), dst_stride,                                       \
                                  operand(src, block_stride, repeat_stride),                       \
                                  reduced_repeats<T>(call, mask, kSetMask, repeats), group, call); \
   }
@@ -209,36 +224,36 @@ ASCENDRT_INLINE Repeats reduced_repeats(const Call& call, Mask mask, bool set_ma
                             uint16_t repeat_stride,                                                \
                             ReduceOrder order = ReduceOrder::ORDER_VALUE_INDEX, Site site = {}) {  \
     const Call call{#Name, site};                                                                  \
-    Reduction<type, T>::by_repeat(offset_of(dst), dst_stride,                                      \
+    Reduction<type, T>::by_repeat(local_of(dst), dst_stride,                                       \
                                   operand(src, block_stride, repeat_stride),                       \
                                   reduced_repeats<T>(call, mask, kSetMask, repeats), order, call); \
   }
 
-#define ASCENDRT_REDUCE_FAMILY(Suffix, type)                                                     \
-  template <class T, bool kSetMask = true>                                                       \
-  ASCENDRT_REDUCE_GROUPS(BlockReduce##Suffix, type, kBlockBytes / sizeof(T), int32_t repeats,    \
-                         Mask mask)                                                              \
-  template <class T, bool kSetMask = true>                                                       \
-  ASCENDRT_REDUCE_REPEATS(WholeReduce##Suffix, type)                                             \
-  template <class T>                                                                             \
-  ASCENDRT_INLINE void Reduce##Suffix(const LocalTensor<T>& dst, const LocalTensor<T>& src,      \
-                                      const LocalTensor<T>& scratch, Mask mask, int32_t repeats, \
-                                      uint16_t repeat_stride, bool with_index = false,           \
-                                      Site site = {}) {                                          \
-    const Call call{"Reduce" #Suffix, site};                                                     \
-    Reduction<type, T>::overall(                                                                 \
-        offset_of(dst), operand(src, 1, repeat_stride), offset_of(scratch),                      \
-        reduced_repeats<T>(call, mask, true, repeats, INT32_MAX), with_index, true, call);       \
-  }                                                                                              \
-  template <class T, bool kSetMask = true>                                                       \
-  ASCENDRT_INLINE void Reduce##Suffix(const LocalTensor<T>& dst, const LocalTensor<T>& src,      \
-                                      const LocalTensor<T>& scratch, int32_t count,              \
-                                      bool with_index = false, Site site = {}) {                 \
-    const Call call{"Reduce" #Suffix, site};                                                     \
-    Reduction<type, T>::overall(offset_of(dst), operand(src), offset_of(scratch),                \
-                                kSetMask ? counted_repeats(call, count, kWidth<T>)               \
-                                         : masked_repeats(0, false, 1, kWidth<T>),               \
-                                with_index, false, call);                                        \
+#define ASCENDRT_REDUCE_FAMILY(Suffix, type)                                                      \
+  template <class T, bool kSetMask = true>                                                        \
+  ASCENDRT_REDUCE_GROUPS(BlockReduce##Suffix, type, kBlockBytes / sizeof(T), int32_t repeats,     \
+                         Mask mask)                                                               \
+  template <class T, bool kSetMask = true>                                                        \
+  ASCENDRT_REDUCE_REPEATS(WholeReduce##Suffix, type)                                              \
+  template <class T>                                                                              \
+  ASCENDRT_INLINE void Reduce##Suffix(const LocalTensor<T>& dst, const LocalTensor<T>& src,       \
+                                      const LocalTensor<T>& scratch, Mask mask, int32_t repeats,  \
+                                      uint16_t repeat_stride, bool with_index = false,            \
+                                      Site site = {}) {                                           \
+    const Call call{"Reduce" #Suffix, site};                                                      \
+    Reduction<type, T>::overall(local_of(dst), operand(src, 1, repeat_stride), local_of(scratch), \
+                                reduced_repeats<T>(call, mask, true, repeats, INT32_MAX),         \
+                                with_index, true, call);                                          \
+  }                                                                                               \
+  template <class T, bool kSetMask = true>                                                        \
+  ASCENDRT_INLINE void Reduce##Suffix(const LocalTensor<T>& dst, const LocalTensor<T>& src,       \
+                                      const LocalTensor<T>& scratch, int32_t count,               \
+                                      bool with_index = false, Site site = {}) {                  \
+    const Call call{"Reduce" #Suffix, site};                                                      \
+    Reduction<type, T>::overall(local_of(dst), operand(src), local_of(scratch),                   \
+                                kSetMask ? counted_repeats(call, count, kWidth<T>)                \
+                                         : masked_repeats(0, false, 1, kWidth<T>),                \
+                                with_index, false, call);                                         \
   }
 
 ASCENDRT_REDUCE_FAMILY(Sum, ReduceType::SUM)
@@ -276,6 +291,7 @@ ASCENDRT_INLINE void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTenso
 // The result of the last ReduceSum.
 template <class T>
 ASCENDRT_UNSEEN T GetAccVal() {
+  order_pipes(PIPE_V, PIPE_S);
   return core().accumulator;
 }
 

@@ -53,17 +53,30 @@ ASCENDRT_OUTLINED void transpose_matrix(uint8_t* to, const uint8_t* from, size_t
   }
 }
 
+// Transposes from one place in local memory to another, which may be the same for a 16 by 16
+// matrix.
+template <class Element>
+ASCENDRT_OUTLINED void transpose_local(const Call& call, Local to, Local from, size_t rows,
+                                       size_t columns) {
+  const size_t bytes = rows * columns * sizeof(Element);
+  const uint8_t* source = read_local(call, from, bytes);
+  uint8_t copy[kSide * kSide * sizeof(Element)];
+  if (bytes <= sizeof copy) {
+    move_bytes(copy, source, bytes);
+    source = copy;
+  }
+  transpose_matrix<Element>(write_local(call, to, bytes), source, rows, columns);
+}
+
 // A 16 by 16 matrix, which may be transposed in place.
 template <class T>
 ASCENDRT_OUTLINED void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                  Site site = {}) {
   ASCENDRT_TAKES(Transpose, T, half, int16_t, uint16_t);
   const Call call{"Transpose", site};
-  uint8_t turned[kSide * kSide * sizeof(T)];
-  transpose_matrix<uint16_t>(turned, reach_aligned(call, "source", offset_of(src), sizeof turned),
-                             kSide, kSide);
-  move_bytes(reach_aligned(call, "destination", offset_of(dst), sizeof turned), turned,
-             sizeof turned);
+  check_aligned(call, "source", local_of(src));
+  check_aligned(call, "destination", local_of(dst));
+  transpose_local<uint16_t>(call, local_of(dst), local_of(src), kSide, kSide);
 }
 
 template <class T>
@@ -82,10 +95,13 @@ ASCENDRT_OUTLINED void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>
   const size_t image = plane * params.cSize * sizeof(T);
   const size_t rows =
       params.transposeType == TransposeType::TRANSPOSE_NCHW2NHWC ? params.cSize : plane;
-  const uint8_t* from = reach_aligned(call, "source", offset_of(src), image * params.nSize);
-  uint8_t* to = reach_aligned(call, "destination", offset_of(dst), image * params.nSize);
+  check_aligned(call, "source", local_of(src));
+  check_aligned(call, "destination", local_of(dst));
+  // The chip has barriers between the steps of this form.
+  order_pipes(PIPE_V, PIPE_V);
   for (size_t at = 0; at < image * params.nSize; at += image) {
-    transpose_matrix<Raw<T>>(to + at, from + at, rows, plane * params.cSize / rows);
+    transpose_local<Raw<T>>(call, local_of(dst) + at, local_of(src) + at, rows,
+                            plane * params.cSize / rows);
   }
 }
 
@@ -103,17 +119,17 @@ ASCENDRT_OUTLINED void TransDataTo5HD(const uint64_t* dst, const uint64_t* src,
   for (uint64_t repeat = 0; repeat < params.repeatTimes; ++repeat) {
     const uint64_t step = (params.repeatTimes == 1 ? 1 : repeat) * kBlockBytes;
     for (size_t i = 0; i < kSide; ++i) {
-      const uint8_t* block = reach_aligned(
-          call, "source", unified_offset(src[i]) + step * params.srcRepStride, kBlockBytes);
-      move_bytes(rows + i * kRowBytes, block + (params.srcHighHalf ? kBlockBytes - kRowBytes : 0),
-                 kRowBytes);
+      const Local block = local_at(src[i]) + step * params.srcRepStride;
+      check_aligned(call, "source", block);
+      const Local row = block + (params.srcHighHalf ? kBlockBytes - kRowBytes : 0);
+      move_bytes(rows + i * kRowBytes, read_local(call, row, kRowBytes), kRowBytes);
     }
     transpose_matrix<Raw<T>>(columns, rows, kSide, kRowBytes / sizeof(T));
     for (size_t i = 0; i < kSide; ++i) {
-      uint8_t* block = reach_aligned(
-          call, "destination", unified_offset(dst[i]) + step * params.dstRepStride, kBlockBytes);
-      move_bytes(block + (params.dstHighHalf ? kBlockBytes - kRowBytes : 0),
-                 columns + i * kRowBytes, kRowBytes);
+      const Local block = local_at(dst[i]) + step * params.dstRepStride;
+      check_aligned(call, "destination", block);
+      const Local row = block + (params.dstHighHalf ? kBlockBytes - kRowBytes : 0);
+      move_bytes(write_local(call, row, kRowBytes), columns + i * kRowBytes, kRowBytes);
     }
   }
 }
@@ -124,8 +140,8 @@ ASCENDRT_INLINE void TransDataTo5HD(const LocalTensor<T> (&dst)[kSide],
                                     const AscendC::TransDataTo5HDParams& params, Site site = {}) {
   uint64_t offsets[2][kSide];
   for (size_t i = 0; i < kSide; ++i) {
-    offsets[0][i] = offset_of(dst[i]);
-    offsets[1][i] = offset_of(src[i]);
+    offsets[0][i] = local_of(dst[i]).offset;
+    offsets[1][i] = local_of(src[i]).offset;
   }
   TransDataTo5HD<T>(offsets[0], offsets[1], params, site);
 }
