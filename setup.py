@@ -22,7 +22,7 @@ NATIVE = Path("build", PRESET)
 GENERATED = NATIVE / "generated"
 JOBS = int(os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0)))
 # Modules on the launch and allocation paths. The others are optimised less, to build sooner.
-HOT_MODULES = {"_device", "acl", "buffer", "event", "kernel", "marshal", "operation", "stream"}
+HOT_MODULES = {"_device", "buffer", "calls", "event", "kernel", "marshal", "operation", "stream"}
 FLAGS = [
     *("-std=c++17", "-g0", "-pthread", "-fno-plt", "-fno-semantic-interposition"),
     *("-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-MMD"),
@@ -46,8 +46,7 @@ def extension(name: str, source: Path) -> Extension:
 
 
 def extensions() -> list[Extension]:
-    sources = {f"ascendrt.{name}": GENERATED / f"cython/{name}.pyx" for name in ("acl", "rt")}
-    sources |= {".".join(path.with_suffix("").parts): path for path in PACKAGE.rglob("*.pyx")}
+    sources = {".".join(path.with_suffix("").parts): path for path in PACKAGE.rglob("*.pyx")}
     return [extension(name, source) for name, source in sources.items()]
 
 

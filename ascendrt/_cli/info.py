@@ -17,6 +17,7 @@ import ascendrt
 from ascendrt import acl, rt
 from ascendrt._compile.tools import system_compiler
 from ascendrt._errors import AscendError
+from ascendrt._raw.generated_acl import UNEXPORTED
 from ascendrt._raw.legacy_errors import legacy_error
 from ascendrt._runtime import driver as _driver
 from ascendrt._selftest import runner as self_test
@@ -95,8 +96,10 @@ def _device(index: int) -> _Device:
 
 
 def _function_names() -> Iterator[str]:
+    """Those that a current CANN exports."""
     for module in (acl, rt):
-        yield from (name for name in module.__all__ if inspect.isbuiltin(getattr(module, name)))
+        names = (name for name in module.__all__ if name not in UNEXPORTED)
+        yield from (name for name in names if inspect.isbuiltin(getattr(module, name)))
 
 
 def _compiler() -> str:

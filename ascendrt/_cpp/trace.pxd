@@ -1,6 +1,6 @@
 # csrc/core/trace.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libcpp.atomic cimport atomic
 from libcpp.memory cimport shared_ptr, unique_ptr
 from libcpp.string_view cimport string_view
@@ -28,7 +28,7 @@ cdef extern from "trace/log.h" namespace "ascendrt::trace" nogil:
         int64_t start
         uint64_t stream, address, source, size
         uint32_t blocks, process, thread, name, stack
-        uint8_t function, flags
+        uint16_t function, flags
         Kind kind
 
     cppclass Outcome:
@@ -58,7 +58,7 @@ cdef extern from "trace/log.h" namespace "ascendrt::trace" nogil:
 
 
 cdef extern from "trace/dispatch.h" namespace "ascendrt::trace" nogil:
-    const char* function_name(uint8_t number)
+    const char* function_name(uint16_t number)
 
 
 cdef extern from "trace/recorder.h" namespace "ascendrt::trace" nogil:

@@ -277,11 +277,11 @@ class _Pointer(_Descriptor):
 
 
 class BytesPointer(_Pointer):
-    """A `void *`: it takes a buffer or an address, and reads as the address."""
+    """A pointer to bytes or handles: it takes a buffer or an address, and reads as the address."""
 
-    def __init__(self, offset: int, count: str, patched: bool) -> None:
+    def __init__(self, offset: int, count: str, patched: bool, item_size: int) -> None:
         super().__init__(offset, count)
-        self._patched = patched
+        self._patched, self._item_size = patched, item_size
 
     @overload
     def __get__(self, struct: None, owner: type) -> Self: ...
@@ -291,7 +291,7 @@ class BytesPointer(_Pointer):
         return self if struct is None else self._address(struct)
 
     def __set__(self, struct: Struct, value: Memory | None) -> None:
-        self._point(struct, value, 1, self._patched)
+        self._point(struct, value, self._item_size, self._patched)
 
 
 class ArrayPointer(_Pointer, Generic[_Struct]):

@@ -1,5 +1,5 @@
 // libascendrt_preload.so: stands in front of the runtime in a program that `ascendrt trace` runs.
-// Every function of the table is defined here, and exports.map shows those that are wrapped.
+// It defines the functions that the table marks for the tracer.
 #include <dlfcn.h>
 #include <link.h>
 
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "abi/kernel_abi.h"
+#include "abi/traced.h"
 #include "trace/dispatch.h"
 #include "trace/handles.h"
 #include "trace/recorder.h"
@@ -62,10 +63,10 @@ Result call_real(std::atomic<void*>& known, const char* name, Arguments... argum
   if (symbol == nullptr) symbol = find_real(known, name);
   if (symbol != nullptr) return reinterpret_cast<Result (*)(Arguments...)>(symbol)(arguments...);
   if constexpr (std::is_same_v<Result, aclError>) return ACL_ERROR_RT_FEATURE_NOT_SUPPORT;
-  return Result{};
+  return Result();
 }
 
-template <uint8_t kNumber, typename Result, typename... Arguments>
+template <uint16_t kNumber, typename Result, typename... Arguments>
 Result real_entry(Arguments... arguments) {
   static std::atomic<void*> known{nullptr};
   static const char* const name = function_name(kNumber);
@@ -98,7 +99,7 @@ const Api& wrappers() {
 
 #define ASCENDRT_DEFINE(result, name, parameters, arguments) \
   extern "C" result name parameters { return ascendrt::trace::wrappers().name arguments; }
-ASCENDRT_FUNCTIONS(ASCENDRT_DEFINE)
+ASCENDRT_WRAPPED_FUNCTIONS(ASCENDRT_DEFINE)
 #undef ASCENDRT_DEFINE
 
 // How a kernel that is linked into the program, for kernel<<<...>>>, gets its handle.

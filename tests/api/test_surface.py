@@ -19,7 +19,6 @@ def test_everything_public_is_pinned():
     ("pattern", "prefixes"),
     [
         ("_*.so", ("PyInit_",)),
-        ("[ar]*.so", ("PyInit_",)),
         ("lib/libascendrt_core.so", ("ascendrt",)),
         ("lib/libascendrt_host.so", ("acl", "rt", "ascendrt")),
         ("lib/libascendrt_preload.so", ("acl", "rt", "ascendrt")),

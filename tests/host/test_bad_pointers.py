@@ -1,9 +1,8 @@
 """Each pointer and handle of each function, in turn null, stale, wild and of the wrong kind."""
 
 import json
-from pathlib import Path
 
-TABLE = Path(__file__).parents[2] / "csrc/abi/table"
+from support.interface import rows
 
 SWEEP = """
 import json, mmap
@@ -109,9 +108,9 @@ def test_no_bad_pointer_crashes_and_no_bad_handle_is_taken(run_host):
         row["name"]: [
             (each["name"], each["type"].replace("const", "").strip()) for each in row["params"]
         ]
-        for row in json.loads((TABLE / "functions.json").read_text())
+        for row in rows("functions")
+        if row["library"] and "answer" not in row
     }
-    typedefs = json.loads((TABLE / "typedefs.json").read_text())
-    handles = [row["name"] for row in typedefs if row.get("type") == "void *"]
+    handles = [row["name"] for row in rows("typedefs") if row.get("type") == "void *"]
     done = run_host(SWEEP, env={"FUNCTIONS": json.dumps(functions), "HANDLES": json.dumps(handles)})
-    assert done.stdout == "165\n"
+    assert done.stdout == f"{len(functions)}\n"

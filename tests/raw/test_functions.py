@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from support import raw_launches
-from support.interface import bound, rows
+from support.interface import bound, inputs, rows
 from support.raw_cases import TO_DEVICE, TO_HOST, code_of
 from support.raw_launches import read_word, words
 
@@ -23,14 +23,14 @@ def test_every_function_is_called_with_a_checked_result(run_python):
     report = json.loads(done.stdout)
     assert not report["failures"], "".join(report["failures"].values())
     assert report["called"] == sorted(row["name"] for row in rows("functions"))
-    assert len(report["called"]) == 165
+    assert len(report["called"]) == 445
 
 
 def test_functions_have_their_c_parameters_and_a_doc_line():
     for row in rows("functions"):
         function = bound(row["name"])
-        inputs = [p["name"] for p in row["params"] if p.get("role") not in ("out", "out_text")]
-        assert list(inspect.signature(function).parameters) == inputs
+        assert list(inspect.signature(function).parameters) == [p["name"] for p in inputs(row)]
+        assert pickle.loads(pickle.dumps(function)) is function
         assert function.__doc__ == row["doc"]
 
 
@@ -46,6 +46,21 @@ def test_constants_enums_and_codes_have_the_table_s_values():
         name, meaning = _driver.explain(row["value"])
         assert (bound(name), meaning) == (row["value"], row["meaning"])
     assert acl.ACL_MEM_MALLOC_HUGE_ONLY | acl.ACL_MEM_TYPE_HIGH_BAND_WIDTH == 0x1001
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keywords", "message"),
+    [
+        ((), {}, "aclrtMallocWithCfg.. is missing its argument 'size'"),
+        ((8,), {"cfg": None}, "is missing its argument 'policy'"),
+        ((8, 0, None, 1), {}, "takes at most 3 arguments .4 given"),
+        ((8, 0), {"size": 8}, "multiple values for argument 'size'"),
+        ((8, 0), {"config": None}, "unexpected keyword argument 'config'"),
+    ],
+)
+def test_a_wrong_argument_list_is_named(arguments, keywords, message):
+    with pytest.raises(TypeError, match=message):
+        acl.aclrtMallocWithCfg(*arguments, **keywords)
 
 
 def test_legacy_errors():

@@ -9,13 +9,14 @@ import mmap
 import sys
 import threading
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
 from ascendrt import AscendError, acl, rt
 from ascendrt._runtime import driver as _driver
 from support import raw_launches
+from support.interface import bound, plain_arguments, rows
 from support.raw_launches import read_word
 
 CASES = {}
@@ -392,6 +393,21 @@ def binaries_in_memory(stream):
         assert read_word(counter) == 4000
         acl.aclrtBinaryUnLoad(binary)
         assert code_of(acl.aclrtBinaryGetFunction, binary, "add_2") != 0
+
+
+@case
+def refusals(stream):
+    for row in rows("functions"):
+        if "answer" in row or row["library"] is None:
+            function, arguments = bound(row["name"]), plain_arguments(row)
+            if row["ret"] == "aclError" and "answer" in row:
+                assert code_of(function, *arguments) == row["answer"], row["name"]
+            elif row["library"] is None:
+                assert not _driver.has_symbol(row["name"])
+                assert code_of(function, *arguments) == 207000, row["name"]
+            else:
+                with suppress(AscendError):
+                    assert not function(*arguments), row["name"]
 
 
 def main():

@@ -16,7 +16,7 @@ enum Function : int32_t { ASCENDRT_FUNCTIONS(STANDIN_ID) kFunctionCount };
 struct Call {
   int32_t function;
   int32_t argument_count;
-  uint64_t arguments[8];
+  uint64_t arguments[10];
 };
 
 extern "C" {
@@ -27,13 +27,23 @@ const char* standin_take_message();
 
 #ifdef STANDIN_ENTRIES
 
+// A struct that is passed by value is recorded as 0.
+template <typename Value>
+uint64_t word_of([[maybe_unused]] Value value) {
+  if constexpr (std::is_class_v<Value>) {
+    return 0;
+  } else {
+    return (uint64_t)value;
+  }
+}
+
 template <typename Result>
 struct Forward {
   Function function;
 
   template <typename... Arguments>
   Result operator()(Arguments... arguments) const {
-    const Call call{function, sizeof...(arguments), {(uint64_t)arguments...}};
+    const Call call{function, sizeof...(arguments), {word_of(arguments)...}};
     void* target = nullptr;
     const int32_t code = standin_enter(&call, std::is_same_v<Result, aclError>, &target);
     if constexpr (std::is_same_v<Result, aclError>) {
@@ -48,7 +58,9 @@ struct Forward {
 
 #define STANDIN_ENTRY(result, name, parameters, arguments) \
   result name parameters { return Forward<result>{k_##name} arguments; }
-ASCENDRT_FUNCTIONS(STANDIN_ENTRY)
+ASCENDRT_EXPORTED_FUNCTIONS(STANDIN_ENTRY)
+
+void aclAppLog(aclLogLevel, const char*, const char*, uint32_t, const char*, ...) {}
 
 #else
 

@@ -118,7 +118,7 @@ class _Record(ctypes.Structure):
     _fields_ = (
         ("function", ctypes.c_int32),
         ("argument_count", ctypes.c_int32),
-        ("arguments", ctypes.c_uint64 * 8),
+        ("arguments", ctypes.c_uint64 * 10),
     )
 
 

@@ -1,7 +1,7 @@
 """Writes all generated files: python -m tools.generate OUTPUT_DIRECTORY.
 
-The build copies OUTPUT/package into the Python package, compiles each OUTPUT/cython/*.pyx as
-one of its modules, and puts OUTPUT and OUTPUT/package/include on the C++ include path.
+The build copies OUTPUT/package into the Python package, and puts OUTPUT and
+OUTPUT/package/include on the C++ include path.
 """
 
 from __future__ import annotations

@@ -1,45 +1,50 @@
-"""The functions of ascendrt.acl and ascendrt.rt: their Cython source and their stubs."""
+"""The functions of ascendrt.acl and ascendrt.rt: plans for _raw/calls.pyx, and stubs."""
 
 from __future__ import annotations
+
+from typing import Any
 
 from tools.generate.interface import (
     INTEGERS,
     Row,
+    array_code,
     bare,
     enum_annotation,
     integer_type,
+    is_callback,
     is_handle,
     limits,
+    module_of,
     named,
-    rows_of,
+    rows,
+    value_type,
 )
 from tools.generate.python_types import definitions
 
-# The room for a returned string: ACL_PKG_VERSION_MAX_SIZE, which no chip's name reaches.
-TEXT_BYTES = 128
-ACCESS = {"read": "m.READ", "write": "m.WRITE", "value": "m.VALUE"}
+# These two are as in calls.pyx.
+TEXT_BYTES = 4096
+RESULT = 10
 STREAMS = ("aclrtStream", "rtStream_t")
-PREAMBLE = '''"""The {module}* C functions and types under their own names.
+# Plain numbers are converted first, then lists of them, since both give the lengths of memory.
+STAGES = {"nothing": 0, "signed": 0, "unsigned": 0, "address": 0, "float": 0, "numbers": 1}
+MODULE = '''"""The {module}* C functions and types under their own names.
 
 Out-parameters are returned, and a failure raises AscendError. No context is bound for you.
 """
 
-cimport cython
-from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
+from ascendrt._raw import calls as _calls, generated_{module} as _types
 
-from ascendrt._raw cimport marshal as m
-from ascendrt._runtime.base cimport note_caller, raise_findings
-
-from ascendrt._raw import generated_{module} as _generated_{module}, keepalive as _keepalive_module
-
-cdef object types = _generated_{module}
-cdef object keepalive = _keepalive_module
-cdef dict busy_streams = keepalive.busy_streams
-cdef object tickets = keepalive.tickets
+__all__ = {types}
+globals().update({{name: getattr(_types, name) for name in __all__}})
+for _plan in (
+{plans}
+):
+    globals()[_plan["name"]] = _calls.bind(__name__, _plan)
+    __all__.append(_plan["name"])
 '''
 STUB_PREAMBLE = """# Generated from the interface table.
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from _typeshed import StrOrBytesPath
 
@@ -47,227 +52,219 @@ from ascendrt._raw.structs import Address, Items, Memory, Payload
 """
 
 
+class Class(str):
+    """The name of a generated class, which a plan holds as the class itself."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"_types.{self}"
+
+
 class Binding:
-    """One function. In its body, c_NAME is the C value of NAME and NAME_view keeps it valid."""
+    """One function. A parameter's place is its index among the C parameters."""
 
-    def __init__(self, row: Row) -> None:
-        self.row = row
-        self.name: str = row["name"]
-        self.inputs: list[tuple[str, str, str | None]] = []  # name, annotation, default
-        self.results: list[tuple[str, str]] = []  # expression, annotation
-        self.arguments: list[tuple[str, str]] = []  # C type, expression
-        self.numbers: list[str] = []  # converted first: the lengths of memory are among them
-        self.before: list[str] = []
-        self.on_failure: list[str] = []
-        self.after: list[str] = []
-        for parameter in row["params"]:
-            self._add(parameter)
-        self._add_lifetimes()
+    def __init__(self, index: int, row: Row) -> None:
+        self.index, self.row = index, row
+        self.places = {parameter["name"]: at for at, parameter in enumerate(row["params"])}
+        self.inputs: list[tuple[str, str]] = []  # name, annotation
+        self.defaults: dict[str, int | None] = {}
+        self.outputs: list[tuple[Row, str]] = []  # how it is given, annotation
+        self.steps = [self._step(parameter) for parameter in row["params"]]
+        self.failure = self._add_result()
 
-    def _add(self, parameter: Row) -> None:
-        role, c_type = parameter.get("role"), parameter.get("handle") or bare(parameter["type"])
-        if role in ("out", "inout"):
-            self._add_output(parameter, parameter.get("handle") or c_type[:-1])
-        elif role == "out_text":
-            self._add_text_output(parameter)
-        elif role in ("callback", "payload"):
-            self._add_callback(parameter, c_type)
-        elif role is not None or c_type[:-1] in named("structs"):
-            self._add_pointer(parameter, c_type[:-1])
+    def _step(self, parameter: Row) -> Row:
+        role, c_type = parameter.get("role"), value_type(parameter)
+        target = parameter.get("handle") or value_type({"type": bare(parameter["type"])[:-1]})
+        if role in ("out", "inout", "out_text", "out_array", "out_list"):
+            step = self._output(parameter, target)
+        elif role in ("callback", "handler", "payload"):
+            step = self._callback(parameter, c_type)
+        elif role == "by_address":
+            step = self._number(parameter, target) | {"by_address": True}
+        elif c_type in named("structs"):
+            step = self._pointer(parameter | {"role": "copied"}, c_type)
+        elif role is not None or target in named("structs"):
+            step = self._pointer(parameter, target)
         else:
-            self._add_number(parameter, c_type)
-            self.arguments.append((_c_type(c_type), f"c_{parameter['name']}"))
+            step = self._number(parameter, c_type)
+        if owner := parameter.get("kept_by"):
+            step["owner"] = RESULT if owner == "result" else self.places[owner]
+        if parameter.get("not_default"):
+            step["not_default"] = True
+        lengths = [self.places[name] for name in parameter.get("length", ())]
+        if step["take"] == "each":
+            step["partner"] = lengths.pop()
+        if lengths:
+            step["lengths"] = tuple(lengths[:1] if role == "out_array" else lengths)
+        return {"name": parameter["name"], "place": self.places[parameter["name"]], **step}
 
-    def _take(self, parameter: Row, annotation: str, default: str = "None") -> None:
-        optional = parameter.get("optional")
-        self.inputs.append((parameter["name"], annotation, default if optional else None))
+    def _take(self, parameter: Row, annotation: str, default: int | None = None) -> None:
+        self.inputs.append((parameter["name"], annotation))
+        if parameter.get("optional"):
+            self.defaults[parameter["name"]] = parameter.get("default", default)
 
-    def _add_number(self, parameter: Row, c_type: str) -> None:
-        name = parameter["name"]
+    def _measures(self, parameter: Row, *roles: str) -> bool:
+        return any(
+            other.get("role") in roles and parameter["name"] in other.get("length", ())
+            for other in self.row["params"]
+        )
+
+    def _number(self, parameter: Row, c_type: str) -> Row:
         if c_type == "float":
             self._take(parameter, "float")
-            value = name
-        elif c_type == "void*" or is_handle(c_type):
+            return {"take": "float"}
+        if c_type == "void*" or is_handle(c_type):
             stream = f"{c_type} | None" if c_type in STREAMS else c_type
             self._take(parameter, "Address | None" if c_type == "void*" else stream)
-            value = f'm.address({name}, "{name}")'
-        else:
-            annotation = "int" if c_type in INTEGERS else enum_annotation(c_type)
-            self._take(parameter, annotation, str(TEXT_BYTES) if name == "maxLen" else "0")
-            lowest, highest = limits(c_type)
-            convert = "m.signed_number" if lowest else "m.unsigned_number"
-            value = f'{convert}({name}, "{name}", {highest}{"LL" if lowest else "ULL"})'
-        self.numbers.append(f"cdef {_c_type(c_type)} c_{name} = <{_c_type(c_type)}>{value}")
-        if parameter.get("not_default"):
-            self.before.append(f"m.refuse_default_stream(c_{name})")
+            return {"take": "address"}
+        annotation = "int" if c_type in INTEGERS else enum_annotation(c_type)
+        self._take(parameter, annotation, TEXT_BYTES * self._measures(parameter, "out_text"))
+        lowest, highest = limits(c_type)
+        return {"take": "signed" if lowest else "unsigned", "highest": highest}
 
-    def _add_output(self, parameter: Row, c_type: str) -> None:
-        name = parameter["name"]
-        if c_type in named("structs"):
-            self.before.append(f"cdef m.Block {name} = types.{c_type}()")
-            self.arguments.append(("void*", f"{name}.start"))
-            self.results.append((name, c_type))
-            return
-        if parameter["role"] == "inout":
-            self._add_number(parameter, c_type)
+    def _output(self, parameter: Row, c_type: str) -> Row:
+        role, place = parameter["role"], self.places[parameter["name"]]
+        lengths = [self.places[name] for name in parameter.get("length", ())]
+        step: Row = {"take": "nothing", "by_address": True}
+        if role == "out_text":
+            step, output, annotation = {"take": "new_text"}, _gives("char*"), "str"
+        elif role == "out_list":
+            output = {"give": "list", "count": lengths[0], "kind": Class(c_type[:-1])}
+            annotation = f"list[{c_type[:-1]}]"
+        elif role == "out_array":
+            kind = Class(c_type) if c_type in named("structs") else array_code(c_type)
+            step, annotation = {"take": "new_array", "kind": kind}, f"list[{_annotation(c_type)}]"
+            output = {"give": "array", "capacity": lengths[0], "count": lengths[-1], "kind": kind}
+        elif c_type in named("structs"):
+            step = {"take": "new_struct", "kind": Class(c_type)}
+            output, annotation = {"give": "view"}, c_type
         else:
-            self.numbers.append(f"cdef {_c_type(c_type)} c_{name} = 0")
-        self.arguments.append(("void*", f"&c_{name}"))
-        if c_type in named("enums"):
-            self.results.append((f"m.member(types.{c_type}, c_{name})", c_type))
-        else:
-            self.results.append((f"c_{name}", _annotation(c_type)))
+            output, annotation = _gives(c_type), _annotation(c_type)
+            if role == "inout":
+                step |= self._number(parameter, c_type)
+            elif self._measures(parameter, "out_array", "out_list"):
+                return step  # The list that it measures has this length.
+        self.outputs.append((output | {"place": place}, annotation))
+        return step
 
-    def _add_text_output(self, parameter: Row) -> None:
-        name = parameter["name"]
-        self.before += [f"cdef char c_{name}[{TEXT_BYTES}]", f"c_{name}[0] = 0"]
-        for length in parameter.get("length", ()):
-            self.before.append(f"c_{length} = min(c_{length}, {TEXT_BYTES}U)")
-        self.arguments.append(("void*", f"c_{name}"))
-        self.results.append((f"m.decoded(c_{name})", "str"))
-
-    def _add_callback(self, parameter: Row, c_type: str) -> None:
-        name = parameter["name"]
-        self.numbers.append(f"cdef size_t c_{name} = 0")
-        self.arguments.append(("size_t", f"c_{name}"))
-        if parameter["role"] == "payload":
+    def _callback(self, parameter: Row, c_type: str) -> Row:
+        role, data = parameter["role"], parameter.get("data")
+        if role == "payload":
             self._take(parameter, "Payload | None" if parameter.get("optional") else "Payload")
-            return
-        self._take(parameter, f"{c_type}[Payload] | int")
-        data = parameter["data"]
-        self.before.append(f"token = m.callback({name}, {data}, c_stream, &c_{name}, &c_{data})")
-        self.on_failure.append("keepalive.forget_callback(token)")
+            return {"take": "nothing"}
+        passed = named("typedefs")[c_type]["params"]
+        takes_payload = any(bare(one["type"]) == "void*" for one in passed)
+        annotation = f"{c_type}[Payload] | int" if takes_payload else f"{c_type} | int"
+        self._take(parameter, annotation + " | None" * (role == "handler"))
+        step = {"take": role, "kind": tuple(_passed_kind(value_type(one)) for one in passed)}
+        return step | ({"partner": self.places[data], "data": data} if data else {})
 
-    def _add_pointer(self, parameter: Row, target: str) -> None:
-        name, role = parameter["name"], parameter.get("role")
-        common = f'{name}, "{name}", &c_{name}'
-        if role == "text":
-            takes = "StrOrBytesPath" if name.endswith("Path") else "str | bytes"
-            view = f"m.text({common})"
+    def _pointer(self, parameter: Row, target: str) -> Row:
+        role = parameter.get("role")
+        step: Row = {"take": role}
+        if role in ("text", "format"):
+            takes = (
+                "StrOrBytesPath" if parameter["name"].lower().endswith("path") else "str | bytes"
+            )
         elif role == "pointers":
-            takes, view = "Sequence[Memory] | int", f"m.pointers({common})"
+            takes = "Sequence[Memory] | int"
+        elif role in ("read_each", "write_each"):
+            step = {"take": "each", "access": role.removesuffix("_each")}
+            takes = "Sequence[Memory] | int"
+        elif role == "numbers":
+            step["kind"], takes = array_code(target), "Iterable[Address] | int"
         elif role == "array":
-            takes = f"Items[{target}]"
-            view = f"m.structs({common}, types.{target}, {_length(parameter)})"
-        elif role is None:
-            takes, view = target, f"m.one_struct({common}, types.{target})"
+            step, takes = {"take": "structs", "kind": Class(target)}, f"Items[{target}]"
+        elif role in (None, "copied"):
+            step, takes = {"take": role or "struct", "kind": Class(target)}, target
         else:
-            access = ACCESS.get(role) or f"m.PATCH if c_{parameter['patched_if']} else m.READ"
-            takes, view = "Memory", f"m.memory({common}, {access}, {_length(parameter)})"
-        self._take(parameter, f"{takes} | None")
-        self.numbers.append(f"cdef size_t c_{name} = 0")
-        self.before.append(f"{name}_view = {view}")
-        self.arguments.append(("size_t", f"c_{name}"))
+            step, takes = {"take": "memory", "access": role}, "Memory"
+            if role == "patched":
+                step["partner"] = self.places[parameter["patched_if"]]
+        self._take(parameter, takes if role == "copied" else f"{takes} | None")
+        return step
 
-    def _add_lifetimes(self) -> None:
-        for parameter in self.row["params"]:
-            name, owner = parameter["name"], parameter.get("kept_by")
-            if owner is None:
-                continue
-            if is_handle(bare(parameter["type"])):
-                self.after.append(f"{name}_view = keepalive.kept_by(c_{name})")
-            keep = "keep_for_stream" if owner == "stream" else "keep"
-            self.after += [f"if {name}_view is not None:"]
-            self.after += [f"    keepalive.{keep}(c_{owner}, {name}_view)"]
-        if released := self.row.get("releases"):
-            self.before.append(f"taken = keepalive.take(c_{released})")
-            self.on_failure.append(f"keepalive.put_back(c_{released}, taken)")
-        if drained := self.row.get("drains"):
-            handle = "" if drained == "device" else f"c_{drained}, "
-            self.before.append("ticket = next(tickets) if busy_streams else None")
-            self.after += ["if ticket is not None:"]
-            self.after += [f"    keepalive.{drained}_drained({handle}ticket)"]
-
-    def _outcome(self) -> tuple[str, str, str, tuple[str, str] | None]:
-        """The result's C type, when it is a failure, the code to raise, and what it returns."""
-        c_type = bare(self.row["ret"])
+    def _add_result(self) -> str:
+        """Gives the rule by which the function has failed."""
+        c_type = value_type({"type": self.row["ret"], "handle": self.row.get("handle")})
         if self.row.get("returns_code"):
-            return "int", "c_result == m.kMissingSymbol", "c_result", ("c_result", "int")
+            self.outputs = [(_gives("int"), "int")]
+            return "missing_code"
         if c_type in ("aclError", "rtError_t"):
-            return "int", "c_result != 0", "c_result", None
-        missing = f'not c_result and not m.has_symbol("{self.name}")'
-        if c_type == "char*":
-            return "const char*", missing, "m.kMissingSymbol", ("m.decoded(c_result)", "str | None")
-        returned = ("c_result", _annotation(c_type))
-        if is_handle(c_type):
-            return "void*", "not c_result", f'm.null_code("{self.name}")', returned
-        return _c_type(c_type), missing, "m.kMissingSymbol", returned
+            return "nonzero"
+        if c_type != "void":
+            self.outputs = [(_gives(c_type), _annotation(c_type))]
+        return "null_handle" if is_handle(c_type) else "missing_symbol"
 
-    def _returned(self) -> list[tuple[str, str]]:
-        direct = self._outcome()[3]
-        return self.results if direct is None else [direct]
-
-    def declaration(self) -> str:
-        types = ", ".join(c_type for c_type, _ in self.arguments)
-        entry = f"ascendrt::raw_call<&ascendrt::Api::{self.name}>"
-        return f'    {self._outcome()[0]} call_{self.name} "{entry}"({types})'
-
-    def definition(self) -> str:
-        c_type, failed, code, _ = self._outcome()
-        names = [name if value is None else f"{name}={value}" for name, _, value in self.inputs]
-        cast = "<size_t>" if c_type == "void*" else ""
-        call = f"c_result = {cast}call_{self.name}({', '.join(v for _, v in self.arguments)})"
-        signature = f"{self.name}({', '.join(names)})\\n--\\n\\n"
-        body = [f'"""{signature}{self.row["doc"]}"""']
-        body += [f"cdef {'size_t' if cast else c_type} c_result", *self.numbers, "m.load()"]
-        body += self.before
-        body += [call] if self.row.get("quick") else ["note_caller()", "with nogil:", f"    {call}"]
-        body += [f"if {failed}:", *(f"    {line}" for line in self.on_failure)]
-        body += [f'    m.fail("{self.name}", {code})', *self.after]
-        if self.row.get("waits"):
-            body.append("raise_findings()")
-        if returned := self._returned():
-            body.append(f"return {', '.join(expression for expression, _ in returned)}")
-        head = f"@cython.binding(False)\ndef {self.name}({', '.join(names)}):"
-        return "\n    ".join([head, *body])
+    def plan(self) -> Row:
+        row, names = self.row, tuple(name for name, _ in self.inputs)
+        shown = [
+            f"{name}={self.defaults[name]}" if name in self.defaults else name for name in names
+        ]
+        plan: dict[str, Any] = {
+            "name": row["name"],
+            "index": self.index,
+            "doc": f"{row['name']}({', '.join(shown)})\n--\n\n{row['doc']}",
+            "inputs": names,
+            "defaults": tuple(self.defaults.values()),
+            "steps": sorted(self.steps, key=lambda step: STAGES.get(step["take"], 2)),
+            "outputs": [output for output, _ in self.outputs],
+            "failure": self.failure,
+        }
+        plan |= {flag: True for flag in ("quick", "waits") if row.get(flag)}
+        if drains := row.get("drains"):
+            plan["drain"] = f"{drains}_drained"
+        related = {"stream": "stream", "released": row.get("releases"), "drained": drains}
+        return plan | {
+            key: self.places[name] for key, name in related.items() if name in self.places
+        }
 
     def stub(self) -> str:
         inputs = [
-            f"{name}: {annotation}{'' if default is None else f' = {default}'}"
-            for name, annotation, default in self.inputs
+            f"{name}: {annotation}" + (f" = {self.defaults[name]}" if name in self.defaults else "")
+            for name, annotation in self.inputs
         ]
-        returned = [annotation for _, annotation in self._returned()] or ["None"]
+        returned = [annotation for _, annotation in self.outputs] or ["None"]
         result = returned[0] if len(returned) == 1 else f"tuple[{', '.join(returned)}]"
-        return f'def {self.name}({", ".join(inputs)}) -> {result}:\n    """{self.row["doc"]}"""'
+        head = f"def {self.row['name']}({', '.join(inputs)}) -> {result}:"
+        return f'{head}\n    """{self.row["doc"]}"""'
 
 
-def _c_type(c_type: str) -> str:
-    if c_type == "void*" or is_handle(c_type):
-        return "size_t"
-    return c_type if c_type == "float" else integer_type(c_type)
+def _gives(c_type: str) -> Row:
+    if c_type in ("float", "char*"):
+        return {"give": "float" if c_type == "float" else "text"}
+    if c_type.endswith("*") or is_handle(c_type) or is_callback(c_type):
+        return {"give": "unsigned"}
+    give = {"int32_t": "int32", "int64_t": "int64"}.get(integer_type(c_type), "unsigned")
+    return {"give": give} | ({"kind": Class(c_type)} if c_type in named("enums") else {})
 
 
 def _annotation(c_type: str) -> str:
-    return c_type if c_type == "float" or is_handle(c_type) else "int"
+    if c_type == "char*":
+        return "str | None"
+    is_named = c_type in named("enums") or c_type in named("structs") or is_handle(c_type)
+    return c_type if is_named or c_type == "float" else "int"
 
 
-def _length(parameter: Row) -> str:
-    """One name is the length itself, two are a sum, and three are pitch, width and height."""
-    names = [f"c_{name}" for name in parameter.get("length", ())]
-    if len(names) < 2:
-        return "".join(names) or "0"
-    if len(names) == 2:
-        names.append("2")  # two rows: a pitch and a width
-    return f"m.extent({', '.join(names)})"
+def _passed_kind(c_type: str) -> str:
+    """How a callback's argument reaches Python."""
+    if c_type in named("enums"):
+        return Class(c_type)
+    return {"void*": "payload", "char*": "text"}.get(c_type) or array_code(c_type)
 
 
 def _module(module: str) -> dict[str, str]:
-    bindings = [Binding(row) for row in rows_of(module, "functions")]
+    every = enumerate(rows("functions"))
+    bindings = [Binding(index, row) for index, row in every if module_of(row["name"]) == module]
     types = list(definitions(module))
-    functions = [binding.name for binding in bindings]
-    source = [PREAMBLE.format(module=module)]
-    # The names are in one string, because a list of hundreds takes seconds to compile.
-    source += [f'__all__ = "{" ".join(types)}".split()']
-    source += ["globals().update({name: getattr(types, name) for name in __all__})"]
-    source += [f'__all__ += "{" ".join(functions)}".split()']
-    source += ['cdef extern from "driver/raw_call.h" nogil:']
-    source += [binding.declaration() for binding in bindings]
-    source += [binding.definition() for binding in bindings]
+    names = types + [binding.row["name"] for binding in bindings]
+    plans = "\n".join(f"    {binding.plan()}," for binding in bindings)
     stub = [STUB_PREAMBLE, f"from ascendrt._raw.generated_{module} import ("]
-    stub += [*(f"    {name} as {name}," for name in types), ")", f"__all__ = {types + functions}"]
+    stub += [*(f"    {name} as {name}," for name in types), ")", f"__all__ = {names}"]
     stub += [binding.stub() for binding in bindings]
     return {
-        f"cython/{module}.pyx": "\n".join([*source, ""]),
+        f"package/{module}.py": MODULE.format(module=module, types=types, plans=plans),
         f"package/{module}.pyi": "\n".join([*stub, ""]),
     }
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 
 from tools.generate.interface import Row, bare, integer_type, named, rows
 
 # What programs include besides acl/acl.h, which declares everything.
 OTHER_HEADERS = (
-    *(f"acl/{name}.h" for name in ("acl_base", "acl_base_rt", "acl_rt")),
+    *(f"acl/{name}.h" for name in ("acl_base", "acl_base_rt", "acl_rt", "acl_rt_allocator")),
     *(f"acl/error_codes/{name}_error_codes.h" for name in ("ge", "rt")),
-    *(f"runtime/{name}.h" for name in ("base", "dev", "kernel", "rt", "rt_ffts")),
+    *(f"runtime/{name}.h" for name in ("base", "dev", "kernel", "mem", "rt", "rt_ffts")),
 )
 
 
@@ -23,14 +24,25 @@ def _parameters(function: Row) -> str:
     return ", ".join(map(_declare, function["params"])) or "void"
 
 
+def _fields(row: Row) -> str:
+    """A struct's fields that share an offset are an anonymous union."""
+    declared = []
+    for _, group in itertools.groupby(row["fields"], lambda field: field["offset"]):
+        fields = [f"{_declare(field)};" for field in group]
+        is_union = row["kind"] == "struct" and len(fields) > 1
+        declared += ["union {", *fields, "};"] if is_union else fields
+    return " ".join(declared)
+
+
 def _header() -> str:
     lines = ["#pragma once", "#include <stdbool.h>", "#include <stddef.h>", "#include <stdint.h>"]
     lines += ["#ifdef __cplusplus", "#define ACL_ENUM_BASE(type) : type", 'extern "C" {', "#else"]
     lines += ["#define ACL_ENUM_BASE(type)", "#endif"]
+    callbacks = [row for row in rows("typedefs") if row["kind"] == "callback"]
     for row in rows("typedefs"):
-        if row["kind"] == "callback":
-            lines.append(f"typedef {row['ret']} (*{row['name']})({_parameters(row)});")
-        else:
+        if row["kind"] == "opaque":
+            lines.append(f"typedef struct {row['name']} {row['name']};")
+        elif row["kind"] == "alias":
             lines.append(f"typedef {_declare(row)};")
     for row in rows("constants") + rows("errors"):
         suffix = {"uint32_t": "U", "uint64_t": "UL"}.get(row.get("type", ""), "")
@@ -40,10 +52,13 @@ def _header() -> str:
         values = ", ".join(f"{member} = {value}" for member, value in row["values"].items())
         base = f"ACL_ENUM_BASE({integer_type(name)})"
         lines.append(f"typedef enum {name} {base} {{ {values} }} {name};")
+    lines += [f"typedef {row['ret']} (*{row['name']})({_parameters(row)});" for row in callbacks]
     for row in rows("structs"):
-        fields = " ".join(f"{_declare(field)};" for field in row["fields"])
-        lines.append(f"typedef {row['kind']} {row['name']} {{ {fields} }} {row['name']};")
-    lines += [f"{row['ret']} {row['name']}({_parameters(row)});" for row in rows("functions")]
+        lines.append(f"typedef {row['kind']} {row['name']} {{ {_fields(row)} }} {row['name']};")
+    for row in rows("functions"):
+        lines.append(
+            f"{row['ret']} {row['name']}({_parameters(row)}{', ...' * ('variadic' in row)});"
+        )
     return "\n".join([*lines, "#ifdef __cplusplus", "}", "#endif", ""])
 
 
@@ -71,7 +86,7 @@ def _overloads() -> str:
 
 def _x_macro(name: str, entries: Iterable[str]) -> str:
     lines = [f"#define {name}(X)", *(f"  X({entry})" for entry in entries)]
-    return "#pragma once\n" + " \\\n".join(lines) + "\n"
+    return " \\\n".join(lines) + "\n"
 
 
 def _function_entry(row: Row) -> str:
@@ -79,12 +94,33 @@ def _function_entry(row: Row) -> str:
     return f"{row['ret']}, {row['name']}, ({_parameters(row)}), ({arguments})"
 
 
+def _macros(**lists: Iterable[str]) -> str:
+    return "#pragma once\n" + "".join(_x_macro(f"ASCENDRT_{name}", lists[name]) for name in lists)
+
+
 def _functions() -> str:
+    """The table holds a variadic function by its fixed parameters, and no macro can forward it."""
     every = rows("functions")
-    taking_memory = [row["name"] for row in every if row.get("takes_memory")]
-    return _x_macro("ASCENDRT_FUNCTIONS", map(_function_entry, every)) + _x_macro(
-        "ASCENDRT_MEMORY_FUNCTIONS", taking_memory
+    exported = [row for row in every if row["library"] and "variadic" not in row]
+    return _macros(
+        FUNCTIONS=map(_function_entry, every),
+        EXPORTED_FUNCTIONS=map(_function_entry, exported),
+        MEMORY_FUNCTIONS=(row["name"] for row in every if row.get("takes_memory")),
     )
+
+
+def _traced() -> str:
+    wrapped = [row for row in rows("functions") if row.get("trace", "no") != "no"]
+    return _macros(
+        WRAPPED_FUNCTIONS=map(_function_entry, wrapped),
+        TRACED_FUNCTIONS=(f"{r['name']}, {r['trace']}" for r in wrapped if r["trace"] != "handles"),
+    )
+
+
+def _refusal_entry(row: Row) -> str:
+    types = ", ".join(parameter["type"] for parameter in row["params"])
+    reason = "kRefusedByChip" if row["host"] == "refused" else "kNotModelled"
+    return f"{row['ret']}, {row['name']}, ({types}), {row['answer']}, {reason}"
 
 
 def _code_entries() -> list[str]:
@@ -111,6 +147,10 @@ def files() -> dict[str, str]:
         "package/include/acl/acl_rt_api.h": _overloads(),
         **{f"package/include/{name}": '#include "acl/acl.h"\n' for name in OTHER_HEADERS},
         "abi/functions.h": _functions(),
-        "abi/codes.h": _x_macro("ASCENDRT_CODES", _code_entries()),
+        "abi/codes.h": _macros(CODES=_code_entries()),
+        "abi/traced.h": _traced(),
+        "abi/refusals.h": _macros(
+            REFUSALS=(_refusal_entry(row) for row in rows("functions") if "answer" in row)
+        ),
         "abi/layouts.h": _layouts(),
     }

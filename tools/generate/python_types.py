@@ -11,6 +11,7 @@ from tools.generate.interface import (
     named,
     rows,
     rows_of,
+    value_type,
 )
 
 LEGACY_NAMES = {
@@ -30,12 +31,20 @@ from ascendrt._raw import structs as _structs
 '''
 
 
+def _passed(c_type: str) -> str:
+    """The annotation of a callback's argument."""
+    if c_type in named("enums") or is_handle(c_type):
+        return c_type
+    return {"void*": "_structs.Payload", "char*": "str"}.get(c_type, "int")
+
+
 def _typedef(row: Row) -> str:
     name = row["name"]
     if "same_as" in row:
         return f"{name}: _typing.TypeAlias = _generated_acl.{row['same_as']}"
     if row["kind"] == "callback":
-        return f"{name}: _typing.TypeAlias = _abc.Callable[[_structs.Payload], object]"
+        passed = ", ".join(_passed(value_type(parameter)) for parameter in row["params"])
+        return f"{name}: _typing.TypeAlias = _abc.Callable[[{passed}], object]"
     if is_handle(name):
         checked = f'if _typing.TYPE_CHECKING:\n    {name} = _typing.NewType("{name}", int)'
         return f"{checked}\nelse:\n    class {name}(_structs.Handle): pass"
@@ -61,18 +70,20 @@ def _codec(c_type: str) -> tuple[str, str]:
         return f"_structs.Nested({base})", base
     if base in named("enums"):
         return f"_structs.Member({base}, {named('enums')[base]['signed']})", enum_annotation(base)
-    return f"_structs.Integer{INTEGERS['uint64_t' if base == 'void*' else base]}", "int"
+    is_address = base.endswith("*") or is_handle(base)
+    return f"_structs.Integer{INTEGERS['uint64_t' if is_address else base]}", "int"
 
 
 def _field(field: Row) -> tuple[str, str]:
     """The expression for a field's descriptor, and the annotation of what it takes."""
     c_type, offset = bare(field["type"]), field["offset"]
     if "length" not in field:
-        codec, takes = _codec(c_type)
+        codec, takes = _codec(c_type.replace("char", "uint8_t") if "binary" in field else c_type)
         return f"_structs.Field({offset}, {codec})", takes
     place = f'{offset}, "{field["length"]}"'
-    if c_type == "void*":
-        return f"_structs.BytesPointer({place}, {'patched' in field})", "_structs.Memory"
+    if c_type == "void*" or is_handle(c_type[:-1]):
+        items = f"{'patched' in field}, {1 if c_type == 'void*' else 8}"
+        return f"_structs.BytesPointer({place}, {items})", "_structs.Memory"
     return f"_structs.ArrayPointer({place}, {c_type[:-1]})", f"_structs.Items[{c_type[:-1]}]"
 
 
@@ -91,13 +102,14 @@ def _struct(row: Row) -> list[str]:
 def definitions(module: str) -> dict[str, list[str]]:
     """The lines that define each public name, in an order that runs."""
     typedefs = [row for row in rows_of(module, "typedefs") if row["name"] != "char_t"]
-    found = {row["name"]: [_typedef(row)] for row in typedefs}
+    found = {row["name"]: [_typedef(row)] for row in typedefs if row["kind"] != "callback"}
     for row in rows_of(module, "constants") + rows_of(module, "errors"):
         found[row["name"]] = [f"{row['name']}: _typing.Final = {row['value']}"]
     for row in rows_of(module, "enums"):
         name = row["name"]
         found[name] = _enum(name, row["values"])
         found |= {key: [f"{key}: _typing.Final = {name}.{key}"] for key in row["values"]}
+    found |= {row["name"]: [_typedef(row)] for row in typedefs if row["kind"] == "callback"}
     found |= {row["name"]: _struct(row) for row in rows_of(module, "structs")}
     if module == "rt":
         found |= {old: [f"{old}: _typing.TypeAlias = {new}"] for old, new in LEGACY_NAMES.items()}
@@ -110,7 +122,8 @@ def _types(module: str) -> str:
     if module == "rt":
         lines.append("from ascendrt._raw import generated_acl as _generated_acl")
     lines += [line for definition in definitions(module).values() for line in definition]
-    return "\n".join([*lines, ""])
+    unexported = [row["name"] for row in rows_of(module, "functions") if not row["library"]]
+    return "\n".join([*lines, f"UNEXPORTED: list[str] = {unexported}", ""])
 
 
 def _legacy_errors() -> str:

@@ -112,7 +112,7 @@ bool is_stub(const string& path) {
 template <typename Result, typename... Parameters>
 Result missing_entry(Parameters...) {
   if constexpr (std::is_same_v<Result, aclError>) return kMissingSymbol;
-  return Result{};
+  return Result();
 }
 
 // One search for a library, from the most to the least deliberate place.

@@ -20,9 +20,9 @@ Api interpose(const Api& next);
 
 // A function's number in a record is its place in the table, from 1.
 #define ASCENDRT_FUNCTION_NUMBER(name) \
-  static_cast<uint8_t>(offsetof(::ascendrt::Api, name) / sizeof(void*) + 1)
+  static_cast<uint16_t>(offsetof(::ascendrt::Api, name) / sizeof(void*) + 1)
 
 // Empty for 0, or any other number that is not a function's.
-const char* function_name(uint8_t number);
+const char* function_name(uint16_t number);
 
 }  // namespace ascendrt::trace

@@ -13,7 +13,7 @@ namespace ascendrt::trace {
 namespace {
 
 // The low bytes change with the layout, so that another version's library leaves a log alone.
-constexpr uint64_t kMagic = 0x4152'5454'5243'0100 + sizeof(Record);
+constexpr uint64_t kMagic = 0x4152'5454'5243'0200 + sizeof(Record);
 constexpr size_t kHeaderBytes = 4096;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 

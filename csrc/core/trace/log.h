@@ -47,9 +47,9 @@ struct Call {
   uint32_t blocks = 0;
   uint32_t process = 0;
   uint32_t thread = 0;
-  uint32_t name = 0;     // a text
-  uint32_t stack = 0;    // a text: the file, function and line of each frame, each ended by NUL
-  uint8_t function = 0;  // for function_name()
+  uint32_t name = 0;      // a text
+  uint32_t stack = 0;     // a text: the file, function and line of each frame, each ended by NUL
+  uint16_t function = 0;  // for function_name()
   Kind kind = Kind::kMark;
   uint8_t flags = 0;
 };

@@ -9,7 +9,7 @@ namespace ascendrt::trace {
 struct SlicedWait {
   SlicedWait* outer = nullptr;  // a signal handler can wait between two slices
   Entry entry;
-  uint8_t function = 0;
+  uint16_t function = 0;
   uint64_t stream = 0;
 };
 

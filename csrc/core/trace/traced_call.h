@@ -21,7 +21,7 @@ extern std::atomic<int> open_captures;
 // A wrapper describes the call with the setters, and makes it between begin() and end().
 class TracedCall {
  public:
-  TracedCall(ThreadState& thread, const Route& route, uint8_t function)
+  TracedCall(ThreadState& thread, const Route& route, uint16_t function)
       : thread_(thread), route_(route) {
     call_.function = function;
   }
