@@ -1,8 +1,10 @@
+import math
 import random
 
 import numpy as np
 import pytest
 from support.replay import TRACES, baseline, measure, read_trace, replay
+from support.workloads import SEVERAL_STREAMS, growing_cache, over_live_and_pending
 
 import ascendrt as art
 
@@ -95,3 +97,20 @@ def test_trace(device, compare, report, name):
         compare(lambda: replay(allocator, events, {}), peers, operations=len(events), rounds=3)
     assert outcome.ratio <= 1.025
     assert outcome.late_remaps <= 10
+    assert outcome.stats.driver_calls <= 3 * 2 * pages
+
+
+@pytest.mark.parametrize("slack", [0.02, math.inf])
+def test_growing_kv_cache(device, report, slack):
+    stats = growing_cache(device, slack=slack)
+    ratio = stats.peak_reserved / stats.peak_requested
+    report(f"reserves {ratio:.3f}x the live peak in {stats.driver_calls} driver calls")
+    assert ratio <= 1.025
+
+
+@pytest.mark.parametrize("streams", [2, 4, 8])
+@pytest.mark.parametrize("step", SEVERAL_STREAMS)
+def test_several_streams(device, report, step, streams):
+    ratio = over_live_and_pending(device, step, streams)
+    report(f"reserves {ratio:.3f}x the peak of live plus pending memory")
+    assert ratio <= 1.1

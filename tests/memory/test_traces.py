@@ -1,16 +1,32 @@
 import itertools
+import math
 
 import pytest
-from support.replay import measure, read_trace
+from support.replay import baseline, measure, read_trace
+from support.workloads import SEVERAL_STREAMS, growing_cache, over_live_and_pending
 
 from ascendrt.testing import gate
 
 
 @pytest.mark.parametrize("name", ["gpt2_train", "vit_infer"])
 def test_a_real_workload_wastes_little(device, name):
-    outcome = measure(device, read_trace(name))
+    events = read_trace(name)
+    outcome = measure(device, events)
     assert 1 < outcome.ratio <= 1.025
     assert outcome.late_remaps <= 10
+    _, _, pages = baseline["replay"](events, baseline["ExpandablePool"])
+    assert outcome.stats.driver_calls <= 3 * 2 * pages
+
+
+def test_remapping_does_a_growing_kv_cache_no_harm(device):
+    usual, never = growing_cache(device), growing_cache(device, slack=math.inf)
+    assert usual.peak_reserved <= min(never.peak_reserved, 1.025 * usual.peak_requested)
+    assert usual.driver_calls <= never.driver_calls
+
+
+@pytest.mark.parametrize("step", SEVERAL_STREAMS)
+def test_several_streams_reserve_little_more_than_is_live_or_pending(device, step):
+    assert 1 <= over_live_and_pending(device, step, 3, steps=4) <= 1.1
 
 
 def training_steps(steps, layers=6, width=256, tokens=2048):

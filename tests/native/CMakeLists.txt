@@ -24,3 +24,5 @@ target_link_libraries(stress_kernels PRIVATE ascendrt_host)
 add_native_test(core_stress ascendrt_core SOURCES core_stress.cpp
                 ARGUMENTS $<TARGET_FILE:stress_kernels>)
 add_dependencies(core_stress stress_kernels)
+
+add_native_test(allocator_invariants ascendrt_core SOURCES allocator_invariants.cpp)

@@ -19,6 +19,12 @@ bool has_mapping_calls() {
   return std::all_of(names.begin(), names.end(), has_symbol);
 }
 
+// Gives each page of `place` the entry `extent`.
+void set_pages(Segment& range, const Extent& place, const Extent& extent) {
+  Extent* first = &range.pages[(place.data - range.base) / range.page_size];
+  std::fill_n(first, place.size / range.page_size, extent);
+}
+
 }  // namespace
 
 aclrtPhysicalMemProp Backing::page_properties() const {
@@ -78,55 +84,62 @@ Status Backing::free_segment(const Segment& segment) {
   return kOk;
 }
 
-Status Backing::create_spares(size_t bytes) {
+Status Backing::create_spare(size_t size) {
   const aclrtPhysicalMemProp properties = page_properties();
-  for (; bytes > 0; bytes -= granularity_) {
-    aclrtDrvMemHandle page = nullptr;
-    ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtMallocPhysical, &page, granularity_, &properties, 0)));
-    push_spare(page);
-    add_reserved(granularity_);
-  }
+  aclrtDrvMemHandle handle = nullptr;
+  ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtMallocPhysical, &handle, size, &properties, 0)));
+  spares_.emplace(size, handle);
+  spare_bytes_.fetch_add(size, std::memory_order_relaxed);
+  add_reserved(size);
+  return kOk;
+}
+
+Status Backing::free_spare() {
+  const auto [size, handle] = *spares_.begin();
+  ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtFreePhysical, handle)));
+  spares_.erase(spares_.begin());
+  spare_bytes_.fetch_sub(size, std::memory_order_relaxed);
+  reserved_.fetch_sub(size, std::memory_order_relaxed);
   return kOk;
 }
 
 Status Backing::free_spares() {
-  for (; !spares_.empty(); pop_spare()) {
-    ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtFreePhysical, spares_.back())));
-    reserved_.fetch_sub(granularity_, std::memory_order_relaxed);
-  }
+  while (!spares_.empty()) ASCENDRT_TRY(free_spare());
   return kOk;
 }
 
-Status Backing::map(const Block& block) {
+Status Backing::map(const Block& block, size_t most_extent, size_t budget) {
   Segment& range = *block.segment;
   const size_t count = (block.end() - range.base) / granularity_;
   if (range.pages.size() < count) range.pages.resize(count);
-  for (char* page = block.data; page != block.end(); page += granularity_) {
-    ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtMapMem, page, granularity_, 0, spares_.back(), 0)));
-    range.pages[(page - range.base) / granularity_] = spares_.back();
-    pop_spare();
+  for (char* at = block.data; at != block.end();) {
+    const size_t left = block.end() - at;
+    if (spares_.empty() || spares_.begin()->first > left) {
+      const size_t size = std::min(left, most_extent);
+      while (!spares_.empty() && reserved() + size > budget) ASCENDRT_TRY(free_spare());
+      ASCENDRT_TRY(create_spare(size));
+    }
+    const auto spare = std::prev(spares_.upper_bound(left));
+    const Extent extent{spare->second, spare->first, at};
+    ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtMapMem, at, extent.size, 0, extent.handle, 0)));
+    spares_.erase(spare);
+    spare_bytes_.fetch_sub(extent.size, std::memory_order_relaxed);
+    set_pages(range, extent, extent);
+    at += extent.size;
   }
   return kOk;
 }
 
 Status Backing::unmap(const Block& block) {
-  Segment& range = *block.segment;
-  for (char* end = block.end(); end != block.data; end -= granularity_) {
-    char* page = end - granularity_;
-    ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtUnmapMem, page)));
-    push_spare(std::exchange(range.pages[(page - range.base) / granularity_], nullptr));
+  for (char* end = block.end(); end != block.data;) {
+    const Extent extent = block.segment->extent_at(end - 1);
+    ASCENDRT_TRY(counted(ASCENDRT_CALL(aclrtUnmapMem, extent.data)));
+    spares_.emplace(extent.size, extent.handle);
+    spare_bytes_.fetch_add(extent.size, std::memory_order_relaxed);
+    set_pages(*block.segment, extent, {});
+    end = extent.data;
   }
   return kOk;
-}
-
-void Backing::push_spare(aclrtDrvMemHandle page) {
-  spares_.push_back(page);
-  spare_bytes_.store(spares_.size() * granularity_, std::memory_order_relaxed);
-}
-
-void Backing::pop_spare() {
-  spares_.pop_back();
-  spare_bytes_.store(spares_.size() * granularity_, std::memory_order_relaxed);
 }
 
 void Backing::add_reserved(size_t bytes) {

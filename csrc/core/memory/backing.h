@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -27,11 +28,15 @@ class Backing {
   // A range must be wholly unmapped.
   Status free_segment(const Segment& segment);
 
-  // Pages pass through a stock of spares. Sizes and blocks are whole pages.
+  // Unmapped extents wait as spares until they are mapped again. Sizes and blocks are whole pages.
   size_t spare_bytes() const { return spare_bytes_.load(std::memory_order_relaxed); }
-  Status create_spares(size_t bytes);
   Status free_spares();
-  Status map(const Block& block);
+
+  // Fills the block with spares, and then with new extents of at most `most_extent` bytes. Spares
+  // that do not fit are freed as far as that keeps the reserved bytes within `budget`.
+  Status map(const Block& block, size_t most_extent, size_t budget);
+
+  // The block is whole extents.
   Status unmap(const Block& block);
 
   size_t reserved() const { return reserved_.load(std::memory_order_relaxed); }
@@ -45,8 +50,8 @@ class Backing {
  private:
   aclrtPhysicalMemProp page_properties() const;
   void add_reserved(size_t bytes);
-  void push_spare(aclrtDrvMemHandle page);
-  void pop_spare();
+  Status create_spare(size_t size);
+  Status free_spare();
   Status counted(Status status) {
     calls_.fetch_add(1, std::memory_order_relaxed);
     return status;
@@ -56,7 +61,7 @@ class Backing {
   const bool pinned_;
   size_t granularity_ = 0;  // 0 until the driver has been asked
   size_t page_size_ = 0;
-  std::vector<aclrtDrvMemHandle> spares_;
+  std::multimap<size_t, aclrtDrvMemHandle> spares_;  // by size
   std::atomic<size_t> spare_bytes_{0};
   std::atomic<uint64_t> reserved_{0};
   std::atomic<uint64_t> peak_reserved_{0};

@@ -38,16 +38,29 @@ enum Zone : uint8_t { kSmall, kLarge, kZoneCount };
 constexpr Zone zone_for(size_t span) { return span <= kMiB ? kSmall : kLarge; }
 constexpr Zone other_zone(Zone zone) { return zone == kSmall ? kLarge : kSmall; }
 
+// One physical handle of whole pages, which is mapped and unmapped as a whole.
+struct Extent {
+  aclrtDrvMemHandle handle = nullptr;
+  size_t size = 0;
+  char* data = nullptr;  // where it is mapped
+};
+
 // One driver allocation, or a reserved range of addresses into which pages are mapped.
 struct Segment {
   bool is_range() const { return page_size != 0; }
+
+  // Has no handle where nothing is mapped.
+  Extent extent_at(const char* address) const {
+    const size_t page = (address - base) / page_size;
+    return page < pages.size() ? pages[page] : Extent{};
+  }
 
   void* reservation = nullptr;  // as the driver gave it
   char* base = nullptr;
   size_t size = 0;
   Zone zone = kSmall;
   size_t page_size = 0;
-  std::vector<aclrtDrvMemHandle> pages;  // null, or missing at the end, where none is mapped
+  std::vector<Extent> pages;  // the extent of each page, up to the last that was ever mapped
   Block* first = nullptr;
 };
 
@@ -56,11 +69,11 @@ class alignas(64) Block final : public Allocation {
  public:
   enum State : uint8_t {
     kLive,
-    kIdle,
-    kPending,  // freed, and the work up to `mark` may still touch it
-    kShared,   // freed, and work on several streams may still touch it
-    kUnmapped,
-    kClaimed,  // set aside for a moment, and in no index
+    kIdle,      // It is free, and anybody may have it.
+    kPending,   // It is free, but the work up to `mark` may still touch it.
+    kShared,    // It is free, but work on several streams may still touch it.
+    kUnmapped,  // It is addresses with no pages.
+    kClaimed,   // It is set aside for a moment, and is in no index.
   };
 
   char* end() const { return data + span; }
@@ -95,8 +108,8 @@ class alignas(64) Block final : public Allocation {
   const Timeline* stream = nullptr;  // for which it was allocated
   const CallStack* stack = nullptr;
   Segment* segment = nullptr;
-  std::array<PendingList*, 2> lists{};  // that watch it
-  std::array<uint32_t, 2> positions{};  // in their queues
+  std::array<PendingList*, 2> lists{};  // the pending lists that it is in
+  std::array<uint32_t, 2> positions{};  // its place in each of them
 
  private:
   void dispose() override;

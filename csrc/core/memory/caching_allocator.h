@@ -1,4 +1,8 @@
-// Device memory, cached and reused in stream order.
+// Device memory, cached and reused in stream order. docs/internals/allocator.md is the overview.
+//
+// The work is divided in three. `Heap` keeps the records of which bytes are live, free or
+// unmapped. `Backing` makes the driver calls. This class holds the locks and decides when to grow,
+// remap, wait or give up.
 //
 // Lock order: `driver_mutex_`, then `lock_`. A free needs only the second, which is never held
 // across a runtime call. Neither is held across a poll, a wait or a call into Python.
@@ -106,6 +110,9 @@ class CachingAllocator {
   void reset_peaks();
   std::vector<SegmentInfo> snapshot();
 
+  // Checks every invariant of the records, for tests. Gives what is wrong, or null.
+  const char* validate();
+
   Device& device() const { return device_; }
 
  private:
@@ -117,15 +124,16 @@ class CachingAllocator {
     size_t span;
     Stream* stream;
     const Timeline* timeline;  // whose pending blocks it may take
-    Mark wait_for;             // the answer of a patient attempt that gave no block
+    Mark wait_for;             // set by an Attempt::kMayWait that gave no block
   };
 
+  // The ways to serve a request, in the order in which they are tried.
   enum class Attempt {
-    kCacheOnly,  // no driver call
-    kMayWait,    // as kUsual, unless a wait for the request's stream might spare it new pages
+    kCacheOnly,  // It makes no driver call.
+    kMayWait,    // It is as kUsual, but gives no block if a wait for the stream would save pages.
     kUsual,
-    kMinimal,  // takes as little as it can from the driver
-    kExact,    // a segment of just that size
+    kMinimal,  // It takes as little as it can from the driver.
+    kExact,    // It takes a segment of just that size.
   };
 
   enum class Release { kSegments, kEverything };
@@ -143,6 +151,7 @@ class CachingAllocator {
 
   // growth.cpp. These need `lock_`.
   size_t room_for(size_t span) const;
+  size_t extent_for(size_t span) const;
   Block* take_from_other_zone(size_t span, const Timeline* timeline);
   bool may_wait(const Stream* stream, size_t fresh) const;
 
@@ -153,7 +162,8 @@ class CachingAllocator {
   Block* take_cached(const Request& request, Attempt mode);
   Status grow_by_pages(Request& request, Attempt mode, Block** block);
   Status add_range(size_t span);
-  Status fill_place(const Place& place, const std::vector<Block*>& donors, size_t fresh);
+  Status fill_place(const Place& place, const std::vector<Block*>& donors, size_t fresh,
+                    size_t most_extent, size_t budget);
   Status grow_by_segment(const Request& request, Attempt mode, Block** block);
   Status release_pages();
   Status release_segments(size_t keep);

@@ -29,6 +29,16 @@ constexpr size_t kPollsPerMiss = 16;
 constexpr double kMostWaitSeconds = 0.2;
 constexpr size_t kLeastWaitingPool = 256 * kMiB;
 
+// A larger extent takes fewer driver calls, but one live byte keeps all of it in place. So an
+// extent is a small part of the pool, and of what the pool may still take.
+constexpr size_t kLargestExtent = 16 * kMiB;
+constexpr size_t kPoolPerExtent = 16;
+
+// Taking the pages out of a small hole strands its two partly used ends, where left alone it would
+// merge and serve again. So that is done only this many times the slack above the peak.
+constexpr size_t kLeastDonorHole = 16 * kMiB;
+constexpr double kPressedSlacks = 4;
+
 constexpr size_t kSmallRange = 1024 * kMiB;
 constexpr size_t kSegmentUnit = 2 * kMiB;
 constexpr size_t kSharedSegment = 16 * kMiB;
@@ -65,6 +75,14 @@ size_t CachingAllocator::room_for(size_t span) const {
   const auto budget =
       static_cast<size_t>(std::min(peak + slack, static_cast<double>(kLargestRequest)));
   return excess(std::min(budget, limit_), backing_.reserved());
+}
+
+size_t CachingAllocator::extent_for(size_t span) const {
+  if (zone_for(span) == kSmall) return page_size_;
+  const size_t most = std::min<size_t>(limit_, device_.properties().total_memory);
+  const size_t scale = std::min(counts_.allocated + span, excess(most, backing_.reserved()));
+  const size_t size = round_down(std::min(scale / kPoolPerExtent, kLargestExtent), page_size_);
+  return std::max(size, page_size_);
 }
 
 // With no page to spare, the zones would take the same one from each other again and again.
@@ -144,20 +162,27 @@ Status CachingAllocator::grow_by_pages(Request& request, Attempt mode, Block** b
   }
 
   const size_t room = minimal ? 0 : room_for(request.span);
+  const size_t extent = minimal ? page : extent_for(request.span);
   size_t fresh = excess(place.missing, backing_.spare_bytes());
   std::vector<Block*> donors;
   if (fresh > room && kind_ == PoolKind::kDevice) {
     const size_t surplus = round_down(high_water_ / kPeakPerSurplus, page);
-    fresh = excess(fresh, heap_.claim_pages(fresh + surplus, &donors));
+    const auto peak = static_cast<double>(std::max(high_water_, counts_.allocated + request.span));
+    const auto would_reserve = static_cast<double>(backing_.reserved() + fresh);
+    const bool is_pressed = minimal || would_reserve > peak * (1 + kPressedSlacks * slack_) ||
+                            fresh > excess(limit_, backing_.reserved());
+    const size_t least_hole = is_pressed ? page : kLeastDonorHole;
+    fresh = excess(fresh, heap_.claim_pages(fresh + surplus, least_hole, &donors));
     if (fresh > room && mode == Attempt::kMayWait && may_wait(request.stream, fresh)) {
       request.wait_for = heap_.pending_pages(request.stream);
     }
   }
   const bool postponed = request.wait_for.timeline != nullptr;
   const bool allowed = !postponed && fresh <= excess(limit_, backing_.reserved());
+  const size_t budget = backing_.reserved() + std::max(room, fresh);
   lock.unlock();
 
-  const Status status = allowed ? fill_place(place, donors, fresh) : no_room();
+  const Status status = allowed ? fill_place(place, donors, fresh, extent, budget) : no_room();
 
   lock.lock();
   for (Block* donor : donors) heap_.put_back(donor);
@@ -185,15 +210,14 @@ Status CachingAllocator::add_range(size_t span) {
 }
 
 Status CachingAllocator::fill_place(const Place& place, const std::vector<Block*>& donors,
-                                    size_t fresh) {
+                                    size_t fresh, size_t most_extent, size_t budget) {
   size_t free = 0;
   size_t total = 0;
   if (fresh >= kLargeGrowth && device_.memory_info(&free, &total) == kOk && free < fresh) {
     return no_room();
   }
-  ASCENDRT_TRY(backing_.create_spares(fresh));
   for (const Block* donor : donors) ASCENDRT_TRY(backing_.unmap(*donor));
-  for (const Block* gap : place.unmapped) ASCENDRT_TRY(backing_.map(*gap));
+  for (const Block* gap : place.unmapped) ASCENDRT_TRY(backing_.map(*gap, most_extent, budget));
   return kOk;
 }
 
@@ -230,7 +254,7 @@ Status CachingAllocator::release_pages() {
   std::vector<Block*> idle;
   std::unique_lock lock(lock_);
   heap_.retire();
-  heap_.claim_pages(SIZE_MAX, &idle);
+  heap_.claim_pages(SIZE_MAX, kSegmentUnit, &idle);
   high_water_ = counts_.allocated;
   lock.unlock();
   Status status = kOk;

@@ -23,7 +23,7 @@ bool fits_better(const Block* block, const Block* other) {
 }
 
 bool is_mapped(const Segment& segment, size_t page) {
-  return page < segment.pages.size() && segment.pages[page] != nullptr;
+  return page < segment.pages.size() && segment.pages[page].handle != nullptr;
 }
 
 }  // namespace

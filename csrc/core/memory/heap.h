@@ -79,9 +79,9 @@ class Heap {
   // Makes one block of a place whose pages are all there.
   Block* join(const Place& place, size_t span);
 
-  // Claims up to `bytes` of wholly idle pages, from the large zone and its smallest holes first,
-  // and says how much.
-  size_t claim_pages(size_t bytes, std::vector<Block*>* claimed);
+  // Claims wholly idle extents until it has `bytes`, from holes of at least `least_hole` bytes,
+  // the large zone's and the smallest first. Says how much it found.
+  size_t claim_pages(size_t bytes, size_t least_hole, std::vector<Block*>* claimed);
 
   // Claims the segments that are wholly idle or wholly unmapped.
   std::vector<Block*> claim_segments();
@@ -92,6 +92,9 @@ class Heap {
   // Gives one claimed block that covers it.
   Block* add_segment(std::unique_ptr<Segment> segment);
   void remove_segment(Block* whole);
+
+  // What is wrong with the heap's records, or null. Comes after retire(), with nothing claimed.
+  const char* validate(size_t* live, size_t* mapped) const;
 
   size_t pending() const { return pending_; }
   size_t peak_pending() const { return peak_pending_; }

@@ -116,7 +116,7 @@ bool Heap::claim_place(size_t span, Zone zone, const Timeline* stream, size_t mo
   return true;
 }
 
-size_t Heap::claim_pages(size_t bytes, std::vector<Block*>* claimed) {
+size_t Heap::claim_pages(size_t bytes, size_t least_hole, std::vector<Block*>* claimed) {
   struct Part {
     Block* hole;
     char* from;
@@ -126,16 +126,20 @@ size_t Heap::claim_pages(size_t bytes, std::vector<Block*>* claimed) {
   size_t found = 0;
   for (const Zone zone : {kLarge, kSmall}) {
     const FreeIndex& index = idle_[zone];
-    for (Block* hole = index.first_from(FreeIndex::kLeastInTree); hole != nullptr && found < bytes;
+    for (Block* hole = index.first_from(least_hole); hole != nullptr && found < bytes;
          hole = index.next(hole)) {
       const Segment& segment = *hole->segment;
       if (!segment.is_range()) continue;
-      const size_t from = round_up(hole->data - segment.base, segment.page_size);
-      const size_t to = round_down(hole->end() - segment.base, segment.page_size);
-      if (to <= from) continue;
-      const size_t taken = std::min(to - from, bytes - found);
-      parts.push_back({hole, segment.base + to - taken, segment.base + to});
-      found += taken;
+      const Extent last = segment.extent_at(hole->end() - 1);
+      char* const to = last.data + last.size == hole->end() ? hole->end() : last.data;
+      char* from = to;
+      while (from > hole->data && found < bytes) {
+        const Extent extent = segment.extent_at(from - 1);
+        if (extent.data < hole->data) break;
+        from = extent.data;
+        found += extent.size;
+      }
+      if (from != to) parts.push_back({hole, from, to});
     }
   }
   for (const Part& part : parts) claimed->push_back(claim_part(part.hole, part.from, part.to));
