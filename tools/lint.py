@@ -37,6 +37,7 @@ def type_checks() -> list[list[str]]:
         ["mypy", "--strict", *TYPED],
         ["mypy", "--strict", "--cache-dir=build/mypy-use", TYPICAL_USE],
         ["pyright", "--pythonpath", sys.executable, TYPICAL_USE],
+        ["python", "-m", "tools.docstrings"],
         ["stubtest", "--concise", "--allowlist", ALLOWLIST, *compiled_modules()],
     ]
 
@@ -78,6 +79,8 @@ def main() -> int:
     parser.add_argument("--format", action="store_true", help="reformat instead of checking")
     parser.add_argument("--no-tidy", action="store_true", help="leave out clang-tidy, the slowest")
     arguments = parser.parse_args()
+    if arguments.format and not passes(["python", "-m", "tools.docstrings", "--write"]):
+        return 1
     chosen = commands(arguments.files, arguments.format, not arguments.no_tidy)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = list(pool.map(passes, chosen)).count(False)

@@ -47,9 +47,11 @@ class CachingAllocator(Closable):
         self, device: Device | int, *, limit: int | None = None, slack: float = 0.02
     ) -> None: ...
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """The device whose memory it allocates."""
     @property
-    def slack(self) -> float: ...
+    def slack(self) -> float:
+        """The fraction by which reserved memory may pass the peak in use."""
     @property
     def limit(self) -> int | None: ...
     @limit.setter

@@ -101,8 +101,18 @@ cdef dict describe_segment(SegmentInfo& segment, int device):
 cdef class CachingAllocator(Closable):
     """Device memory that is cached, and reused in stream order.
 
-    `limit` bounds the bytes taken from the driver. Free pages are remapped rather than letting
-    those pass the peak in use by more than the fraction `slack`.
+    Each device has one as `Device.allocator`. Make another to give some work a limit or counters of
+    its own.
+
+    Parameters
+    ----------
+    device : Device or int
+        The device, or its index.
+    limit : int, optional
+        The most bytes to take from the driver.
+    slack : float, default 0.02
+        The fraction by which reserved memory may pass the peak in use. Beyond it, free memory is
+        moved to where it is needed.
     """
 
     def __init__(self, device, *, limit=None, slack=0.02):
@@ -142,7 +152,23 @@ cdef class CachingAllocator(Closable):
             self.empty_cache()
 
     def alloc(self, nbytes, *, stream=None):
-        """A uint8 buffer. With `stream`, it may be memory that earlier work there still uses."""
+        """Allocate an uninitialised uint8 buffer.
+
+        It blocks only when memory is short, or for a moment to keep within the slack.
+
+        Parameters
+        ----------
+        nbytes : int
+            The size in bytes.
+        stream : Stream, optional
+            The stream that will use it. The memory may then be some that earlier work there still
+            uses.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after waiting for pending blocks.
+        """
         pin(self)
         try:
             return allocate(self.native, self.device, as_size(nbytes, "nbytes"), stream)
@@ -166,11 +192,11 @@ cdef class CachingAllocator(Closable):
         check(status)
 
     def stats(self):
-        """The counters. Makes no runtime call."""
+        """Return the counters, as a `MemoryStats`. It makes no runtime call."""
         return read_stats(pool_of(self))
 
     def pinned_stats(self):
-        """The counters of the device's pool of pinned host memory."""
+        """Return the counters of the device's pool of pinned host memory."""
         pool_of(self)
         return read_stats(&pinned_pool(self.device.native[0]))
 
@@ -179,7 +205,10 @@ cdef class CachingAllocator(Closable):
         pool_of(self).reset_peaks()
 
     def empty_cache(self):
-        """Give idle memory back to the driver, pinned host memory too. Does not wait."""
+        """Give idle memory back to the driver, pinned host memory too.
+
+        It does not wait, so memory that queued work may still touch stays.
+        """
         cdef CAllocator* pool = pool_of(self)
         pin(self)
         with nogil:
@@ -191,7 +220,10 @@ cdef class CachingAllocator(Closable):
         check(status)
 
     def snapshot(self):
-        """Every block, as PyTorch's memory viewer reads it once pickled with protocol 4."""
+        """List every block, in the schema of PyTorch's memory viewer.
+
+        The viewer reads the result once it is pickled with protocol 4.
+        """
         cdef vector[SegmentInfo] found
         cdef CAllocator* pool = pool_of(self)
         pin(self)
@@ -216,7 +248,7 @@ cdef class CachingAllocator(Closable):
 
 
 def allocator_library_path():
-    """The library that exports `ascendrtAllocate` and `ascendrtFree`, for other frameworks."""
+    """Return the library with `ascendrtAllocate` and `ascendrtFree`, for other frameworks."""
     return library_path().with_name("libascendrt_core.so")
 
 

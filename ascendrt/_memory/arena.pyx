@@ -54,9 +54,16 @@ cdef class Tenancy:
 
 @cython.final
 cdef class DeviceArena(Closable):
-    """A slab for a kernel's arguments and one for its workspace. They only grow.
+    """Memory for trying many kernels in turn: a slab for arguments and one for a workspace.
 
-    Layouts follow each other in the order of `stream`. Without one, the arena makes its own.
+    The slabs only grow. A buffer of an earlier layout is stale, and using it raises `ValueError`.
+
+    Parameters
+    ----------
+    device : Device or int
+        The device, or its index.
+    stream : Stream, optional
+        The stream in whose order layouts follow each other. By default the arena makes its own.
     """
 
     cdef CDeviceArena native
@@ -146,13 +153,39 @@ cdef class DeviceArena(Closable):
         return buffer
 
     def arguments(self, sizes):
-        """A uint8 buffer for each size, packed on 64 bytes. Those of earlier calls become stale."""
+        """Lay out a uint8 buffer for each size, packed on 64 bytes.
+
+        The buffers of earlier calls become stale. It blocks only if the slab has to grow.
+
+        Parameters
+        ----------
+        sizes : iterable of int
+            The bytes of each buffer.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If they do not fit, even once the workspace has been freed.
+        """
         cdef vector[size_t] wanted = as_sizes(sizes)
         with self._lock:
             return self._place(kArguments, wanted)
 
     def workspace(self, nbytes):
-        """The first `nbytes` of the workspace. Earlier buffers become stale if it has to grow."""
+        """Return the start of the workspace, as a uint8 buffer.
+
+        If the workspace has to grow, its contents are lost and its earlier buffers become stale.
+
+        Parameters
+        ----------
+        nbytes : int
+            The size in bytes.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after waiting for pending blocks.
+        """
         cdef vector[size_t] wanted = vector[size_t](1, <size_t>as_size(nbytes, "nbytes"))
         with self._lock:
             return self._place(kWorkspace, wanted)[0]
@@ -165,7 +198,20 @@ cdef class DeviceArena(Closable):
             self._give_up(kWorkspace, "the arena's workspace was freed")
 
     def write(self, buffer, data):
-        """Copy the bytes of `data` to the start of one of this arena's buffers, and wait."""
+        """Copy bytes to the start of one of this arena's buffers, and wait until that is done.
+
+        Parameters
+        ----------
+        buffer : Buffer
+            A buffer of the present layout.
+        data : array, bytes or Buffer
+            What to copy. Its dtype does not matter.
+
+        Raises
+        ------
+        ValueError
+            If the buffer is stale, is not from this arena, or is too small.
+        """
         ensure_open(self)
         if not isinstance(buffer, Buffer):
             raise TypeError(f"buffer must be a Buffer, not {type(buffer).__name__}")
@@ -179,7 +225,15 @@ cdef class DeviceArena(Closable):
         buffer.reshape(-1).view(np.uint8)[: source.nbytes].copy_from(source)
 
     def clear_l2_cache(self, blocks=None):
-        """Push everything out of the L2 cache, and wait. `blocks` defaults to the AI cores."""
+        """Push everything out of the L2 cache, and wait until that is done.
+
+        The first call compiles a kernel, and allocates three buffers the size of the cache.
+
+        Parameters
+        ----------
+        blocks : int, optional
+            How many blocks run the kernel. By default there is one for each AI core.
+        """
         ensure_open(self)
         if self._cache_clearer is None:
             module = importlib.import_module("ascendrt._memory.l2_cache")

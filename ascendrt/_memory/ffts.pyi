@@ -11,7 +11,8 @@ from ascendrt._runtime.stream import Stream
 class FftsBlock(Closable):
     def __init__(self, *args: NoReturn, **kwargs: NoReturn) -> None: ...
     @property
-    def device(self) -> Device: ...
+    def device(self) -> Device:
+        """The device that holds the memory."""
     @property
     def block_size(self) -> int: ...
     @property
@@ -26,7 +27,8 @@ class FftsAllocator(Closable):
         cls, allocator: CachingAllocator, window_size: int, *, page_size: int | None = None
     ) -> FftsAllocator: ...
     @property
-    def allocator(self) -> CachingAllocator: ...
+    def allocator(self) -> CachingAllocator:
+        """The allocator that the blocks come from."""
     @property
     def page_size(self) -> int: ...
     @property

@@ -20,7 +20,10 @@ import gc
 @cython.final
 @cython.no_gc
 cdef class FftsBlock(Closable):
-    """`window_size` slots of `block_size` bytes. Slice `i` uses slot `i % window_size`."""
+    """A ring of `window_size` slots of `block_size` bytes. Made by `FftsAllocator.alloc`.
+
+    Slice `i` of an operator uses slot `i % window_size`.
+    """
 
     cdef CFftsBlock native
     cdef readonly DeviceBase device
@@ -49,18 +52,38 @@ cdef class FftsBlock(Closable):
         return self.native.window_size
 
     def addr(self, i):
-        """The address of slice `i`'s slot. Uses of it are not tracked: see `record_stream`."""
+        """Return the address of a slice's slot.
+
+        Work that is given the address is not tracked: call `record_stream` after queuing it.
+
+        Parameters
+        ----------
+        i : int
+            The number of the slice.
+        """
         return <size_t>self._address(i)
 
     def slot(self, i):
-        """Slice `i`'s slot as a uint8 buffer, which keeps the whole block's memory alive."""
+        """Return a slice's slot as a uint8 buffer, which keeps the whole block's memory alive.
+
+        Parameters
+        ----------
+        i : int
+            The number of the slice.
+        """
         cdef char* data = self._address(i)
         if self.device is None:
             raise TypeError("an FftsBlock comes from FftsAllocator.alloc")
         return wrap_memory(self.device, self.native.memory.get(), data, self.native.block_size)
 
     def record_stream(self, stream):
-        """Count what `stream` has queued so far as a use of every slot."""
+        """Count what a stream has queued so far as a use of every slot. It does not block.
+
+        Parameters
+        ----------
+        stream : Stream
+            The stream whose work was given a slot's address.
+        """
         self.slot(0).record_stream(stream)
 
     def __repr__(self):
@@ -72,7 +95,19 @@ cdef class FftsBlock(Closable):
 
 @cython.final
 cdef class FftsAllocator(Closable):
-    """Blocks for the intermediates of an operator of which `window_size` slices are in flight."""
+    """Rings of memory slots, for an operator of which only a few slices are in flight.
+
+    FFTS is the chip's hardware task scheduler, which runs an operator in such slices.
+
+    Parameters
+    ----------
+    allocator : CachingAllocator
+        Where the memory comes from.
+    window_size : int
+        How many slices are in flight, and so how many slots a block has.
+    page_size : int, optional
+        What a slot is rounded up to: a power of two from 32, and 64 KiB by default.
+    """
 
     cdef CFftsAllocator native
     cdef readonly CachingAllocator allocator
@@ -126,14 +161,42 @@ cdef class FftsAllocator(Closable):
         return block
 
     def alloc(self, nbytes, *, stream=None):
-        """A block whose slots each hold `nbytes`."""
+        """Allocate one block. It blocks as `CachingAllocator.alloc` does.
+
+        Parameters
+        ----------
+        nbytes : int
+            The bytes that each slot must hold.
+        stream : Stream, optional
+            The stream that will use it. The memory may then be some that earlier work there still
+            uses.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after waiting for pending blocks.
+        """
         cdef size_t size = as_size(nbytes, "nbytes")
         cdef FftsBlock block = self._blank()
         self._fill(&size, 1, stream, &block.native)
         return block
 
     def alloc_batch(self, sizes, *, stream=None):
-        """A block for each size. If any cannot be had, none is kept."""
+        """Allocate a block for each size. If any cannot be had, none is kept.
+
+        Parameters
+        ----------
+        sizes : iterable of int
+            The bytes that each block's slots must hold.
+        stream : Stream, optional
+            The stream that will use it. The memory may then be some that earlier work there still
+            uses.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after waiting for pending blocks.
+        """
         cdef vector[size_t] wanted = as_sizes(sizes)
         cdef vector[CFftsBlock] made = vector[CFftsBlock](wanted.size())
         self._fill(wanted.data(), wanted.size(), stream, made.data())

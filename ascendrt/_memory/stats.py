@@ -9,28 +9,32 @@ from typing import NoReturn
 class MemoryStats(Mapping[str, int]):
     """An allocator's counters at one moment, as attributes and as a read-only mapping."""
 
-    #: Bytes that live blocks asked for.
     requested: int
-    #: The same with padding and rounding.
+    """Bytes that live blocks asked for."""
     allocated: int
-    #: Bytes taken from the driver.
+    """The same with padding and rounding."""
     reserved: int
-    #: Bytes that were freed, and that queued work may still touch.
+    """Bytes taken from the driver."""
     pending: int
+    """Bytes that were freed, and that queued work or a graph may still touch."""
     peak_requested: int
+    """The highest value of `requested` since the peaks were reset."""
     peak_allocated: int
+    """The highest value of `allocated` since the peaks were reset."""
     peak_reserved: int
+    """The highest value of `reserved` since the peaks were reset."""
     peak_pending: int
-    #: Bytes in the largest idle block.
+    """The highest value of `pending` since the peaks were reset."""
     largest_free: int
-    #: Live blocks.
+    """Bytes in the largest idle block."""
     blocks: int
-    #: Calls that allocate, map, unmap or free.
+    """Live blocks."""
     driver_calls: int
-    #: Allocations that moved free pages to new addresses.
+    """Calls that allocate, map, unmap or free."""
     remaps: int
-    #: Allocations that met the limit or the end of memory, whether or not they recovered.
+    """Allocations that moved free pages to new addresses."""
     shortages: int
+    """Allocations that met the limit or the end of memory, whether or not they recovered."""
 
     def __init__(self, **counters: int) -> None:
         vars(self).update(counters)
