@@ -58,7 +58,14 @@ class BackendError(AscendError):
 
 
 class CompileError(AscendError):
-    """A kernel source did not compile."""
+    """A kernel source did not compile. The message ends with the first error."""
+
+    #: The names that the source uses and the host device lacks. Empty for an ordinary mistake.
+    unsupported: tuple[str, ...] = ()
+
+
+class MachineError(CompileError):
+    """A build failed because of the machine, as with no compiler or a full disk."""
 
 
 class CheckError(AscendError):

@@ -1,27 +1,33 @@
 """From a source file to a loadable kernel binary.
 
-A source is preprocessed (unit), its kernels and their types are read from the result (kernels,
-scopes), and a plan says what to build (plan). host_binary or npu_binary builds it, and the
+A source is preprocessed and its kernels are found in the result (source/), and a plan says what to
+build. host/ or npu/ builds it, and asks the compiler for the kernels' types (layouts). Their
 descriptions are stored inside the binary (metadata), which is kept in the cache.
 """
 
 from __future__ import annotations
 
+import warnings
 from pathlib import Path
 
 from ascendrt._compile import cache, tools
+from ascendrt._compile.npu.toolkit import Toolkit
 from ascendrt._compile.request import Request
+from ascendrt._errors import CompileError
 
 
 def build(request: Request) -> tuple[Path, bytes]:
     """The binary's place in the cache, and its content."""
-    toolkit = None if request.chip is None else tools.Toolkit(request.toolkit)
+    toolkit = None if request.chip is None else Toolkit(request.toolkit)
     programs = toolkit.identity() if toolkit else tools.host_identity()
     key = cache.digest(request, cache.package_digest(), programs)
-    return cache.lookup(key) or _build_afresh(request, toolkit, key)
+    entry = cache.lookup(key) or _build_afresh(request, toolkit, key)
+    for text in entry.warnings:
+        warnings.warn(text, RuntimeWarning, stacklevel=3)
+    return entry.path, entry.image
 
 
-def _build_afresh(request: Request, toolkit: tools.Toolkit | None, key: str) -> tuple[Path, bytes]:
+def _build_afresh(request: Request, toolkit: Toolkit | None, key: str) -> cache.Entry:
     # Importing these takes longer than all of a cache hit.
     from ascendrt._compile import diagnostics, metadata  # noqa: PLC0415
     from ascendrt._compile.host import binary as host_binary  # noqa: PLC0415
@@ -35,10 +41,12 @@ def _build_afresh(request: Request, toolkit: tools.Toolkit | None, key: str) -> 
         cache.start_clock(work)
         try:
             if toolkit:
-                image, described, inputs = npu_binary.build(request, toolkit, work)
+                built = npu_binary.build(request, toolkit, work)
             else:
-                image, described, inputs = host_binary.build(request, name, work)
+                built = host_binary.build(request, name, work)
         except tools.ToolError as error:
             raise diagnostics.explain(str(error), source, on_host=not toolkit) from None
-        image = metadata.attach(image, described)
-        return cache.store(key, name, image, inputs, work), image
+        except RecursionError:
+            raise CompileError(f"{source.name} nests its types too deeply to be read") from None
+        image = metadata.attach(built.image, built.described)
+        return cache.store(key, name, image, built.inputs, built.warnings, work)

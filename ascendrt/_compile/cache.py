@@ -6,22 +6,42 @@ a manifest is written after its binary, so other processes and a kill leave noth
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from ascendrt._errors import CompileError
+from ascendrt._errors import MachineError
 
 PACKAGE = Path(__file__).absolute().parent.parent
 _DAY = 24 * 3600
 # How long each kind of entry stays after its last use, in seconds.
 _KEPT = {"work": _DAY, "headers": 7 * _DAY, "manifests": 30 * _DAY, "binaries": 30 * _DAY}
+# For more names than this, listing a folder is quicker than asking for each.
+_FEW_NAMES = 16
+
+
+class Inputs(NamedTuple):
+    """What a build read. Relative paths stay so, as they follow the working directory."""
+
+    # Each file, and whether it is compared by its content rather than by its size and times.
+    files: dict[str, bool]
+    # A file that appears under one of these names in one of these folders may change the build.
+    folders: set[str]
+    names: set[str]
+
+
+class Entry(NamedTuple):
+    path: Path
+    image: bytes
+    warnings: Sequence[str]
 
 
 def digest(*parts: object) -> str:
@@ -53,7 +73,7 @@ def fingerprint(path: str, by_content: bool) -> str | None:
         status = os.stat(path)
     except OSError:
         return None
-    return f"{status.st_size}:{status.st_mtime_ns}"
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def root() -> Path:
@@ -81,12 +101,16 @@ def workspace() -> Iterator[Path]:
         path = folder("work") / os.urandom(8).hex()
         path.mkdir()
     except OSError as error:
-        raise CompileError(
+        raise MachineError(
             f"cannot write to the kernel cache ({error}); "
             "set ASCENDRT_CACHE_DIR to a writable folder"
         ) from error
     try:
         yield path
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise MachineError(f"the kernel cache in {root()} has no room ({error})") from error
     finally:
         shutil.rmtree(path, ignore_errors=True)
 
@@ -98,35 +122,79 @@ def publish(path: Path, content: bytes, work: Path) -> None:
     draft.replace(path)
 
 
-def lookup(key: str) -> tuple[Path, bytes] | None:
+def _candidates(folders: Iterable[str], names: Iterable[str]) -> list[str]:
+    """The paths that exist among `names` in `folders`. It takes time linear in each."""
+    tree: dict[str, Any] = {}
+    for name in names:
+        node = tree
+        for part in ["/"] * name.startswith("/") + [part for part in name.split("/") if part]:
+            node = node.setdefault(part, {})
+    found, seen, pending = [], set(), [(folder, tree) for folder in folders]
+    while pending:
+        parent, node = pending.pop()
+        tried: Iterable[str] = node
+        if len(node) > _FEW_NAMES:
+            try:
+                tried = [name for name in (*os.listdir(parent), ".", "..", "/") if name in node]
+            except OSError:
+                continue
+        for name in tried:
+            path = os.path.join(parent, name)
+            if not os.access(path, os.F_OK):
+                continue
+            if not node[name]:
+                found.append(path)
+                continue
+            # Many folders share a parent, which is then searched only once.
+            path = os.path.realpath(path) if name == ".." else path
+            if (path, id(node[name])) not in seen:
+                seen.add((path, id(node[name])))
+                pending.append((path, node[name]))
+    return sorted(found)
+
+
+def lookup(key: str) -> Entry | None:
     """The binary stored under `key`, if it is whole and none of its inputs has changed."""
     manifest_path = root() / "kernel-manifests" / key
     try:
         manifest = json.loads(manifest_path.read_bytes())
         if any(fingerprint(path, own) != seen for path, own, seen in manifest["inputs"]):
             return None
+        if _candidates(manifest["folders"], manifest["names"]) != manifest["candidates"]:
+            return None
         path = root() / "kernel-binaries" / manifest["binary"]
-        image = path.read_bytes()
-    except (OSError, ValueError, KeyError, TypeError):
+        entry = Entry(path, path.read_bytes(), list(map(str, manifest["warnings"])))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
-    if digest(image) != path.parent.name:
+    if digest(entry.image) != path.parent.name:
         return None
     mark_used(manifest_path)
     mark_used(path.parent)
-    return path, image
+    return entry
 
 
-def store(key: str, name: str, image: bytes, inputs: Mapping[str, bool], work: Path) -> Path:
-    """Keep `image`. `inputs` are the files that it depends on, and whether by their content."""
+def store(
+    key: str, name: str, image: bytes, inputs: Inputs, warnings: Sequence[str], work: Path
+) -> Entry:
     path = folder("binaries") / digest(image) / name
     publish(path, image, work)
-    rows = [(file, own, fingerprint(file, own)) for file, own in inputs.items()]
-    # A header edited during the build may not be the one that was compiled.
-    if not _changed_since(inputs, work / "started"):
-        manifest = {"binary": f"{path.parent.name}/{name}", "inputs": rows}
-        publish(folder("manifests") / key, json.dumps(manifest).encode(), work)
-    _sweep()
-    return path
+    folders, names = sorted(inputs.folders), sorted(inputs.names)
+    candidates = _candidates(folders, names)
+    manifest = {
+        "binary": f"{path.parent.name}/{name}",
+        "inputs": [(file, own, fingerprint(file, own)) for file, own in inputs.files.items()],
+        "folders": folders,
+        "names": names,
+        "candidates": candidates,
+        "warnings": warnings,
+    }
+    # Without a manifest the next call builds again, which is all that a failure here costs.
+    with suppress(OSError):
+        # A header edited during the build may not be the one that was compiled.
+        if not _changed_since([*inputs.files, *candidates], work / "started"):
+            publish(folder("manifests") / key, json.dumps(manifest).encode(), work)
+        _sweep()
+    return Entry(path, image, warnings)
 
 
 def start_clock(work: Path) -> None:
@@ -135,7 +203,7 @@ def start_clock(work: Path) -> None:
 
 def _changed_since(files: Iterable[str], clock: Path) -> bool:
     started = clock.stat().st_ctime_ns
-    return any(os.path.exists(file) and os.stat(file).st_ctime_ns > started for file in files)
+    return any(os.path.isfile(file) and os.stat(file).st_ctime_ns > started for file in files)
 
 
 def _sweep() -> None:

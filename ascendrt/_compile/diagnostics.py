@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from ascendrt._compile.request import Source
-from ascendrt._errors import CompileError
+from ascendrt._compile.tools import INCLUDE_DIR, MISSING_INCLUDE
+from ascendrt._errors import CompileError, MachineError
 
 # Patterns for the names of each feature, separated by spaces.
 _UNSUPPORTED = {
@@ -38,7 +41,47 @@ _UNDECLARED = re.compile(
     re.MULTILINE,
 )
 _DTYPE = re.compile(r"(?:ORIG_)?(DTYPE_\w+)")
-_MESSAGE_LIMIT = 40_000
+# An error, and the quoted source lines that follow it.
+_ERROR = re.compile(
+    r"^(?P<file>\S.*?):(?P<line>\d+):(?:\d+:)? (?:fatal )?error: .*"
+    r"(?:\n(?: +\d* *\|.*|.*\n *[~ ]*\^.*))*",
+    re.MULTILINE,
+)
+_STEP = re.compile(r"^\S.*?:\d+:\d+: +required from .*", re.MULTILINE)
+_NOTE = re.compile(r"^\S.*?:\d+:\d+: note: .*", re.MULTILINE)
+_WARNING = re.compile(
+    r"^(?P<file>\S.*?):(?P<line>\d+):(?:\d+:)? warning: (?P<text>.*)", re.MULTILINE
+)
+_MEANING = re.compile(
+    r"\[-W(return-type|overflow|constant-conversion|div-by-zero|division-by-zero|multichar|"
+    r"shift-count-(overflow|negative)|return-local-addr|return-stack-address|"
+    r"aggressive-loop-optimizations|null-character)\]|integer constant is too large|null character"
+)
+# Our headers refuse what they declare but do not model with an assertion in these words.
+_REFUSAL = re.compile(
+    r"static.assert.*?[\"' ]([\w:]+)[^\"':\n]* is (?:unsupported on|not modelled by) the host"
+)
+_MACHINE = re.compile(
+    r"No space left on device|Disk quota exceeded|File size limit exceeded|File too large|"
+    r"Killed signal|ended with status -|out of memory|virtual memory exhausted|"
+    r"Cannot allocate memory"
+)
+_LINE_LIMIT, _MOST_LINES, _MOST_LATER_ERRORS, _MOST_NOTES = 500, 20, 8, 4
+
+
+class Error(NamedTuple):
+    file: str
+    line: int
+    # The whole message, with any source lines that it quotes.
+    text: str
+
+    @property
+    def is_failed_assertion(self) -> bool:
+        return bool(re.search("error: static.assert(ion)? failed", self.text))
+
+
+def errors(messages: str) -> list[Error]:
+    return [Error(m["file"], int(m["line"]), m[0]) for m in _ERROR.finditer(messages)]
 
 
 def missing_dtypes(names: Iterable[str]) -> str:
@@ -54,8 +97,7 @@ def missing_dtypes(names: Iterable[str]) -> str:
 
 def starts_with_unknown_name(messages: str) -> bool:
     """Whether the first error is a name that does not exist."""
-    first = next((line for line in messages.splitlines() if " error: " in line), "")
-    return bool(_UNDECLARED.match(first))
+    return any(_UNDECLARED.match(error.text) for error in errors(messages)[:1])
 
 
 def _feature(name: str) -> str | None:
@@ -73,16 +115,31 @@ def undeclared_names(messages: str) -> dict[str, re.Match[str]]:
     return undeclared
 
 
-def _advice(messages: str, on_host: bool) -> Iterator[str]:
+def _unsupported(messages: str) -> dict[str, str]:
+    """The names that the host device lacks, with a sentence for each."""
+    found = {}
+    for name, match in undeclared_names(messages).items():
+        if feature := _feature(name):
+            found[name] = f"{match['place']}: {name} is unsupported on the host device ({feature})."
+    for match in _REFUSAL.finditer(messages):
+        found.setdefault(match[1], f"{match[1]} is unsupported on the host device.")
+    return found
+
+
+def _advice(messages: str, source: Source, on_host: bool) -> Iterator[str]:
     undeclared = undeclared_names(messages)
     if advice := missing_dtypes(undeclared):
         yield advice
     if "explicit specialization in non-namespace scope" in messages:
         yield "The NPU's compiler and clang++ accept this, and g++ does not: set CXX=clang++."
+    if re.search(r"stray '\\37[67]'|UTF-(16|32)", messages):
+        yield "A file seems to be in UTF-16 or UTF-32, which compilers do not read; use UTF-8."
+    if source.folder is None and re.fullmatch(rb"[^\n;{]+\.(cpp|cc|cxx|asc|cce|h)", source.content):
+        yield "A str is taken as source text; pass a file as a pathlib.Path."
     for name, match in undeclared.items() if on_host else ():
-        if feature := _feature(name):
-            yield f"{match['place']}: {name} is unsupported on the host device ({feature})."
-        elif re.search("(of|namespace) 'AscendC'", match[0]):
+        if _feature(name):
+            continue
+        if re.search("(of|namespace) 'AscendC'", match[0]):
             yield (
                 f"{match['place']}: AscendC::{name} is unsupported on the host device, or misspelt."
             )
@@ -93,25 +150,94 @@ def _advice(messages: str, on_host: bool) -> Iterator[str]:
             )
 
 
-def _quote_lines(messages: str, source: Source) -> str:
-    """Show the lines of a source that is no file, which the compiler therefore cannot show."""
-    lines = source.content.decode(errors="replace").split("\n")
+def _quote_line(error: Error, source: Source) -> str:
+    """The error with its source line, which the compiler cannot show for text."""
+    if source.folder is not None or error.file != source.name:
+        return error.text
+    lines = source.content.decode(errors="replace").split("\n")[error.line - 1 : error.line]
+    first = error.text.partition("\n")[0]
+    return "\n".join([first, *(f"{error.line:5} | {line.rstrip()}" for line in lines)])
 
-    def with_line(match: re.Match[str]) -> str:
-        number = int(match[1])
-        shown = [f"{number:5} | {line.rstrip()}" for line in lines[number - 1 : number]]
-        return "\n".join([match[0], *shown])
 
-    pattern = rf"^{re.escape(source.name)}:(\d+):(?:\d+:)? (?:fatal )?error: .*"
-    return re.sub(pattern, with_line, messages, flags=re.MULTILINE)
+def _shorten(text: str) -> str:
+    lines = [line[:_LINE_LIMIT] + "..." * (len(line) > _LINE_LIMIT) for line in text.splitlines()]
+    return "\n".join(lines[:_MOST_LINES] + ["..."] * (len(lines) > _MOST_LINES))
 
 
 def explain(messages: str, source: Source, *, on_host: bool) -> CompileError:
-    advice = list(_advice(messages, on_host))
-    if source.folder is None:
-        if re.fullmatch(rb"[^\n;{]+\.(cpp|cc|cxx|asc|cce|h)", source.content):
-            advice.append("A str is taken as source text; pass a file as a pathlib.Path.")
-        messages = _quote_lines(messages, source)
-    if len(messages) > _MESSAGE_LIMIT:
-        messages = messages[:_MESSAGE_LIMIT] + "\n(further messages are left out)"
-    return CompileError("\n".join([f"{source.name} did not compile.", *advice, messages.rstrip()]))
+    """The error for a tool's messages. It ends with what a reader needs first."""
+    found = errors(messages)
+    real = [error for error in found if not MISSING_INCLUDE.match(error.text)]
+    others = "\n".join(line for line in messages.splitlines() if not MISSING_INCLUDE.match(line))
+    lines = [f"{source.name} did not compile."]
+    # Any other complaint shows that the compiler got past the missing includes.
+    if real or "undefined" in others:
+        if missing := [match[1] or match[2] for match in MISSING_INCLUDE.finditer(messages)]:
+            lines.append(f"These includes were not found, and were read as empty: {_list(missing)}")
+        found, messages = real, others
+    if len(found) > 1:
+        lines.append("Later errors, which may follow from the first:")
+        later = list(dict.fromkeys(error.text.partition("\n")[0] for error in found[1:]))
+        lines += [f"  {_shorten(line)}" for line in later[:_MOST_LATER_ERRORS]]
+        if len(later) > _MOST_LATER_ERRORS:
+            lines.append(f"  and {len(later) - _MOST_LATER_ERRORS} more")
+    if found:
+        lines += _context(messages)
+    unsupported = _unsupported(messages) if on_host else {}
+    lines += [*unsupported.values(), *_advice(messages, source, on_host)]
+    lines.append(_shorten(_quote_line(found[0], source) if found else messages.strip()))
+    error = (MachineError if _MACHINE.search(messages) else CompileError)("\n".join(lines))
+    error.unsupported = tuple(unsupported)
+    return error
+
+
+def _list(names: Iterable[str]) -> str:
+    return ", ".join(dict.fromkeys(names))
+
+
+def _context(messages: str) -> list[str]:
+    """What led to the first error in the user's templates, and the compiler's notes on it."""
+    starts = [*(match.start() for match in _ERROR.finditer(messages)), len(messages)]
+    before, after = messages[: starts[0]], messages[starts[0] : starts[1]]
+    steps = [step for step in _STEP.findall(before) if not step.startswith(str(INCLUDE_DIR))]
+    notes = sorted(_NOTE.findall(after), key=lambda note: note.startswith(str(INCLUDE_DIR)))
+    lines = [f"  {_shorten(line)}" for line in (*steps[-_MOST_NOTES:], *notes[:_MOST_NOTES])]
+    return ["Notes on the first error:", *lines] if lines else []
+
+
+def _swallows_code(file: str, line: int, sources: Sequence[Source]) -> bool:
+    """Whether the line after a comment that ends in a backslash is more than a comment."""
+    try:
+        content = {one.name: one.content for one in sources}.get(file) or Path(file).read_bytes()
+    except OSError:
+        return True
+    for text in content.split(b"\n")[line:]:
+        if text.strip() and not text.lstrip().startswith(b"//"):
+            return True
+        if not text.rstrip().endswith(b"\\"):
+            break
+    return False
+
+
+def changes_of_meaning(
+    messages: str, sources: Sequence[Source], *, is_own: Callable[[str], bool]
+) -> list[str]:
+    """The compiler's warnings that say the program does not do what it seems to."""
+    found = []
+    for match in _WARNING.finditer(messages):
+        file, line, text = match["file"], int(match["line"]), match["text"]
+        if not is_own(file):
+            continue
+        if re.match("multi-line (// )?comment", text):
+            if _swallows_code(file, line, sources):
+                found.append(
+                    f"{file}:{line}: this comment ends in a backslash, so the next line is part of "
+                    "it. In GBK, Big5 and Shift JIS some characters end in that byte; save the "
+                    "file as UTF-8."
+                )
+        elif "redefined" in text:
+            if re.match(r"(?:\n .*)*\n<defines>:\d+:.* note: ", messages[match.end() :][:2000]):
+                found.append(f"{file}:{line}: {text}, which overrides the value given in defines")
+        elif _MEANING.search(text):
+            found.append(f"{file}:{line}: {text}")
+    return found

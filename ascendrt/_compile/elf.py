@@ -12,8 +12,8 @@ _HEADER_SIZE = 64
 _MACHINE_AT, _SECTIONS_AT, _SECTION_COUNT_AT = 18, 40, 60
 _SECTION = struct.Struct("<IIQQQQIIQQ")
 _SYMBOL = struct.Struct("<IBBHQQ")
-_PROGRAM_DATA, _SYMBOL_TABLE, _NO_BITS = 1, 2, 8
-_GLOBAL_FUNCTIONS = (0x12, 0x22)
+_PROGRAM_DATA, _SYMBOL_TABLE, _STRING_TABLE, _NO_BITS = 1, 2, 3, 8
+_GLOBAL_FUNCTION, _HIDDEN, _VISIBILITY_BITS = 0x12, 2, 3
 
 
 class FormatError(ValueError):
@@ -53,6 +53,9 @@ class Elf:
             if section.type != _NO_BITS:
                 self._require(section.offset + section.size)
         self._names = self._contents(self._names_index)
+        self._indices: dict[str, int] = {}
+        for index, section in enumerate(self._sections):
+            self._indices.setdefault(_string(self._names, section.name), index)
 
     def _require(self, size: int) -> None:
         if size > len(self._image):
@@ -65,21 +68,18 @@ class Elf:
         return self._image[section.offset : section.offset + section.size]
 
     def section(self, name: str) -> bytes | None:
-        for index, section in enumerate(self._sections):
-            if _string(self._names, section.name) == name:
-                return self._contents(index)
-        return None
+        return self._contents(self._indices[name]) if name in self._indices else None
 
     def functions(self) -> list[str]:
-        """The global functions that the file defines."""
+        """The functions that CANN's runtime registers, which are neither weak nor hidden."""
         found = []
         for index, section in enumerate(self._sections):
             if section.type == _SYMBOL_TABLE:
                 table, names = self._contents(index), self._contents(section.link)
                 if len(table) % _SYMBOL.size:
                     raise FormatError("its symbol table is damaged")
-                for name, info, _, home, _, _ in _SYMBOL.iter_unpack(table):
-                    if info in _GLOBAL_FUNCTIONS and home:
+                for name, info, other, home, _, _ in _SYMBOL.iter_unpack(table):
+                    if info == _GLOBAL_FUNCTION and other & _VISIBILITY_BITS != _HIDDEN and home:
                         found.append(_string(names, name))
         return found
 
@@ -97,3 +97,13 @@ class Elf:
         struct.pack_into("<Q", image, _SECTIONS_AT, len(image))
         struct.pack_into("<H", image, _SECTION_COUNT_AT, len(sections))
         return b"".join([image, *(_SECTION.pack(*section) for section in sections)])
+
+
+def empty(machine: int) -> bytes:
+    """A file with no code, to which sections can be added."""
+    header = bytearray(_MAGIC.ljust(_HEADER_SIZE, b"\0"))
+    struct.pack_into("<H", header, _MACHINE_AT, machine)
+    struct.pack_into("<Q", header, _SECTIONS_AT, _HEADER_SIZE)
+    struct.pack_into("<HHH", header, _SECTION_COUNT_AT - 2, _SECTION.size, 2, 1)
+    names = _Section(0, _STRING_TABLE, size=1, offset=len(_MAGIC))
+    return bytes(header) + _SECTION.pack(*_Section(0, 0)) + _SECTION.pack(*names)

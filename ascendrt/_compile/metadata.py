@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import json
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from ascendrt._compile import records
 from ascendrt._compile.datatypes import SCALAR_SIZES, Field, Type
 from ascendrt._compile.elf import Elf, FormatError
 from ascendrt._memory.dtypes import declared_bfloat16
 
 SECTION = ".ascendrt.meta"
-VERSION = 1
+VERSION = 2
 CORES = ("vector", "cube", "aicpu")
 NPU_MACHINE = 0x1029
-_MIXED_HALF = re.compile(r"_mix_ai[cv]$")
+# Only on these chips does a mixed kernel take the FFTS address.
+FFTS_CHIPS = ("Ascend910B", "Ascend910_93")
 _T = TypeVar("_T")
 
 
@@ -34,15 +35,21 @@ class KernelInfo:
     tiling_keys: tuple[int, ...] | None = None
     # The key that it was built for.
     tiling_key: int | None = None
+    # The offset and size of each argument, from an NPU object's own records. They are not stored.
+    slots: tuple[tuple[int, int], ...] | None = None
 
 
 @dataclass(frozen=True)
 class Metadata:
     # "host" or "cann".
     target: str
+    # The core type that it is loaded as. For an NPU object this may also be "mixed", or
+    # "unstated" where it has no record.
     core: str
     kernels: tuple[KernelInfo, ...]
     tiling: Type | None = None
+    # Why the tiling struct has no known layout.
+    tiling_problem: str | None = None
 
 
 def _encode_type(type_: Type | None) -> object:
@@ -53,9 +60,10 @@ def _encode_type(type_: Type | None) -> object:
 
 
 def _encode_kernel(kernel: KernelInfo) -> object:
-    if kernel.parameters is None:
-        return vars(kernel)
-    return vars(kernel) | {"parameters": [[n, _encode_type(t)] for n, t in kernel.parameters]}
+    row = {key: value for key, value in vars(kernel).items() if key != "slots"}
+    if kernel.parameters is not None:
+        row["parameters"] = [[name, _encode_type(type_)] for name, type_ in kernel.parameters]
+    return row
 
 
 def attach(image: bytes, metadata: Metadata) -> bytes:
@@ -65,6 +73,7 @@ def attach(image: bytes, metadata: Metadata) -> bytes:
         "core": metadata.core,
         "kernels": [_encode_kernel(kernel) for kernel in metadata.kernels],
         "tiling": _encode_type(metadata.tiling),
+        "tiling_problem": metadata.tiling_problem,
     }
     return Elf(image).with_section(SECTION, json.dumps(document, separators=(",", ":")).encode())
 
@@ -115,16 +124,17 @@ def _decode_kernel(row: Any) -> KernelInfo:
     )
 
 
-def _decode(section: bytes) -> Metadata:
+def _decode(section: bytes) -> tuple[int, Metadata]:
     try:
         document = json.loads(section)
         version = _typed(document["version"], int)
         if version <= VERSION:
-            return Metadata(
+            return version, Metadata(
                 _typed(document["target"], str),
                 _decode_core(document["core"]),
                 tuple(map(_decode_kernel, document["kernels"])),
                 None if document["tiling"] is None else _decode_type(document["tiling"]),
+                _optional(document.get("tiling_problem"), str),
             )
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise FormatError("its kernel descriptions are damaged") from error
@@ -134,20 +144,51 @@ def _decode(section: bytes) -> Metadata:
     )
 
 
-def kernel_symbols(elf: Elf) -> dict[str, bool]:
-    """The kernels of an NPU object, and whether each is mixed."""
-    return {_MIXED_HALF.sub("", name): bool(_MIXED_HALF.search(name)) for name in elf.functions()}
+def _with_records(described: Metadata, recorded: dict[str, records.Recorded]) -> Metadata:
+    """Add what an NPU object's own records say."""
+    kernels = []
+    for stored in described.kernels:
+        info = stored
+        if found := recorded.get(stored.symbol or ""):
+            info = replace(stored, slots=found.slots)
+            if len(found.cores) == 1:
+                info = replace(info, core=min(found.cores))
+        kernels.append(info)
+    cores = {core for found in recorded.values() for core in found.cores}
+    core = "mixed" if len(cores) > 1 else min(cores, default=described.core)
+    return replace(described, core=core, kernels=tuple(kernels))
 
 
-def read(image: bytes) -> Metadata:
-    """Describe a binary of ours, or an NPU object from the vendor's tools."""
+def read(image: bytes, core: str | None = None) -> Metadata:
+    """Describe a binary of ours, or an NPU object from the vendor's tools.
+
+    `core` is the core type of the kernels that have no record of theirs.
+    """
     elf = Elf(image)
-    if (section := elf.section(SECTION)) is not None:
-        return _decode(section)
-    if elf.machine != NPU_MACHINE:
+    section = elf.section(SECTION)
+    if section is None and elf.machine != NPU_MACHINE:
         raise FormatError(
             "it is neither an NPU object nor built by Device.compile or `ascendrt cc --kernel`"
         )
-    symbols = kernel_symbols(elf)
-    kernels = tuple(KernelInfo(name, name, mixed=mixed) for name, mixed in symbols.items())
-    return Metadata("cann", "cube" if any(symbols.values()) else "vector", kernels)
+    if section is None:
+        recorded = records.read(elf)
+        kernels = tuple(
+            KernelInfo(name, name, mixed=one.takes_ffts) for name, one in recorded.items()
+        )
+        described = _with_records(Metadata("cann", "unstated", kernels), recorded)
+        if core in ("vector", "cube") and not all(found.cores for found in recorded.values()):
+            return replace(described, core=core)
+    else:
+        version, described = _decode(section)
+        if described.target == "cann" and version == 1:
+            # These have no records, and their mixed kernels have no parameter for the FFTS address.
+            kernels = tuple(replace(info, mixed=False) for info in described.kernels)
+            described = replace(described, kernels=kernels)
+        elif described.target == "cann":
+            described = _with_records(described, records.read(elf))
+    fitting = {"vector", "cube"} if described.core in ("mixed", "unstated") else {described.core}
+    if section is not None:
+        fitting |= {info.core for info in described.kernels}
+    if core is not None and core not in fitting:
+        raise FormatError(f"it is for {' or '.join(sorted(fitting))} cores, not for core={core!r}")
+    return described

@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 from ascendrt._compile import diagnostics
-from ascendrt._compile.datatypes import Type
+from ascendrt._compile.cache import Inputs
 from ascendrt._compile.host import host_code
-from ascendrt._compile.metadata import KernelInfo
+from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.kernels import (
     KEY_MARK,
@@ -19,7 +21,7 @@ from ascendrt._compile.source.kernels import (
     keys_tested,
 )
 from ascendrt._compile.source.tiling import Tiling, read_header
-from ascendrt._compile.source.tokens import canonical, from_python, quote, spell, to_python
+from ascendrt._compile.source.tokens import Token, canonical, from_python, quote, spell, to_python
 from ascendrt._compile.source.unit import Unit, define_lines
 from ascendrt._compile.tools import INCLUDE_DIR, ToolError
 
@@ -27,7 +29,7 @@ from ascendrt._compile.tools import INCLUDE_DIR, ToolError
 Scanner = Callable[[Request, Source, str], Unit]
 
 # The vendor's headers for what the host device lacks. Kernels often include them without need.
-_LIBRARY_HEADER = re.compile(
+LIBRARY_HEADER = re.compile(
     r"(lib|ascendc|adv_api|basic_api|tiling|utils/(std|base|debug)|c_api|simt_api|impl|interface)/"
     r"|(inner_interface|dav_\w+)/|kernel_(operator|struct|cube|utils|tensor|tpipe)_"
 )
@@ -56,6 +58,14 @@ class Instance:
     kernel: Kernel
     info: KernelInfo
     arguments: str = ""
+
+
+class Built(NamedTuple):
+    image: bytes
+    described: Metadata
+    inputs: Inputs
+    # The compiler's warnings that the user must see, also when the binary comes from the cache.
+    warnings: list[str]
 
 
 def _preamble(request: Request) -> str:
@@ -93,6 +103,9 @@ class Plan:
             raise ToolError(advice)
         self.tiling = Tiling(unit, classes)
         self.kernels = find_kernels(unit.declarations, unit.scope, request.core)
+        self._instantiated: dict[tuple[str, ...], list[str]] = {}
+        for kernel in (kernel for kernel in self.kernels if kernel.is_instance):
+            self._instantiated.setdefault(kernel.path, []).append(kernel.arguments)
 
     @classmethod
     def of(cls, request: Request, scan: Scanner) -> Plan:
@@ -103,15 +116,28 @@ class Plan:
             return plan
         return cls(replace(request, core=stated.pop()), scan)
 
-    def inputs(self) -> dict[str, bool]:
-        folders = self.request.search_path()
-        return {file: own for unit in self._units for file, own in unit.inputs(folders).items()}
+    def inputs(self) -> Inputs:
+        found = Inputs({}, set(), set())
+        for unit in self._units:
+            unit.add_inputs(found)
+        return found
+
+    def warnings(self, later_messages: str = "") -> list[str]:
+        """What changes the program's meaning, from preprocessing and from `later_messages`."""
+        sources = [*filter(None, [self.request.tiling]), self.request.source]
+        found = [
+            warning
+            for unit in self._units
+            for messages in (unit.messages, later_messages)
+            for warning in diagnostics.changes_of_meaning(messages, sources, is_own=unit.is_own)
+        ]
+        return list(dict.fromkeys(found))
 
     def missing_includes(self) -> str:
         return "".join(self.unit.missing.values())
 
     def lacks_includes(self) -> bool:
-        return not all(map(_LIBRARY_HEADER.match, self.unit.missing))
+        return not all(map(LIBRARY_HEADER.match, self.unit.missing))
 
     def has_host_code(self) -> bool:
         return any(map(host_code.is_launcher, self.unit.declarations))
@@ -120,14 +146,19 @@ class Plan:
         """The keys that `kernel` may test for, and whether it does so only in its own body."""
         if KEY_MARK in self.unit.undefined:
             return (), False
-        others = {id(other.declaration) for other in self.kernels}
-        shared = [
+        shared = self._shared_key_tests
+        return keys_tested([*shared, *kernel.body], kernel.scope), not shared
+
+    @cached_property
+    def _shared_key_tests(self) -> list[Token]:
+        """The tokens of each declaration that tests the tiling key and is no kernel."""
+        kernels = {id(kernel.declaration) for kernel in self.kernels}
+        return [
             token
             for part in self.unit.declarations
-            if id(part) not in others and any(token.text == KEY_MARK for token in part.tokens)
+            if id(part) not in kernels and any(token.text == KEY_MARK for token in part.tokens)
             for token in part.tokens
         ]
-        return keys_tested([*shared, *kernel.body], kernel.scope), not shared
 
     def contents(self, key_limit: int | None) -> tuple[list[Instance], list[KernelInfo]]:
         """What to build now, and what can be built only for template arguments or a key.
@@ -151,7 +182,9 @@ class Plan:
                 built.append(Instance(kernel, info))
                 continue
             written = to_python(", ".join(map(spell, template))) if template else None
-            deferred.append(replace(info, symbol=None, template=written, tiling_keys=keys))
+            deferred.append(
+                replace(info, symbol=None, parameters=None, template=written, tiling_keys=keys)
+            )
             if keys is None:
                 built += self._explicit_instances(name, kernel)
             elif not template and is_local and (key_limit is None or len(keys) <= key_limit):
@@ -165,21 +198,8 @@ class Plan:
             raise ToolError(f"{self.missing_includes()}it defines no kernel (no {wanted} function)")
 
     def _explicit_instances(self, name: str, template: Kernel) -> Iterator[Instance]:
-        written = (k.arguments for k in self.kernels if k.is_instance and k.path == template.path)
+        written = self._instantiated.get(template.path, ())
         for arguments in dict.fromkeys(map(canonical, filter(None, written))):
             yield Instance(
                 template, template.describe(name, self.request.core, arguments), arguments
             )
-
-    def is_instantiated(self, instance: Instance) -> bool:
-        """Whether the source itself instantiates it."""
-        written = self._explicit_instances(instance.kernel.name, instance.kernel)
-        return any(other.arguments == instance.arguments for other in written)
-
-    def tiling_layout(self, built: list[Instance]) -> Type | None:
-        scopes = [(instance.kernel, instance.arguments) for instance in built]
-        for kernel, arguments in scopes or [(kernel, "") for kernel in self.kernels]:
-            scope = kernel.scope_for(arguments)
-            if layout := self.tiling.layout(kernel.body, scope, self.request.tiling_key):
-                return layout
-        return None

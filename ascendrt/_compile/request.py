@@ -5,17 +5,23 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from ascendrt._compile.metadata import CORES
+from ascendrt._errors import CompileError
 
 PathLike = str | os.PathLike[str]
 Defines = Mapping[str, object]
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w, .]*\))?", re.ASCII)
+# Comments and literals that end on their line, and the openers of those that could run on.
+_CLOSED = re.compile(
+    r"""R"(\w*)\(.*?\)\1"|(?<!R)"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)'|/\*.*?\*/|//.*"""
+)
+_OPENER = re.compile(r'/\*|R"[^\s()"]*\(')
 _AUTO_SYNC = {"--cce-auto-sync": True, "--cce-auto-sync=on": True, "--cce-auto-sync=off": False}
 
 
@@ -38,7 +44,23 @@ class Source:
             name, content, folder = str(path), path.read_bytes(), str(path.parent)
         else:
             raise TypeError(f"{what} must be text or a Path, not {type(source).__name__}")
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+            raise CompileError(
+                f"{name} is in UTF-16 or UTF-32, which compilers do not read; save it as UTF-8"
+            )
         return cls(name, content.removeprefix(codecs.BOM_UTF8), folder)
+
+    @classmethod
+    def joined(cls, sources: Sequence[PathLike], what: str) -> Source | None:
+        """Several files or texts, one after another. Files are included, so guards work."""
+        parts = [cls.of(source, what) for source in sources]
+        if len(parts) < 2:
+            return parts[0] if parts else None
+        lines = (
+            b'#include "%s"' % os.fsencode(part.name) if part.folder else part.content
+            for part in parts
+        )
+        return cls(f"<{what}>", b"\n".join(lines))
 
 
 @dataclass(frozen=True)
@@ -64,10 +86,6 @@ class Request:
     # Build every tiling key at once, however many there are.
     every_key: bool = False
 
-    def search_path(self) -> list[str]:
-        sources = (self.source, self.tiling)
-        return [*(s.folder for s in sources if s and s.folder), *self.include_dirs]
-
 
 def _macro(name: object, value: object) -> tuple[str, str]:
     if not isinstance(name, str) or not _MACRO_NAME.fullmatch(name):
@@ -79,6 +97,10 @@ def _macro(name: object, value: object) -> tuple[str, str]:
     text = str(value)
     if re.search(r"[\n\r\0]|\\\s*$", text):
         raise ValueError(f"defines: the value of {name} must be one line")
+    if _OPENER.search(_CLOSED.sub(" ", text)):
+        raise ValueError(
+            f"defines: the value of {name} opens a comment or string and never ends it"
+        )
     return name, text
 
 
@@ -100,7 +122,7 @@ def make_request(
     core: str = "vector",
     defines: Defines | None = None,
     include_dirs: Iterable[PathLike] = (),
-    tiling: PathLike | None = None,
+    tiling: PathLike | Sequence[PathLike] | None = None,
     instrumented: bool = False,
     auto_sync: bool = True,
     debug: bool = False,
@@ -113,6 +135,7 @@ def make_request(
         raise TypeError(f"defines must map names to values, not be a {type(defines).__name__}")
     if isinstance(include_dirs, str | os.PathLike):
         raise TypeError("include_dirs must be a sequence of folders, not one folder")
+    headers = [tiling] if isinstance(tiling, str | bytes | os.PathLike) else list(tiling or ())
     flags = _options(options)
     switches = [_AUTO_SYNC[flag] for flag in flags if flag in _AUTO_SYNC]
     return Request(
@@ -120,7 +143,7 @@ def make_request(
         core,
         tuple(_macro(name, value) for name, value in (defines or {}).items()),
         tuple(str(Path(folder).absolute()) for folder in include_dirs),
-        None if tiling is None else Source.of(tiling, "tiling"),
+        Source.joined(headers, "tiling"),
         instrumented,
         auto_sync=bool(auto_sync) and all(switches[-1:]),
         debug=bool(debug),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Sequence
@@ -14,12 +15,13 @@ from typing import NamedTuple
 
 from ascendrt import host
 from ascendrt._compile.cache import digest, fingerprint
-from ascendrt._errors import CompileError
+from ascendrt._errors import MachineError
 
 INCLUDE_DIR = host.include_dir()
-_PROGRAM_FOLDERS = ("tools/ccec_compiler/bin", "compiler/ccec_compiler/bin", "bin")
-_HEADER_FOLDERS = ("compiler/tikcpp/tikcfw", "tools/tikcpp/tikcfw", "tikcpp/tikcfw")
 _SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+MISSING_INCLUDE = re.compile(
+    r"^.*fatal error: (?:'(.+)' file not found|(.+): No such file or directory)", re.MULTILINE
+)
 
 
 class Result(NamedTuple):
@@ -45,7 +47,7 @@ def attempt(command: Sequence[str | Path]) -> Result:
             env={**os.environ, "LC_ALL": "C"},
         )
     except OSError as error:
-        raise CompileError(f"cannot run {command[0]}: {error.strerror}") from error
+        raise MachineError(f"cannot run {command[0]}: {error.strerror}") from error
     messages = done.stderr.decode(errors="replace")
     if done.returncode and not messages.strip():
         messages = f"{command[0]} ended with status {done.returncode}"
@@ -76,12 +78,12 @@ def system_compiler() -> tuple[str, ...]:
     try:
         words = shlex.split(os.environ.get("CXX", ""))
     except ValueError as error:
-        raise CompileError(f"CXX cannot be read ({error}); {advice}") from error
+        raise MachineError(f"CXX cannot be read ({error}); {advice}") from error
     if words and not shutil.which(words[0]):
-        raise CompileError(f"the C++ compiler {words[0]!r} that CXX names was not found; {advice}")
+        raise MachineError(f"the C++ compiler {words[0]!r} that CXX names was not found; {advice}")
     found = words or [name for name in ("g++", "clang++", "c++") if shutil.which(name)][:1]
     if not found:
-        raise CompileError(f"kernels for the host device need a C++ compiler; {advice}")
+        raise MachineError(f"kernels for the host device need a C++ compiler; {advice}")
     return tuple(found)
 
 
@@ -96,25 +98,3 @@ def _cpu_features() -> list[str]:
 def host_identity() -> str:
     """Changes with the system's compiler and the CPU."""
     return digest(identity(system_compiler()), _cpu_features())
-
-
-class Toolkit:
-    """CANN's compiler, linker and kernel headers."""
-
-    def __init__(self, root: str) -> None:
-        self.root = Path(root)
-        self.compiler, self.linker = self._program("ccec"), self._program("ld.lld")
-        folders = (self.root / folder for folder in _HEADER_FOLDERS)
-        self.headers = next((folder for folder in folders if folder.is_dir()), None)
-
-    def _program(self, name: str) -> str:
-        folders = os.pathsep.join(str(self.root / folder) for folder in _PROGRAM_FOLDERS)
-        if found := shutil.which(name, path=folders) or shutil.which(name):
-            return found
-        raise CompileError(
-            f"{name} is neither in the CANN install at {self.root} nor on PATH. Install the CANN "
-            "toolkit and source its set_env.sh, or give a built kernel to Device.load"
-        )
-
-    def identity(self) -> object:
-        return identity([self.compiler, self.linker]), str(self.headers)

@@ -1,7 +1,9 @@
 # csrc/core/launch.
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
+from libcpp.pair cimport pair
 from libcpp.string cimport string
+from libcpp.vector cimport vector
 
 from ascendrt._cpp.driver cimport Status
 from ascendrt._cpp.runtime cimport CDevice, CStream, Ref, Resource
@@ -54,6 +56,8 @@ cdef extern from "launch/binary.h" namespace "ascendrt" nogil:
         kVectorCore
         kCubeCore
         kAiCpu
+        kMixedCores
+        kUnstatedCore
 
     cppclass CBinary "ascendrt::Binary":
         @staticmethod
@@ -70,6 +74,10 @@ cdef extern from "launch/kernel.h" namespace "ascendrt" nogil:
         )
         void* handle()
         void reset()
+        bint takes_inline_data()
+        void expect(vector[pair[uint32_t, uint32_t]] slots) except +
+        Status check_count(size_t count)
+        Status check_appended(size_t index, Arguments& arguments)
         void start(Arguments& arguments)
         Status finish(Arguments& arguments)
         Status check_blocks(int64_t blocks)

@@ -17,5 +17,6 @@ class Binary:
         parameters: Sequence[Parameter] | None,
         *,
         mixed: bool = False,
+        slots: Sequence[tuple[int, int]] | None = None,
     ) -> Kernel: ...
     def close(self) -> None: ...

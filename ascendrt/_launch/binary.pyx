@@ -6,9 +6,11 @@ from libcpp.string cimport string
 from libcpp.utility cimport move
 
 from ascendrt._cpp.driver cimport Status
-from ascendrt._cpp.launch cimport CBinary, Core, kAiCpu, kCubeCore, kVectorCore
+from ascendrt._cpp.launch cimport (
+    CBinary, Core, kAiCpu, kCubeCore, kMixedCores, kUnstatedCore, kVectorCore
+)
 from ascendrt._cpp.runtime cimport Ref
-from ascendrt._launch.kernel cimport make_kernel
+from ascendrt._launch.kernel cimport Kernel, make_kernel
 from ascendrt._runtime.base cimport Closable, DeviceBase, check, pin, unpin
 
 
@@ -21,7 +23,10 @@ cdef class Binary(Closable):
 
     def __cinit__(self, DeviceBase device not None, bytes image not None, core, str label):
         cdef Status status
-        cdef Core kind = {"vector": kVectorCore, "cube": kCubeCore, "aicpu": kAiCpu}[core]
+        cdef Core kind = {
+            "vector": kVectorCore, "cube": kCubeCore, "aicpu": kAiCpu, "mixed": kMixedCores,
+            "unstated": kUnstatedCore,
+        }[core]
         cdef string data = image
         cdef string shown = label.encode("utf-8", "replace")
         self.device = device
@@ -39,11 +44,16 @@ cdef class Binary(Closable):
     cdef int _refuse(self) except -1:
         raise ValueError("the Module is closed")
 
-    def kernel(self, str name, str symbol, parameters, *, bint mixed=False):
+    def kernel(self, str name, str symbol, parameters, *, bint mixed=False, slots=None):
+        """One function. `slots` gives each argument's recorded offset and size."""
+        cdef Kernel kernel
         pin(self)
         try:
-            return make_kernel(
+            kernel = make_kernel(
                 self, self.device, self.native.get(), name, symbol, parameters, mixed
             )
         finally:
             unpin(self)
+        if slots is not None:
+            kernel.native.expect(slots)
+        return kernel

@@ -61,8 +61,10 @@ cdef class Kernel(Closable):
         cdef void* room
         ensure_open(self._module)
         if self._parameters is None:
+            check(self.native.check_count(count))
             for at in range(count):
                 append_undeclared(self, at, <object>values[at], out, held)
+                check(self.native.check_appended(at, dereference(out)))
             return 0
         if count != self._argument_count:
             refuse_count(self, count)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import operator
 import os
 import threading
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, final
+from typing import TYPE_CHECKING, final
 
 import numpy as np
 
 from ascendrt._compile import build, metadata
+from ascendrt._compile.datatypes import round_up
 from ascendrt._compile.elf import FormatError
 from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.request import Defines, PathLike, Request, make_request
@@ -29,27 +31,28 @@ if TYPE_CHECKING:
     from ascendrt._launch.kernel import Kernel
 
 _SIZE_LIMIT = 32 << 30
+_MODELLED_CHIPS = ("Ascend910B", "Ascend910_93")
 
 
 class InvalidBinaryError(AscendError, ValueError):
     """What was given to `Device.load` is no kernel binary for this backend."""
 
 
-class _Loaded(NamedTuple):
-    binary: Binary
-    described: Metadata
+class _Loaded:
+    def __init__(self, binary: Binary | None, described: Metadata) -> None:
+        self.binary, self.described = binary, described
+        kernels = described.kernels[::-1]
+        self._by_name = {(info.name, info.tiling_key): info for info in kernels}
+        self._by_symbol = {info.symbol: info for info in kernels}
 
     def find(self, name: str, key: int | None) -> KernelInfo | None:
-        for info in self.described.kernels:
-            if (info.name, info.tiling_key) == (name, key):
-                return info
         symbol = name if key is None else f"{name}_{key}"
-        return next((info for info in self.described.kernels if info.symbol == symbol), None)
+        return self._by_name.get((name, key)) or self._by_symbol.get(symbol)
 
 
 def _load(device: Device, image: bytes, label: str, core: str | None = None) -> _Loaded:
     try:
-        described = metadata.read(image)
+        described = metadata.read(image, core)
     except FormatError as error:
         raise InvalidBinaryError(f"cannot load {label}: {error}") from None
     if described.target == "cann" and _base.backend() == "host":
@@ -57,7 +60,16 @@ def _load(device: Device, image: bytes, label: str, core: str | None = None) -> 
             f"cannot load {label}: it is an NPU binary, which the host device cannot run; "
             "give the kernel's source to Device.compile"
         )
-    return _Loaded(Binary(device, image, core or described.core, label), described)
+    if described.core == "unstated":
+        warnings.warn(
+            f"{label} does not record its core type, so the runtime will guess it; pass "
+            'core="vector" or core="cube" to Device.load',
+            RuntimeWarning,
+            stacklevel=4,
+        )
+    if described.target == "cann" and not any(info.symbol for info in described.kernels):
+        return _Loaded(None, described)  # It has no code until a template or key is asked for.
+    return _Loaded(Binary(device, image, described.core, label), described)
 
 
 def _parameter(index: int, entry: PointerType | FftsType | DTypeLike, name: str) -> Parameter:
@@ -102,6 +114,37 @@ def _parameters(
     return parameters
 
 
+def _alignment(dtype: np.dtype[np.generic]) -> int:
+    # NumPy gives 1 for a struct that was not made with align=True, whatever its fields.
+    fields = (dtype.base.fields or {}).values()
+    return max([dtype.base.alignment, *(_alignment(field[0]) for field in fields)])
+
+
+def _check_slots(
+    name: str, parameters: Sequence[Parameter], slots: Sequence[tuple[int, int]], start: int
+) -> None:
+    """Refuse a signature that would put an argument where the object's records do not."""
+    if len(parameters) != len(slots):
+        raise ValueError(
+            f"the signature has {len(parameters)} entries, but the binary records "
+            f"{len(slots)} parameters for {name}"
+        )
+    end = start
+    for parameter, (offset, size) in zip(parameters, slots, strict=True):
+        if isinstance(parameter.type, np.dtype):
+            given = parameter.type.itemsize
+            alignment = parameter.alignment or _alignment(parameter.type)
+        else:
+            given = alignment = 2 if parameter.type == "bfloat16" else 8
+        place = round_up(end, max(alignment, 4))
+        if (place, given or size) != (offset, size):
+            raise ValueError(
+                f"{parameter.name} of {name} would take {given} bytes at offset {place}, but the "
+                f"binary records {size} bytes at offset {offset}"
+            )
+        end = offset + size
+
+
 @final
 class Module:
     """Kernels on one device, from `Device.compile` or `Device.load`.
@@ -142,8 +185,18 @@ class Module:
 
     @property
     def tiling_dtype(self) -> np.dtype[np.generic] | None:
-        """The struct that the kernels read as their tiling data, if there is one."""
+        """The struct that the kernels read as their tiling data, with the compiler's layout.
+
+        It is None if they read none, or if NumPy cannot describe it. The reason is then logged as
+        a warning.
+        """
         self._check_open()
+        if problem := self._main.described.tiling_problem:
+            import logging  # noqa: PLC0415 (slow to import)
+
+            logging.getLogger("ascendrt").warning(
+                "%s has no tiling_dtype: %s", self._label, problem
+            )
         layout = self._main.described.tiling
         return layout.dtype() if layout else None
 
@@ -170,7 +223,16 @@ class Module:
             loaded, info = self._resolve(canonical(name), tiling_key)
             shown = info.name if info.tiling_key is None else f"{info.name}_{info.tiling_key}"
             parameters = _parameters(info, signature)
-            return loaded.binary.kernel(shown, info.symbol or shown, parameters, mixed=info.mixed)
+            mixed = info.mixed and (
+                loaded.described.target == "host"
+                or self._device.properties.name.startswith(metadata.FFTS_CHIPS)
+            )
+            if parameters is not None and info.slots is not None:
+                _check_slots(shown, parameters, info.slots, start=8 if mixed else 0)
+            assert loaded.binary is not None
+            return loaded.binary.kernel(
+                shown, info.symbol or shown, parameters, mixed=mixed, slots=info.slots
+            )
 
     def _resolve(self, name: str, key: int | None) -> tuple[_Loaded, KernelInfo]:
         info = self._main.find(name, key)
@@ -221,7 +283,8 @@ class Module:
         with self._lock:
             self._closed = True
             for loaded in (self._main, *self._variants.values()):
-                loaded.binary.close()
+                if loaded.binary:
+                    loaded.binary.close()
 
     def __enter__(self) -> Module:
         self._check_open()
@@ -250,7 +313,7 @@ def compile_module(
     core: str = "vector",
     defines: Defines | None = None,
     include_dirs: Iterable[PathLike] = (),
-    tiling: PathLike | None = None,
+    tiling: PathLike | Sequence[PathLike] | None = None,
     auto_sync: bool = True,
     debug: bool = False,
     options: Iterable[str] = (),
@@ -267,8 +330,16 @@ def compile_module(
         debug=debug,
         options=options,
     )
+    chip = device.properties.name
     if not on_host:
-        request = replace(request, chip=device.properties.name, toolkit=_toolkit_root())
+        request = replace(request, chip=chip, toolkit=_toolkit_root())
+    elif core != "aicpu" and not chip.startswith(_MODELLED_CHIPS):
+        warnings.warn(
+            f"the host device does not model the kernels of an {chip}: {request.source.name} is "
+            "built and run as for an Ascend910B, with that chip's macros and local memory",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     path, image = build(request)
     return Module(device, image, path, request)
 

@@ -115,7 +115,7 @@ cdef int attach_tiling(Plan plan, Kernel kernel, OpContext context, object data)
     check(context._hold().get().check_tiling_size(array.nbytes))
     if last_role(kernel) != POINTER:
         plan.tiling = copy.copy(data)
-    elif <size_t>array.nbytes <= kMostInlineTiling:
+    elif <size_t>array.nbytes <= kMostInlineTiling and kernel.native.takes_inline_data():
         plan.tiling = Inline(array)
     else:
         plan.large_tiling, plan.tiling_dtype = array.tobytes(), array.dtype

@@ -111,7 +111,7 @@ def test_the_library_is_relocatable_and_unloadable(binary):
     assert f"soname: [{binary.name}]" in listing
     assert not re.search("RPATH|RUNPATH|UNIQUE", listing)
     exported = re.findall(r"(?:GLOBAL|WEAK) +DEFAULT +\d+ (\w+)", listing)
-    assert sorted(exported) == ["ascendrt_module", "ascendrt_types"]
+    assert sorted(exported) == ["ascendrt_module"]
 
 
 def with_document(image, change):
@@ -131,7 +131,7 @@ def with_document(image, change):
         (lambda image: image[:-1], "truncated"),
         (lambda image: image.replace(b".ascendrt.meta", b".something.new"), "neither an NPU"),
         (lambda image: image.replace(b'"kernels"', b'"kernels!'), "damaged"),
-        (lambda image: with_document(image, lambda d: d.update(version=2)), "version 2.*upgrade"),
+        (lambda image: with_document(image, lambda d: d.update(version=9)), "version 9.*upgrade"),
     ],
 )
 def test_a_bad_binary_is_a_clear_error(device, binary, damage, text):

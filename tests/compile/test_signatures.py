@@ -1,4 +1,4 @@
-"""Signatures as the parser derives them, and as the C++ compiler confirms them."""
+"""Signatures with the names that the reader finds, and the types that the compiler gives."""
 
 import ctypes
 import random
@@ -65,7 +65,7 @@ def struct(size, **fields):
 
 
 PART = struct(104, scale=(0, "f2"), table=(8, ("f8", (6, 2))))
-DERIVED = {
+CASES = {
     "GM_ADDR x": art.PTR,
     "__gm__ void* x": art.PTR,
     "const __gm__ half* __restrict__ x": art.PTR[np.float16],
@@ -102,18 +102,14 @@ DERIVED = {
     "Vector<float> x": struct(8, item=(0, "2f4")),
     "Vector<Vector<uint8_t, 3>> x": struct(6, item=(0, (struct(3, item=(0, "3u1")), 2))),
     "Vector<bfloat16_t, 1 + 1> x": struct(4, item=(0, (ml_dtypes.bfloat16, 2))),
-}
-# Beyond the parser, or got wrong by it, so that the compiler's word stands.
-SETTLED = {
     "Wider<float>::type x": "f8",
     "decltype(1U) x": "u4",
     "Wider<half>::type* x": art.PTR[np.float16],
     "const volatile Wider<int>::type* x": art.PTR[np.int32],
     "struct Incomplete* x": art.PTR,
     "Bits x": "V16",
-    "InPadding x": "V16",
+    "InPadding x": struct(16, a=(0, "i8"), b=(8, "i1"), c=(9, "i1"), d=(10, "6i1")),
 }
-CASES = DERIVED | SETTLED
 SOURCE = TYPES + "".join(
     f'extern "C" __global__ __aicore__ void k{index}({text}) {{}}\n'
     for index, text in enumerate(CASES)
@@ -135,19 +131,8 @@ def parse(source):
 
 
 @pytest.fixture(scope="module")
-def derived():
-    return by_name(parse(SOURCE)[2])
-
-
-@pytest.fixture(scope="module")
 def compiled():
     return {info.name: info for info in metadata.read(build_kernels(SOURCE).read_bytes()).kernels}
-
-
-@pytest.mark.parametrize("text", DERIVED)
-def test_derived_from_the_source_alone(derived, text):
-    ((name, type_),) = derived[f"k{[*CASES].index(text)}"].signature()
-    assert (name, type_.parameter(name).type) == ("x", expected(text))
 
 
 @pytest.mark.parametrize("text", CASES)
@@ -255,10 +240,10 @@ def test_constants(text, value):
 
 
 def test_definitions_that_lead_back_to_themselves_are_unknown():
-    source = """using A = B; using B = A; struct S { S inner; }; constexpr int n = n + 1;
-    template <int N> struct R { R<N + 1> next; }; struct T { int a[n]; };
-    __global__ void k(A a, S s, R<0> r, T t) {}"""
-    assert [type_.kind for _, type_ in parse(source)[2][0].signature()] == ["opaque"] * 4
+    source = """using A = B; using B = A; constexpr int n = n + 1; using T = int[n];
+    template <int N> using R = R<N + 1>;
+    __global__ void k(A a, R<0> r, T t) {}"""
+    assert [type_.kind for _, type_ in parse(source)[2][0].signature()] == ["opaque"] * 3
 
 
 def test_a_parameter_of_nothing_but_qualifiers_is_left_to_the_compiler():
@@ -281,7 +266,8 @@ def test_mangled_declarations_never_crash_the_parser(seed):
             at = len(mangled) - 1 - int(chance.random() ** 2 * len(mangled))
             mangled[at : at + chance.randint(0, 3)] = chance.choices(words, k=chance.randint(0, 3))
         text, parts, kernels = parse(" ".join(mangled))
-        assert len(host_code.unneeded(parts, [k.declaration for k in kernels])) <= len(parts)
+        cuts = host_code.Cuts(parts, [k.declaration for k in kernels], beside_host_code=True)
+        assert all(cuts.keeps(kernel.declaration) for kernel in kernels)
         for kernel in kernels:
             keys_tested(kernel.body, kernel.scope)
             for name, type_ in kernel.describe(kernel.name, "vector", "<2>").parameters or ():

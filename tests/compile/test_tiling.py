@@ -145,20 +145,20 @@ def test_a_kernel_may_define_get_tiling_data_itself(device, stream, load_kernels
     [
         ("struct Plain { int a; };", "BEGIN_TILING_DATA_DEF"),
         (
-            HEADER.replace("(Window, window)", "(ConvTiling, cube)"),
-            "<tiling>:13:.*ConvTiling cube",
+            HEADER.replace("(Window, window)", "(Unheard, window)"),
+            "<tiling>:13:.*Unheard",
         ),
     ],
 )
 def test_a_header_that_cannot_be_used(device, header, text):
     with pytest.raises(art.CompileError, match=text):
-        device.compile(POOL, tiling=header)
+        device.compile(POOL, tiling=header, defines={"DTYPE_Y": "float"})
 
 
 @pytest.mark.host_only
 def test_a_struct_that_is_not_read_may_have_an_unsupported_field(device):
     other = """BEGIN_TILING_DATA_DEF(Other)
-      TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, softmax);
+      TILING_DATA_FIELD_DEF_STRUCT(OtherChipsTiling, other);
     END_TILING_DATA_DEF;
     REGISTER_TILING_DATA_CLASS(Pool_99, Other)"""
     with device.compile(POOL, tiling=HEADER + other, defines={"DTYPE_Y": "float"}) as module:

@@ -186,7 +186,9 @@ def test_an_older_cann_launches_through_the_rt_calls(run_python, binary, tmp_pat
             with device.load(sys.argv[1]) as module:
                 copy = module.kernel("copy")
                 config = art.LaunchConfig(schedule="batch")
-                copy.launch(stream, 1, out, art.inline(b"abc"), 3, config=config)
+                copy.launch(stream, 1, out, device.to_device(b"abc"), 3, config=config)
+                with pytest.raises(art.NotSupportedError, match="inline data"):
+                    copy.launch(stream, 1, out, art.inline(b"abc"), 3)
                 with pytest.raises(art.NotSupportedError, match="timeout"):
                     copy.launch(stream, 1, out, out, 3, config=art.LaunchConfig(timeout=1))
         stream.record().synchronize()

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from ascendrt._compile import diagnostics
-from ascendrt._compile.host import entry_code, host_code
+from ascendrt._compile import diagnostics, layouts
+from ascendrt._compile.host import entry_code
 from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, host_options
+from ascendrt._compile.host.host_code import Cuts
+from ascendrt._compile.layouts import Layouts, Probe
 from ascendrt._compile.metadata import Metadata
-from ascendrt._compile.plan import Instance, Plan
+from ascendrt._compile.plan import Built, Instance, Plan
 from ascendrt._compile.request import Request
 from ascendrt._compile.source.declarations import Declaration
 from ascendrt._compile.source.kernels import KEY_MARK, Kernel, is_marked, marker_spans
 from ascendrt._compile.source.scopes import Scope
-from ascendrt._compile.source.tokens import Preprocessed, Tokens, quote, skip_group, text_at
+from ascendrt._compile.source.tokens import Preprocessed, Tokens, lex, quote, skip_group, text_at
 from ascendrt._compile.tools import ToolError
 
 # A kernel with more tiling keys than this is compiled for each one when that is asked for.
@@ -51,21 +54,20 @@ def _fill_in(plan: Plan, tokens: Tokens, scope: Scope, key: int | None) -> None:
         text.replace(call[-1:], ");")
 
 
-def make_compilable(plan: Plan, dropped: Sequence[Declaration] = (), arguments: str = "") -> None:
-    """Replace what only the NPU's compiler, or only we, understand, and remove `dropped`."""
+def make_compilable(plan: Plan, cuts: Cuts | None = None, arguments: str = "") -> None:
+    """Replace what only the NPU's compiler, or only we, understand, and apply `cuts`."""
     unit = plan.unit
     unit.text.undo_edits()
     _replace_built_ins(unit.text)
-    gone = set(map(id, dropped))
     scopes = {id(kernel.declaration): kernel.scope_for(arguments) for kernel in plan.kernels}
     for part in unit.declarations:
-        if id(part) in gone:
-            unit.text.replace(part.tokens)
-        else:
+        if cuts is None or cuts.keeps(part):
             scope = scopes.get(id(part)) or unit.scope.namespace(part.namespace)
             _fill_in(plan, part.tokens, scope, plan.request.tiling_key)
     for span in marker_spans(unit.text.tokens):
         unit.text.replace(span)
+    if cuts:
+        cuts.apply(unit.text)
 
 
 def _copy_for_keys(plan: Plan, kernel: Kernel, keys: Sequence[int]) -> None:
@@ -81,78 +83,104 @@ def _copy_for_keys(plan: Plan, kernel: Kernel, keys: Sequence[int]) -> None:
     text.prepend(tokens[0], "".join(copies[:-1]))
 
 
-def _unneeded(plan: Plan, built: Sequence[Instance]) -> list[Declaration]:
-    roots = [instance.kernel.declaration for instance in built]
+def _roots(plan: Plan, built: Sequence[Instance]) -> list[Declaration]:
+    """The declarations that must be compiled."""
+    kernels = [instance.kernel for instance in built]
     if plan.request.kernel is None:
-        roots += [kernel.declaration for kernel in plan.kernels]
+        kernels = plan.kernels
+    roots = [kernel.declaration for kernel in kernels]
+    if plan.request.kernel is None:
         # One that a syntax error hides must stay, so that the error is reported.
         roots += filter(is_marked, plan.unit.declarations)
     # Template arguments and the chosen tiling struct are named only by what we add.
-    added = [*(instance.arguments for instance in built), *plan.tiling.structs()]
-    return host_code.unneeded(plan.unit.declarations, roots, " ".join(added))
+    added = {instance.arguments for instance in built}
+    keyed = [(instance.kernel, instance.info.tiling_key) for instance in built]
+    for kernel, key in (*keyed, *((kernel, plan.request.tiling_key) for kernel in kernels)):
+        added.add(plan.tiling.struct(kernel.body, kernel.scope, key) or "")
+    return [*roots, Declaration(lex(" ".join(added)))]
 
 
-def _compile_without(
-    compiler: HostCompiler, plan: Plan, built: Sequence[Instance], dropped: Sequence[Declaration]
-) -> Path:
+def _compile_with(
+    compiler: HostCompiler, plan: Plan, built: Sequence[Instance], cuts: Cuts
+) -> tuple[Path, Layouts]:
     request = plan.request
     is_variant = request.kernel is not None
-    make_compilable(plan, dropped, built[0].arguments if is_variant else "")
-    entries = []
+    make_compilable(plan, cuts, built[0].arguments if is_variant else "")
+    entries, keys = [], defaultdict(list)
     for instance in built:
         *namespace, name = instance.kernel.path
         key = instance.info.tiling_key
         suffix = instance.arguments if is_variant or key is None else f"_{key}"
         entries.append((namespace, name + suffix, instance.info))
-    for kernel in () if is_variant else plan.kernels:
-        keys = [instance.info.tiling_key for instance in built if instance.kernel is kernel]
-        _copy_for_keys(plan, kernel, [key for key in keys if key is not None])
+        if key is not None and not is_variant:
+            keys[id(instance.kernel)].append(key)
+    for kernel in (kernel for kernel in plan.kernels if id(kernel) in keys):
+        _copy_for_keys(plan, kernel, keys[id(kernel)])
     code, flags = plan.unit.text.render(), _flags(request)
-    try:
-        return compiler.compile(code + entry_code.generate(entries, request.instrumented), flags)
-    except ToolError as error:
-        # An error in the user's code spills into ours, so it is reported from theirs alone.
-        if entry_code.is_named_in(str(error)):
-            compiler.compile(code, [*flags, "-fsyntax-only"])
-        raise
-
-
-def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> Path:
-    """Compile what the kernels need. A file of nothing but device code is compiled whole."""
-    unneeded = _unneeded(plan, built)
-    is_variant = plan.request.kernel is not None
-    if plan.lacks_includes() and not is_variant and not host_code.could_use_includes(unneeded):
-        raise ToolError("")
-    if not (is_variant or plan.unit.missing or plan.has_host_code()):
+    entry_points = entry_code.generate(entries, request.instrumented)
+    probe = Probe(plan, built, [function for _, function, _ in entries])
+    while True:
         try:
-            return _compile_without(compiler, plan, built, ())
+            if probe.needs_access:
+                # This flag can change what templates choose, so the kernels are built without it.
+                compiled = compiler.compile(code + entry_points, flags)
+                probed = compiler.compile(code + probe.code(), [*flags, "-fno-access-control"])
+            else:
+                compiled = probed = compiler.compile(code + entry_points + probe.code(), flags)
+            return compiled, probe.read(probed.read_bytes())
+        except ToolError as error:
+            messages = str(error)
+            # An error in the user's code spills into ours, so it is reported from theirs alone.
+            if entry_code.is_named_in(messages) or layouts.FILE in messages:
+                compiler.compile(code, [*flags, "-fsyntax-only"])
+            if entry_code.is_named_in(messages) or layouts.FILE not in messages:
+                raise
+            if not probe.simplify(messages):
+                raise
+
+
+def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> tuple[Path, Layouts]:
+    """Compile the file whole, or else without what fails to compile and no kernel needs."""
+    request = plan.request
+    is_variant = request.kernel is not None
+    has_host_code = bool(plan.unit.missing) or plan.has_host_code()
+    cuts = Cuts(plan.unit.declarations, _roots(plan, built), beside_host_code=has_host_code)
+    if plan.lacks_includes() and not is_variant and not cuts.has_other_functions():
+        raise ToolError("")
+
+    def may_cut(part: Declaration) -> bool:
+        return has_host_code or is_variant or part.tokens[0].file != request.source.name
+
+    while True:
+        try:
+            return _compile_with(compiler, plan, built, cuts)
         except ToolError as error:
             # Shared headers often hold helpers, unused here, for what the host device lacks.
-            unneeded = [p for p in unneeded if p.tokens[0].file != plan.request.source.name]
-            if not (unneeded and diagnostics.starts_with_unknown_name(str(error))):
+            is_excused = diagnostics.starts_with_unknown_name(str(error))
+            if not (
+                (has_host_code or is_variant or is_excused) and cuts.widen(str(error), may_cut)
+            ):
                 raise
-    return _compile_without(compiler, plan, built, unneeded)
 
 
 def _flags(request: Request) -> list[str]:
     flags = [*CORE_MACROS[request.core], *_HIDDEN]
     if request.debug:
-        flags += ["-O0", "-g"]
+        flags += ["-O0", "-g", "-DASCENDRT_DEBUG"]
     return [*flags, *host_options(request.options)]
 
 
-def build(request: Request, name: str, work: Path) -> tuple[bytes, Metadata, dict[str, bool]]:
-    """The binary, its description, and the files that it depends on."""
+def build(request: Request, name: str, work: Path) -> Built:
     compiler = HostCompiler(work, request.instrumented)
     plan = Plan.of(request, lambda asked, *source: compiler.scan(asked, _flags(asked), *source))
     built, deferred = plan.contents(None if request.every_key else _KEYS_BUILT_AT_ONCE)
     try:
-        compiled = _compile(compiler, plan, built)
+        compiled, found = _compile(compiler, plan, built)
     except ToolError as error:
         raise ToolError(plan.missing_includes() + str(error)) from None
     plan.require_kernels()
     link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic,-z,defs"]
     image = compiler.link([compiled], link_flags).read_bytes()
-    kernels = (*deferred, *entry_code.confirm(image, [instance.info for instance in built]))
-    described = Metadata("host", plan.request.core, kernels, plan.tiling_layout(built))
-    return image, described, plan.inputs()
+    kernels = (*deferred, *found.kernels)
+    described = Metadata("host", plan.request.core, kernels, found.tiling, found.tiling_problem)
+    return Built(image, described, plan.inputs(), plan.warnings(compiler.messages))

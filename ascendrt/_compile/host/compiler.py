@@ -10,12 +10,13 @@ from functools import cache as memoize
 from pathlib import Path
 
 from ascendrt import host
-from ascendrt._compile import cache, tools
+from ascendrt._compile import tools
 from ascendrt._compile.host import dialect, instrument, on_demand
+from ascendrt._compile.host.prelude import Prelude
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.tokens import BYTES
 from ascendrt._compile.source.unit import Unit, early_defines, search_flags, write_main
-from ascendrt._errors import CompileError
+from ascendrt._errors import MachineError
 
 CORE_MACROS = {
     "vector": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_VEC__"),
@@ -60,12 +61,15 @@ class HostCompiler:
     def __init__(self, work: Path, instrumented: bool, *, launches: bool = False) -> None:
         self.work = work
         self.instrumented = instrumented
+        #: What the compiler said of the files that it did compile.
+        self.messages = ""
+        self._preludes: list[Prelude] = []
         self.command = tools.system_compiler()
         if not host.library_path().exists():
-            raise CompileError(f"{host.library_path()} is missing; build or reinstall ascendrt")
+            raise MachineError(f"{host.library_path()} is missing; build or reinstall ascendrt")
         gcc = _gcc_version(self.command, tools.host_identity())
         if gcc is not None and gcc < _OLDEST_GCC:
-            raise CompileError(
+            raise MachineError(
                 f"kernels for the host device need g++ {_OLDEST_GCC} or later, and "
                 f"{shlex.join(self.command)} is version {gcc}; name a newer one or clang++ in CXX"
             )
@@ -86,23 +90,16 @@ class HostCompiler:
         plain = [
             word for name in self.headers for word in ("-include", str(tools.INCLUDE_DIR / name))
         ]
-        if self.is_clang or "-D__CCE_AICORE__=220" not in flags:
+        command = [*self.command, *flags]
+        # The user's forced includes would be precompiled too, and then go stale.
+        is_forcing = any(word.startswith(("-include", "-imacros")) for word in command)
+        if self.is_clang or is_forcing or "-D__CCE_AICORE__=220" not in flags:
             return plain
-        key = cache.digest(tools.host_identity(), cache.package_digest(), flags, plain)
-        header = cache.folder("headers") / key / "prelude.h"
-        compiled = header.with_suffix(".h.gch")
-        if not header.exists():
-            # Precompiling costs more than one compile saves, so it waits for the second.
-            text = "".join(f'#include "{name}"\n' for name in self.headers)
-            cache.publish(header, text.encode(), self.work)
+        prelude = Prelude([*command, f"-I{tools.INCLUDE_DIR}"], self.headers)
+        if not prelude.prepare(self.work):
             return plain
-        if not compiled.exists():
-            draft = tools.scratch(self.work, ".gch")
-            command = [*self.command, *flags, f"-I{tools.INCLUDE_DIR}", "-w", "-x", "c++-header"]
-            tools.run([*command, header, "-o", draft])
-            draft.replace(compiled)
-        cache.mark_used(header.parent)
-        return ["-fpch-preprocess", "-include", str(header)]
+        self._preludes.append(prelude)
+        return ["-fpch-preprocess", "-include", str(prelude.header)]
 
     def scan(self, request: Request, flags: Sequence[str], source: Source, preamble: str) -> Unit:
         flags = [*self.flags, *flags]
@@ -111,7 +108,12 @@ class HostCompiler:
         command = [*self.command, *flags, *early_defines(request.defines), *self._prelude(flags)]
         command += [*search_flags(source, request.include_dirs), f"-I{tools.INCLUDE_DIR}"]
         main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)
-        unit = Unit(command, main, [tools.INCLUDE_DIR])
+        try:
+            unit = Unit(command, main, [tools.INCLUDE_DIR])
+        except tools.ToolError:
+            if not [prelude for prelude in self._preludes if prelude.discard_if_damaged()]:
+                raise
+            unit = Unit(command, main, [tools.INCLUDE_DIR])
         # Without the kernel headers, the source is plain C++ and its names are its own.
         if "-D__CCE_AICORE__=220" in flags and (wanted := on_demand.missing_from(unit)):
             command += [word for header in wanted for word in ("-include", str(header))]
@@ -123,13 +125,16 @@ class HostCompiler:
         """The NPU's compiler is a clang, so g++ gets further tries at what only clang accepts."""
         source = tools.scratch(self.work, ".ii")
         output = source.with_suffix(".o")
-        command = [*self.command, *self.flags, *flags, "-w", "-c", str(source), "-o", str(output)]
+        command = [*self.command, *self.flags, *flags, "-c", str(source), "-o", str(output)]
         while True:
             source.write_bytes(preprocessed.encode(BYTES))
             result = tools.attempt(command)
             if result.succeeded:
+                self.messages += result.messages
                 return output
             mended = dialect.with_templates_declared(preprocessed, result.messages)
+            for prelude in self._preludes:
+                mended = prelude.replaced_if_damaged(mended)
             if mended != preprocessed:
                 preprocessed = mended
             elif "-fpermissive" not in command and dialect.needs_permission(result.messages):

@@ -1,15 +1,22 @@
-"""Tells the host code in a file from what its kernels need."""
+"""Finds the code in a file that the host device's compiler cannot take, and no kernel needs.
+
+A file is compiled whole where it can be, and the linker discards what is unused. A cut must never
+change what a kernel computes. At worst it may turn into an error.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
-from ascendrt._compile.source.declarations import Declaration
-from ascendrt._compile.source.tokens import lex, text_at
+from ascendrt._compile import diagnostics
+from ascendrt._compile.source import reach
+from ascendrt._compile.source.declarations import CLASS_KEYS, Declaration
+from ascendrt._compile.source.kernels import is_marked
+from ascendrt._compile.source.tokens import Preprocessed, text_at
 
-_LIBRARY_NAMESPACES = ("std", "AscendC")
 _PRINTING = {"printf", "PRINTF", "DumpTensor", "DumpAccChkPoint", "asc_dump"}
+_COMPILE_TIME_WORDS = {*CLASS_KEYS, "enum", "using", "typedef", "namespace", "inline", "constexpr"}
 
 
 def is_launcher(part: Declaration) -> bool:
@@ -21,68 +28,92 @@ def is_launcher(part: Declaration) -> bool:
     return launches or (part.body is not None and part.names() == {"main"})
 
 
-def could_use_includes(unneeded: Sequence[Declaration]) -> bool:
-    """Whether there is code beside the kernels for which a missing include may be meant."""
-    return any(part.body is not None or is_launcher(part) for part in unneeded)
+def _is_plain_definition(part: Declaration) -> bool:
+    """Whether `part` is a variable, or a function that is neither inline nor a template."""
+    words = (token.text for token in part.tokens[: part.body])
+    return part.template is None and _COMPILE_TIME_WORDS.isdisjoint(words)
 
 
-def _mentions(part: Declaration) -> set[str]:
-    tokens = part.tokens
-    return {
-        token.text
-        for index, token in enumerate(tokens)
-        if token.is_name and text_at(tokens, index - 1) not in (".", "->")
-    }
+class Cuts:
+    """What is left out of a file. It starts as little as it can, and grows as errors demand.
 
+    `roots` is what must be built. With `beside_host_code`, the file's unused variables and plain
+    functions are left out from the start, so that none of its initialisers runs in our process.
+    """
 
-def _owner(part: Declaration) -> str | None:
-    """The class or namespace in `void Owner<T>::member()`."""
-    head = part.head[: part.parameter_list or 0]
-    index = max((i for i, token in enumerate(head) if token.text == "::"), default=0)
-    if not index or (len(head) - index > 3 and head[index + 1].text != "operator"):
-        return None
-    if len(head) - index == 3 and head[index + 1].text not in ("~", "operator"):
-        return None
-    depth = 0
-    for token in reversed(head[:index]):
-        depth += (token.text == ">") - (token.text == "<")
-        if depth == 0 and token.is_name:
-            return token.text
-    return None
+    def __init__(
+        self, parts: Sequence[Declaration], roots: Sequence[Declaration], *, beside_host_code: bool
+    ) -> None:
+        self._parts, self._roots = parts, roots
+        rooted = set(map(id, roots))
+        self._candidates = [part for part in parts if id(part) in rooted or not is_launcher(part)]
+        self._kept = set(map(id, self._candidates))
+        self._bodies: set[int] = set()
+        self._is_pruned = False
 
+        def is_spare(part: Declaration) -> bool:
+            return is_marked(part) or (beside_host_code and _is_plain_definition(part))
 
-def unneeded(
-    parts: Sequence[Declaration], roots: Sequence[Declaration], code: str = ""
-) -> list[Declaration]:
-    """The declarations that neither `roots` nor `code` reach, going by names."""
-    namespaces = {*_LIBRARY_NAMESPACES, *(name for part in parts for name in part.namespace)}
-    candidates = [part for part in parts if not is_launcher(part)]
-    declared = {name for part in candidates for name in part.names()} - {"operator"}
-    pending = [*roots, Declaration(lex(code))]
-    by_name = defaultdict(list)
-    for part in candidates:
-        words = [token.text for token in part.head[: part.parameter_list]]
-        if words[:2] == ["using", "namespace"]:
-            pending += [part] * bool(namespaces.intersection(words))
-        elif (owner := _owner(part)) in declared:
-            by_name[owner].append(part)
-        elif "operator" in words:
-            # An operator is used without being named, so it goes with its operands' types.
-            head = {token.text for token in part.head}
-            if not head & {"ostream", "istream"}:
-                for name in head & (declared | {"half", "bfloat16_t"}):
-                    by_name[name].append(part)
-        else:
-            for name in part.names():
-                by_name[name].append(part)
-    needed: dict[int, Declaration] = {}
-    while pending:
-        part = pending.pop()
-        if id(part) not in needed:
-            needed[id(part)] = part
-            for name in _mentions(part):
-                pending += by_name.pop(name, ())
-    return [part for part in parts if id(part) not in needed]
+        if any(is_spare(part) and id(part) not in rooted for part in self._candidates):
+            self._keep_only(lambda part: not is_spare(part))
+
+    @cached_property
+    def _index(self) -> reach.Index:
+        return reach.Index(self._candidates)
+
+    @cached_property
+    def _named(self) -> dict[int, Declaration]:
+        return self._index.reached(self._roots)
+
+    def _keep_only(self, stays: Callable[[Declaration], bool]) -> bool:
+        staying = [part for part in self._candidates if id(part) in self._kept and stays(part)]
+        reached = self._index.reached([*self._roots, *self._index.unnamed, *staying])
+        before, self._kept = len(self._kept), self._kept.intersection(reached)
+        return len(self._kept) < before
+
+    def has_other_functions(self) -> bool:
+        """Whether there is code beside the kernels for which a missing include may be meant."""
+        others = (part for part in self._parts if id(part) not in self._named)
+        return any(part.body is not None or is_launcher(part) for part in others)
+
+    def widen(self, messages: str, may_cut: Callable[[Declaration], bool]) -> bool:
+        """Cut more, after the compiler has said `messages`. False if nothing more may go."""
+        errors = diagnostics.errors(messages)
+        if not errors or errors[0].is_failed_assertion:
+            return False
+        if not self._is_pruned:
+            self._is_pruned = True
+            if self._keep_only(lambda part: not may_cut(part)):
+                return True
+        # What remains may be used without being named. Taking a function's body is safe, as a use
+        # of it then fails to link. A declaration goes only for the first error, as later ones may
+        # be that error's echoes.
+        before = len(self._kept) - len(self._bodies)
+        had_body_cut = set(self._bodies)
+        for error in errors:
+            here = [
+                p for p in self._parts if id(p) in self._kept and p.covers(error.file, error.line)
+            ]
+            if any(id(part) in self._named or not may_cut(part) for part in here):
+                continue
+            for part in here:
+                if part.body is not None and id(part) not in had_body_cut:
+                    if not error.is_failed_assertion:
+                        self._bodies.add(id(part))
+                elif len(here) == 1 and (error is errors[0] or reach.is_using_directive(part)):
+                    self._kept.remove(id(part))
+        return len(self._kept) - len(self._bodies) < before
+
+    def keeps(self, part: Declaration) -> bool:
+        return id(part) in self._kept and id(part) not in self._bodies
+
+    def apply(self, text: Preprocessed) -> None:
+        for part in self._parts:
+            if id(part) not in self._kept:
+                text.remove(part.tokens)
+            elif id(part) in self._bodies:
+                text.remove(part.tokens[part.body :])
+                text.append(part.tokens[-1], ";")
 
 
 def prints(parts: Sequence[Declaration], kernel: Declaration) -> bool:
@@ -90,10 +121,10 @@ def prints(parts: Sequence[Declaration], kernel: Declaration) -> bool:
 
     Names also lead to host functions, which are told by their calls of the runtime.
     """
-    if not any(_mentions(part) & _PRINTING for part in parts if not is_launcher(part)):
+    others = [part for part in parts if not is_launcher(part)]
+    if not any(reach.mentions(part) & _PRINTING for part in others):
         return False
-    unreached = set(map(id, unneeded(parts, [kernel])))
     return any(
         names & _PRINTING and not any(name.startswith("aclrt") for name in names)
-        for names in (_mentions(part) for part in parts if id(part) not in unreached)
+        for names in map(reach.mentions, reach.Index(others).reached([kernel]).values())
     )

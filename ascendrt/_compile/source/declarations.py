@@ -110,6 +110,10 @@ class Declaration:
                 return index
         return None
 
+    def covers(self, file: str, line: int) -> bool:
+        first, last = self.tokens[0], self.tokens[-1]
+        return first.file == file and first.line <= line <= last.line
+
     def names(self) -> set[str]:
         """The names by which other code can reach what is declared. It errs towards more."""
         head = self.head

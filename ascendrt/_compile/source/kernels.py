@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ascendrt._compile.datatypes import OPAQUE, Type, UnknownTypeError, pointer
@@ -28,6 +29,7 @@ from ascendrt._compile.source.tokens import (
 from ascendrt._errors import CompileError
 
 KERNEL_MARK, KEY_MARK = "ascendrt_mark_kernel", "ascendrt_mark_key"
+WORKSPACE_MARK = "ascendrt_mark_workspace"
 
 
 def keys_tested(tokens: Tokens, scope: Scope) -> tuple[int, ...] | None:
@@ -51,6 +53,8 @@ class Kernel:
     declaration: Declaration
     # The namespace that it stands in.
     scope: Scope
+    # Whether this or an earlier declaration of it is extern "C".
+    has_c_linkage: bool = False
 
     @cached_property
     def _name_index(self) -> int:
@@ -65,7 +69,7 @@ class Kernel:
     def name(self) -> str:
         return self.name_token.text
 
-    @property
+    @cached_property
     def path(self) -> tuple[str, ...]:
         """The namespaces that hold it, and its name."""
         head, index = self.declaration.head, self._name_index
@@ -97,6 +101,18 @@ class Kernel:
     @property
     def plain_parameters(self) -> list[Tokens]:
         return [undecorate(part)[0] or part for part in self.parameters]
+
+    @property
+    def workspace(self) -> int | None:
+        """The parameter that is the system workspace: the marked one, else an operator's own."""
+        for index, part in enumerate(self.parameters):
+            if any(token.text == WORKSPACE_MARK for token in part):
+                return index
+        for index, part in list(enumerate(self.plain_parameters))[-2:]:
+            name = split_declarator(part)[1]
+            if name and "workspace" in name.text.lower() and find(part, "*") < len(part):
+                return index
+        return None
 
     def signature_text(self) -> tuple[str, ...]:
         """The parameters' types as written, which tell overloads apart."""
@@ -175,7 +191,9 @@ def find_kernels(parts: list[Declaration], root: Scope, core: str) -> list[Kerne
         if is_marked(function.declaration)
         or (core == "aicpu" and function.declaration.is_extern_c and _is_exported(function))
     }
-    return [kernel for kernel in functions if (kernel.path, kernel.signature_text()) in stated]
+    kernels = [kernel for kernel in functions if (kernel.path, kernel.signature_text()) in stated]
+    in_c = {kernel.path for kernel in kernels if kernel.declaration.is_extern_c}
+    return [replace(kernel, has_c_linkage=kernel.path in in_c) for kernel in kernels]
 
 
 def _is_exported(function: Kernel) -> bool:
@@ -186,8 +204,9 @@ def by_name(kernels: list[Kernel]) -> dict[str, Kernel]:
     """The definitions. One is known by its bare name unless another namespace has that too."""
     defined = [kernel for kernel in kernels if kernel.body and not kernel.is_instance]
     named: dict[str, Kernel] = {}
+    homes = Counter(path[-1] for path in {kernel.path for kernel in defined})
     for kernel in defined:
-        is_shared = any(k.name == kernel.name and k.path != kernel.path for k in defined)
+        is_shared = homes[kernel.path[-1]] > 1
         name = to_python("::".join(kernel.path) if is_shared else kernel.name)
         if name in named:
             raise CompileError(
@@ -201,7 +220,7 @@ def by_name(kernels: list[Kernel]) -> dict[str, Kernel]:
 def marker_spans(tokens: Tokens) -> Iterator[Tokens]:
     """The markers that have no place in the compiled code, and `[aicore]` qualifiers."""
     for index, token in enumerate(tokens):
-        if token.text == KERNEL_MARK:
+        if token.text in (KERNEL_MARK, WORKSPACE_MARK):
             yield [token]
         elif token.text == "[" and is_execution_space(tokens, index):
             yield tokens[index : skip_group(tokens, index)]

@@ -1,26 +1,27 @@
-"""Resolves the names in a source to types and constants, lazily, and lays out its structs."""
+"""Resolves the names in a source to constants, such as tiling keys, and to kinds of type.
+
+A type found here is a guess that only tells scalars, pointers and structs apart. The compiler gives
+the real one; see layouts.py.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 from ascendrt._compile.datatypes import (
     OPAQUE,
     SCALAR_SIZES,
-    Field,
     Type,
     UnknownTypeError,
     array,
     pointer,
-    round_up,
     scalar,
 )
 from ascendrt._compile.source.constants import evaluate
 from ascendrt._compile.source.declarations import (
-    ACCESS,
     CLASS_KEYS,
     Declaration,
     braced,
@@ -30,13 +31,11 @@ from ascendrt._compile.source.declarations import (
 from ascendrt._compile.source.tokens import (
     Token,
     Tokens,
-    calls,
     find,
     skip_angles,
     skip_group,
     split,
     text_at,
-    to_python,
     top_level,
 )
 
@@ -50,8 +49,6 @@ _BUILT_IN = {
     "float": "float32",
     "double": "float64",
 }
-# The structs of kernel_tiling.h, which hold this many reserved bytes.
-_RESERVED_STRUCTS = {"Mc2InitTiling": 64, "Mc2CcTiling": 280}
 _INTEGER_WORDS = frozenset(("signed", "unsigned", "char", "short", "int", "long"))
 _STORAGE = ("static", "constexpr", "extern", "typedef")
 _DEPTH_LIMIT = 40
@@ -109,9 +106,6 @@ class Scope:
     @classmethod
     def of_file(cls, parts: Iterable[Declaration]) -> Scope:
         root = cls()
-        for name, size in _RESERVED_STRUCTS.items():
-            reserved = Field("reserved", 0, array(scalar("uint8"), size))
-            root.define(name, Type("struct", size, 1, fields=(reserved,)))
         for part in parts:
             with suppress(UnknownTypeError):
                 root.namespace(part.namespace).declare(part)
@@ -290,7 +284,7 @@ class Scope:
         return self._derive(partial(self._lookup, tokens[:end]), bounds - end, tokens[bounds:])
 
     def type_of(self, tokens: Tokens) -> Type:
-        return _as_type(self.entity_of(tokens))
+        return _as_type(self.guarded(partial(self.entity_of, tokens)))
 
     def value_of(self, tokens: Tokens) -> int:
         entity = self._lookup(tokens)
@@ -299,7 +293,10 @@ class Scope:
         return entity
 
     def constant(self, tokens: Tokens) -> int:
-        return evaluate(tokens, self)
+        try:
+            return evaluate(tokens, self)
+        except RecursionError:
+            raise UnknownTypeError from None
 
     def layout(self) -> Entity:
         raise UnknownTypeError
@@ -325,75 +322,15 @@ class Record(Scope):
 
     def __init__(self, parent: Scope, part: Declaration) -> None:
         super().__init__(parent)
-        self._part = part
-        self._members = list(declarations(braced(part.head)))
-        for member in self._members:
+        for member in declarations(braced(part.head)):
             with suppress(UnknownTypeError):
                 self.declare(member)
 
     def layout(self) -> Entity:
-        return self._layout
-
-    def _alignment(self, attributes: Tokens) -> int:
-        wanted = [1]
-        for word in ("alignas", "aligned", "__aligned__"):
-            for _, argument in calls(attributes, word):
-                try:
-                    wanted.append(self.constant(argument))
-                except UnknownTypeError:
-                    wanted.append(self.type_of(argument).alignment)
-        return max(wanted)
-
-    def _data_members(self) -> Iterator[tuple[str, Type, Tokens]]:
-        """The name, type and attributes of each base (unnamed) and data member."""
-        head = self._part.head
-        body = find(head, "{")
-        if body == len(head):
-            raise UnknownTypeError
-        for base in split(head[find(head, ":") + 1 : body]):
-            yield "", self.type_of([token for token in base if token.text not in ACCESS]), ()
-        for member in self._members:
-            words = {member.head[index].text for index in top_level(member.head)}
-            if "virtual" in words:
-                raise UnknownTypeError
-            opener = member.parameter_list
-            is_function = opener is not None and text_at(member.head, opener + 1) != "*"
-            if is_function or member.template is not None or words & _NOT_DATA:
-                continue
-            attributes = undecorate(member.signature)[1]
-            found = list(self.declarators(member))
-            for name, meaning, _ in found:
-                yield to_python(name.text), _as_type(meaning()), attributes
-            if not found and text_at(member.head, 1) == "{" and "enum" not in words:
-                yield "", _as_type(Record(self, member)), attributes
-
-    @cached_property
-    def _layout(self) -> Type:
-        attributes = undecorate(self._part.signature)[1]
-        is_union = find(self._part.head, "union") < len(self._part.head)
-        pack = self._part.tokens[0].pack
-        fields: list[Field] = []
-        size, alignment = 0, self._alignment(attributes)
-        for name, member, own in self._data_members():
-            if not member.size:
-                raise UnknownTypeError
-            if not name and not member.fields:
-                continue
-            is_packed = any(t.text.strip("_") == "packed" for t in (*attributes, *own))
-            needed = max(1 if is_packed else member.alignment, self._alignment(own))
-            needed = min(needed, pack or needed)
-            offset = 0 if is_union else round_up(size, needed)
-            inner = [Field(name, 0, member)] if name else member.fields
-            fields += [field._replace(offset=offset + field.offset) for field in inner]
-            size, alignment = max(size, offset + member.size), max(alignment, needed)
-        size = round_up(size or 1, alignment)
-        if len({field.name for field in fields}) < len(fields) or size >= 1 << 31:
-            raise UnknownTypeError
-        return Type("struct", size, alignment, fields=tuple(fields))
+        return Type("struct")
 
 
 Entity = Type | int | Scope | Template
-_NOT_DATA = {"static", "using", "typedef", "friend", "operator", "static_assert", *ACCESS}
 
 
 def _as_type(entity: Entity) -> Type:

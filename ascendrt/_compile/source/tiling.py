@@ -5,24 +5,27 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from ascendrt._compile.datatypes import Type, UnknownTypeError
+from ascendrt._compile.datatypes import UnknownTypeError
+from ascendrt._compile.source import reach
 from ascendrt._compile.source.declarations import Declaration, braced, declarations
-from ascendrt._compile.source.scopes import Scope
+from ascendrt._compile.source.scopes import Scope, split_declarator
 from ascendrt._compile.source.tokens import (
     Token,
     Tokens,
     calls,
     find,
     lex,
+    quote,
     skip_angles,
     spell,
     text_at,
-    to_python,
 )
 from ascendrt._compile.source.unit import Unit
 from ascendrt._errors import CompileError
+
+_HOME = "ascendrt_tiling"
 
 
 @dataclass(frozen=True)
@@ -32,8 +35,6 @@ class TilingClasses:
     default: str | None = None
     # From REGISTER_TILING_DATA_CLASS(Operator_<key>, ...).
     by_key: dict[int, str] = field(default_factory=dict)
-    # Why each struct with an unknown field cannot be read. Another chip's often has one.
-    unreadable: dict[str, str] = field(default_factory=dict)
 
     def is_mirrored_in(self, unit: Unit) -> bool:
         """Whether the kernel has its own copy of the header's struct, besides ours."""
@@ -73,73 +74,71 @@ def _classes(unit: Unit, qualified: bool) -> TilingClasses:
     return TilingClasses(names[outermost[-1]] if outermost else None, by_key)
 
 
-def _member(name: str, type_: Type, struct: str | None) -> str:
-    if type_.kind == "array" and type_.element:
-        return _member(f"{name}[{type_.length}]", type_.element, struct)
-    if type_.spelling:
-        return f"{type_.spelling} {name};"
-    if struct is None:
-        raise UnknownTypeError
-    return f"alignas(8) {struct} {name};"
-
-
-def _unknown_field(part: Declaration, scope: Scope) -> str:
+def _fields(part: Declaration) -> Iterator[tuple[Token, Tokens, bool]]:
+    """Each field's name and type, and whether it is a nested struct."""
     for member in declarations(braced(part.head)):
-        if member.body is None:
-            try:
-                for _, meaning, _ in scope.declarators(member):
-                    meaning()
-            except UnknownTypeError:
-                return f"{member.tokens[0].place}: error: the field `{spell(member.head[:-2])}`"
-    return f"{part.tokens[0].place}: error: a field"
+        written, label, bounds = split_declarator(member.head)
+        if member.body is None and label:
+            yield label, [*written, *bounds], member.tokens[0].text == "alignas"
+
+
+def _plain_struct(part: Declaration) -> str:
+    """The struct at file scope. Its field types are spelt where the header's names are in sight."""
+    name, home = part.head[1].text, "::".join(["", _HOME, *part.namespace])
+    aliases, fields = [], []
+    for label, type_, is_nested in _fields(part):
+        alias = f"ascendrt_{name}_{label.text}"
+        aliases.append(f"{_place(label)}using {alias} = {spell(type_)};")
+        fields.append(f"{'alignas(8) ' if is_nested else ''}{home}::{alias} {label.text};")
+    return (
+        _at_home(part, "".join(aliases))
+        + f"{_place(part.head[1])}struct alignas(8) {name} {{ {' '.join(fields)} }};\n"
+        + _at_home(part, f"using ::{name};")
+    )
+
+
+def _place(token: Token) -> str:
+    return f"\n#line {token.line} {quote(token.file)}\n"
+
+
+def _at_home(part: Declaration, code: str) -> str:
+    return f"namespace {'::'.join([_HOME, *part.namespace])} {{ {code} }}\n"
 
 
 def read_header(unit: Unit) -> tuple[str, TilingClasses]:
-    """A tiling header's structs as kernels see them: plain, and outside any namespace."""
-    lines, unreadable = [], {}
-    structs = {token.text for token in unit.text.data_tokens}
-    for part in _definitions(unit):
-        name, scope = part.head[1], unit.scope.namespace(part.namespace)
-        try:
-            layout = scope.type_of([name])
-            # Two structs can have one layout, so a nested one is named as the header names it.
-            written = {
-                member.head[-3].text: member.head[-4].text
-                for member in declarations(braced(part.head))
-                if member.body is None
-            }
-            members = [
-                _member(
-                    f.name, f.type, struct if (struct := written.get(f.name)) in structs else None
-                )
-                for f in layout.fields
-            ]
-        except UnknownTypeError:
-            unreadable[f"::{name.text}"] = (
-                f"{_unknown_field(part, scope)} of {to_python(name.text)} has no known layout. "
-                "Tiling fields are scalars, arrays of them, the library's tiling structs and "
-                "other BEGIN_TILING_DATA_DEF structs.\n" + "".join(unit.missing.values())
-            )
-            continue
-        structs.add(name.text)
-        lines.append(f"struct {name.text} {{ {' '.join(members)} }};\n")
-    classes = replace(_classes(unit, qualified=False), unreadable=unreadable)
-    if classes.default in unreadable:
-        raise CompileError(unreadable[classes.default])
-    if not lines:
+    """A tiling header's structs as kernels see them: plain, and outside any namespace.
+
+    The constants and types that their fields name come along, in a namespace of ours.
+    """
+    structs = _definitions(unit)
+    if not structs:
         raise CompileError(
             "tiling= must be a header (a Path, or its text) with a BEGIN_TILING_DATA_DEF struct. "
             "For a plain struct, include its header and name it in REGISTER_TILING_DEFAULT."
         )
-    return '#line 1 "<tiling>"\n' + "".join(lines), classes
+    is_struct = set(map(id, structs))
+    others = [part for part in unit.declarations if id(part) not in is_struct]
+    types = [Declaration(type_) for part in structs for _, type_, _ in _fields(part)]
+    namespaces = {"std", *(name for part in unit.declarations for name in part.namespace)}
+    directives = filter(reach.is_using_directive, others)
+    usable = [part for part in directives if text_at(part.head, 2) in namespaces]
+    needed = reach.Index(others).reached([*types, *usable])
+    lines = ['#include "kernel_tiling/kernel_tiling.h"\n']
+    lines += dict.fromkeys(_at_home(part, "") for part in unit.declarations)
+    for part in unit.declarations:
+        if id(part) in is_struct:
+            lines.append(_plain_struct(part))
+        elif id(part) in needed:
+            lines.append(_at_home(part, _place(part.tokens[0]) + spell(part.tokens)))
+    return '#line 1 "<tiling>"\n' + "".join(lines), _classes(unit, qualified=False)
 
 
 class Tiling:
     """Chooses the struct that GET_TILING_DATA reads."""
 
     def __init__(self, unit: Unit, header: TilingClasses | None) -> None:
-        self._unit = unit
         self._classes = header or _classes(unit, qualified=True)
+        self._everywhere = list(self._registered(unit.text.tokens))
 
     @staticmethod
     def reads(tokens: Tokens) -> Iterator[Tokens]:
@@ -151,16 +150,12 @@ class Tiling:
         for _, inner in calls(tokens, "ascendrt_mark_tiling"):
             yield text_at(inner, 0).strip('"'), spell(inner[find(inner, ",") + 1 :])
 
-    def structs(self) -> list[str]:
-        return [*filter(None, [self._classes.default]), *self._classes.by_key.values()]
-
     def struct(self, tokens: Tokens, scope: Scope, key: int | None) -> str | None:
         """The struct for the code `tokens`, whose names are looked up in `scope`."""
         names = Scope(scope)
         if key is not None:
             names.define("TILING_KEY_VAR", key)
-        everywhere = self._unit.text.tokens
-        for registered in (list(self._registered(tokens)), list(self._registered(everywhere))):
+        for registered in (list(self._registered(tokens)), self._everywhere):
             for condition, struct in registered:
                 with suppress(UnknownTypeError):
                     if names.constant(lex(condition)):
@@ -172,8 +167,6 @@ class Tiling:
 
     def require(self, mark: Token, tokens: Tokens, scope: Scope, key: int | None) -> str:
         if struct := self.struct(tokens, scope, key):
-            if problem := self._classes.unreadable.get(struct):
-                raise CompileError(problem)
             return struct
         raise CompileError(
             f"{mark.place}: error: GET_TILING_DATA does not know its struct. Pass tiling=Path(...) "
@@ -181,15 +174,11 @@ class Tiling:
             "the struct in the kernel with REGISTER_TILING_DEFAULT."
         )
 
-    def layout(self, tokens: Tokens, scope: Scope, key: int | None) -> Type | None:
-        """The layout of that struct, or else of the only one that the code reads."""
+    def described(self, tokens: Tokens, scope: Scope, key: int | None) -> str | None:
+        """The struct that `Module.tiling_dtype` describes: that one, or the only one read."""
         read = {
             spell(tokens[index + 3 : skip_angles(tokens, index + 2) - 1])
             for index, token in enumerate(tokens)
             if token.text == "::" and spell(tokens[index - 1 : index + 3]) == "tiling::read<"
         }
-        struct = self.struct(tokens, scope, key) or (read.pop() if len(read) == 1 else "")
-        try:
-            return scope.type_of(lex(struct))
-        except UnknownTypeError:
-            return None
+        return self.struct(tokens, scope, key) or (read.pop() if len(read) == 1 else None)

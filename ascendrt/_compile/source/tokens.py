@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ _TOKEN = re.compile(
 )
 _ESCAPE = re.compile(r"\\([0-7]{3}|.)")
 _UNIVERSAL = re.compile(r"\\U(000[0-9a-f]{5})")
-_PACK = re.compile(r"#\s*pragma\s+pack\s*\((.*)\)")
+# These pragmas also govern the code that follows.
+_LASTING_PRAGMA = re.compile(r"#\s*pragma\s+(pack|GCC\s+(visibility|diagnostic|\w+_options))\b")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -30,8 +32,6 @@ class Token(NamedTuple):
     start: int = 0
     file: str = ""
     line: int = 0
-    # The `#pragma pack` in force; 0 for none.
-    pack: int = 0
 
     @property
     def is_name(self) -> bool:
@@ -108,6 +108,9 @@ def skip_angles(tokens: Tokens, index: int) -> int:
     """The index after the template arguments at `index`, or after a `<` that opens none."""
     depth, position = 0, index
     while position < len(tokens) and (text := tokens[position].text) not in (";", ")", "]", "}"):
+        # Only a template's own header holds "=". Elsewhere it shows `a = b < c, int d = e > f`.
+        if text == "=" and text_at(tokens, index - 1) != "template":
+            break
         depth += (text == "<") - (text == ">")
         position = skip_group(tokens, position)
         if depth == 0:
@@ -159,16 +162,18 @@ class Preprocessed:
         self.data_tokens: list[Token] = []
         #: Every file that was included, and whether it is a system header.
         self.includes: dict[str, bool] = {}
-        self._packs = [0]
         self._edits: dict[int, tuple[int, str]] = {}
         folders = tuple(os.path.join(folder, "") for folder in library_folders)
+        # Where each #pragma in the user's files starts and ends.
+        self._pragmas: list[tuple[int, int]] = []
         file, line, position = "", 1, 0
-        for match in (*_DIRECTIVE.finditer(text), None):
-            end = match.start() if match else len(text)
+        while True:
             if not self.includes.get(file) and not file.startswith(folders):
-                self.tokens += self._read(position, end, file, line)
+                match = self._read(position, file, line, self.tokens)
             elif file.endswith("_data.h") and file.startswith(folders):
-                self.data_tokens += self._read(position, end, file, line)
+                match = self._read(position, file, line, self.data_tokens)
+            else:
+                match = _DIRECTIVE.search(text, position)
             if match is None:
                 break
             if match[1]:
@@ -177,31 +182,35 @@ class Preprocessed:
                 if "1" in flags:
                     self.includes[file] = "3" in flags
             else:
-                line += text.count("\n", position, end)
-                self._follow_pack(match[0])
+                line += text.count("\n", position, match.start())
+                self._pragmas.append(match.span())
             position = match.end()
 
-    def _read(self, position: int, end: int, file: str, line: int) -> Iterator[Token]:
-        for match in _TOKEN.finditer(self.text, position, end):
-            line += self.text.count("\n", position, match.start())
-            position = match.start()
-            yield Token(match.group(), position, file, line, self._packs[-1])
-
-    def _follow_pack(self, directive: str) -> None:
-        if match := _PACK.match(directive):
-            words = [word.strip() for word in match[1].split(",")]
-            if words[0] == "push":
-                self._packs.append(self._packs[-1])
-            elif words[0] == "pop" and len(self._packs) > 1:
-                self._packs.pop()
-            if re.fullmatch("[0-9]{0,2}", words[-1]):
-                self._packs[-1] = int(words[-1] or 0)
+    def _read(self, position: int, file: str, line: int, into: list[Token]) -> re.Match[str] | None:
+        """Read tokens up to the next directive, and give that. A raw string may hold `#` lines."""
+        for match in _TOKEN.finditer(self.text, position):
+            start = match.start()
+            if match[0] == "#" and (directive := _DIRECTIVE.match(self.text, start)):
+                return directive
+            line += self.text.count("\n", position, start)
+            position = start
+            into.append(Token(match[0], start, file, line))
+        return None
 
     def replace(self, tokens: Tokens, text: str = "") -> None:
         """Put `text` in place of `tokens`. A later edit of a token overrides an earlier one."""
         for token in tokens:
             self._edits[token.start] = (len(token.text), text.ljust(len(token.text)))
             text = ""
+
+    def remove(self, tokens: Tokens) -> None:
+        """Take out `tokens`, and the loop pragmas among them."""
+        for token in tokens:
+            self.replace([token], "\n" * token.text.count("\n"))
+        first, last = (bisect(self._pragmas, (tokens[at].start, 0)) for at in (0, -1))
+        for start, end in self._pragmas[first:last]:
+            if not _LASTING_PRAGMA.match(self.text, start, end):
+                self._edits[start] = (end - start, "")
 
     def undo_edits(self) -> None:
         self._edits.clear()
@@ -217,12 +226,12 @@ class Preprocessed:
 
     def render(self, part: Tokens | None = None) -> str:
         """The edited text: all of it, or from the first to the last token of `part`."""
-        position, end = 0, len(self.text)
+        position, end, starts = 0, len(self.text), self._edits.keys()
         if part:
             position, end = part[0].start, part[-1].start + len(part[-1].text)
         pieces = []
-        for start, (length, text) in sorted(self._edits.items()):
-            if position <= start < end:
-                pieces += [self.text[position:start], text]
-                position = start + length
+        for start in sorted(starts & {token.start for token in part} if part else starts):
+            length, text = self._edits[start]
+            pieces += [self.text[position:start], text]
+            position = start + length
         return "".join([*pieces, self.text[position:end]])

@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from ascendrt._compile import tools
+from ascendrt._compile import cache, tools
+from ascendrt._compile.cache import Inputs
 from ascendrt._compile.request import Source
 from ascendrt._compile.source.declarations import declarations
 from ascendrt._compile.source.scopes import Scope
-from ascendrt._compile.source.tokens import BYTES, Preprocessed, from_python, quote
+from ascendrt._compile.source.tokens import BYTES, Preprocessed, Tokens, from_python, quote
 
-_MISSING = re.compile(r".*fatal error: (?:'(.+)' file not found|(.+): No such file or directory)")
 _UNDEFINED = re.compile(r"""["'](\w+)["'] is not defined""")
 _LIBRARY_MACRO = re.compile(r"ASCEND|NDEBUG$|_[A-Z_]")
 # Placeholders lie this deep in their folder, so that "../name.h" stays inside it.
 _DEPTH = 8
+# The limit of the NPU's compiler.
+_MOST_NESTING = 256
+_BRACKETS = {**dict.fromkeys("([{", 1), **dict.fromkeys(")]}", -1)}
+# The lines in which the preprocessor lists its folders, and those that do not exist.
+_SEARCHED = re.compile(r'^(?:ignoring nonexistent directory "(.*)"| (\S.*))$', re.MULTILINE)
+# What may name a header: in #include, in __has_include, or as the whole value of a macro.
+_HEADER_NAME = re.compile(
+    rb"""(?:include(?:_next)?[ \t(]*|define[ \t]+\w+[ \t]+)["<]([^">\n\0]+)[">]"""
+)
 
 
 def define_lines(defines: Iterable[tuple[str, str]]) -> str:
@@ -46,33 +56,46 @@ def search_flags(source: Source, include_dirs: Iterable[str]) -> list[str]:
 
 
 class Unit:
-    """One preprocessed source. An include that does not exist is read as empty, and noted."""
+    """One preprocessed source.
 
-    def __init__(self, command: Sequence[str], main: Path, library_folders: Sequence[Path]) -> None:
+    An include that does not exist is read as empty, and noted, if `may_be_missing` says so of its
+    name and the file that includes it.
+    """
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        main: Path,
+        library_folders: Sequence[Path],
+        may_be_missing: Callable[[str, str], bool] = lambda _name, _includer: True,
+    ) -> None:
         #: The compiler's message for each missing include.
         self.missing: dict[str, str] = {}
-        self._work = main.parent
-        self._placeholders = self._work / f"{main.stem}-missing"
+        self._main, self._may_be_missing = main, may_be_missing
+        self._library_folders = tuple(os.path.join(folder, "") for folder in library_folders)
+        self._placeholders = main.parent / f"{main.stem}-missing"
         folder = self._placeholders.joinpath(*"x" * _DEPTH)
         folder.mkdir(parents=True, exist_ok=True)
         self.placeholder_flags = ["-idirafter", str(folder)]
-        full = [*command, *self.placeholder_flags, "-Wundef", "-E", str(main)]
-        while not (result := tools.attempt(full)).succeeded:
+        plain = [*command, *self.placeholder_flags, "-E", str(main)]
+        while not (result := tools.attempt([*plain, "-Wundef", "-Wcomment", "-Wp,-v"])).succeeded:
             if not self._add_placeholder(folder, result.messages):
-                errors = tools.attempt([*full, "-w"]).messages
+                errors = tools.attempt([*plain, "-w"]).messages or result.messages
                 raise tools.ToolError("".join([*self.missing.values(), errors]))
-        self.text = Preprocessed(result.output.decode(BYTES), [*map(str, library_folders)])
+        self.messages = result.messages
+        self.text = Preprocessed(result.output.decode(BYTES), self._library_folders)
+        _check_nesting(self.text.tokens)
         #: Names that an #if tested although they are not macros.
         self.undefined = set(_UNDEFINED.findall(result.messages))
         self.declarations = list(declarations(self.text.tokens))
-        self._library_folders = library_folders
 
     def _add_placeholder(self, folder: Path, messages: str) -> bool:
-        match = _MISSING.search(messages)
+        match = tools.MISSING_INCLUDE.search(messages)
         if not match or (name := match[1] or match[2]) in self.missing:
             return False
         path = Path(os.path.normpath(folder / name))
-        if not path.is_relative_to(self._placeholders):
+        includer = re.split(r":\d+:", match[0])[0]
+        if not path.is_relative_to(self._placeholders) or not self._may_be_missing(name, includer):
             return False
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -81,26 +104,39 @@ class Unit:
 
     @cached_property
     def scope(self) -> Scope:
-        return Scope.of_file([*declarations(self.text.data_tokens), *self.declarations])
+        return Scope.of_file(self.declarations)
 
-    def inputs(self, search_path: Sequence[str]) -> dict[str, bool]:
-        """The files that the result depends on, and whether by their content.
+    def is_own(self, file: str) -> bool:
+        """Whether `file` is the user's, and not the system's or the kernel library's."""
+        return not self.text.includes.get(file) and not file.startswith(self._library_folders)
 
-        That includes files that do not exist, but would be included if they did.
-        """
-        skipped = (self._work, tools.INCLUDE_DIR)
-        found = {
-            file: not is_system and not any(map(Path(file).is_relative_to, self._library_folders))
-            for file, is_system in self.text.includes.items()
-            if os.path.isabs(file) and not any(map(Path(file).is_relative_to, skipped))
-        }
-        own = [file for file, by_content in found.items() if by_content]
-        folders = {*search_path, *map(os.path.dirname, own)}
-        names = {
-            file.removeprefix(os.path.join(folder, ""))
-            for file in own
-            for folder in folders
-            if file.startswith(os.path.join(folder, ""))
-        }
-        rivals = (os.path.join(f, name) for f in folders for name in (*names, *self.missing))
-        return dict.fromkeys(rivals, True) | found
+    def add_inputs(self, inputs: Inputs) -> None:
+        """Add the files that the compiler read, and where and for what it searched."""
+        skipped = (str(self._main.parent), str(tools.INCLUDE_DIR), str(cache.root()), "<")
+        files = [file for file in self.text.includes if not file.startswith(skipped)]
+        own = list(filter(self.is_own, files))
+        inputs.files.update({file: self.is_own(file) for file in files})
+        listing = self.messages.partition("End of search list.")[0]
+        searched = {match[1] or match[2] for match in _SEARCHED.finditer(listing)}
+        searched = {folder for folder in searched if not folder.startswith(skipped)}
+        inputs.folders.update(searched, (os.path.dirname(file) or "." for file in own))
+        inputs.names.update(self.missing)
+        for file in own:
+            # These cover a name that a macro spells.
+            homes = (os.path.join(folder, "") for folder in map(str, Path(file).parents))
+            inputs.names.update(file.removeprefix(h) for h in homes if h[:-1] in searched)
+            inputs.names.add(os.path.basename(file))
+        for file in (str(self._main), *own):
+            with suppress(OSError):
+                found = _HEADER_NAME.findall(Path(file).read_bytes())
+                inputs.names.update(map(os.fsdecode, found))
+
+
+def _check_nesting(tokens: Tokens) -> None:
+    depth = 0
+    for token in tokens:
+        depth = max(depth + _BRACKETS.get(token.text, 0), 0)
+        if depth > _MOST_NESTING:
+            raise tools.ToolError(
+                f"{token.place}: error: brackets are nested more than {_MOST_NESTING} deep"
+            )

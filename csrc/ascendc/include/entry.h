@@ -9,6 +9,14 @@
 #include "kernel_operator.h"
 #endif
 
+// This follows kernel_operator.h, which defines half.
+#include "ascendrt/layout.h"
+
+// The host device then treats the binary as the runtime treats an object without type records.
+#ifdef ASCENDRT_NO_TYPE_RECORDS
+extern "C" __attribute__((weak, visibility("default"))) const int ascendrt_no_type_records = 1;
+#endif
+
 namespace ascendrt::entry {
 
 template <uint32_t... kIndex>
@@ -48,82 +56,10 @@ T load(const void* from) {
   return *reinterpret_cast<T*>(bytes);
 }
 
-// The order is shared with the reader, ascendrt/_compile/entry_code.py.
-enum Kind : uint32_t { kOther, kBool, kSigned, kUnsigned, kFloat, kBfloat, kPointer };
-
-// kCode is a scalar's kind, with its size from bit 8 on.
-template <Kind kKind, uint32_t kBytes>
-struct Described {
-  static constexpr uint32_t kCode = kKind | kBytes << 8U;
-  static constexpr uint32_t kElementCode = kOther;
-};
-
-template <typename T, typename = decltype(static_cast<T>(0) % 1)>
-Described<(static_cast<T>(-1) < static_cast<T>(0) ? kSigned : kUnsigned), sizeof(T)> as_integer(
-    int);
-template <typename T>
-Described<kOther, 0> as_integer(long);
-
-template <typename T, bool kIsClass = __is_class(T) || __is_union(T), bool kIsEnum = __is_enum(T)>
-struct Description : decltype(as_integer<T>(0)) {};
-template <typename T>
-struct Description<T, true, false> : Described<kOther, 0> {};
-template <typename T>
-struct Description<T, false, true> : Description<__underlying_type(T)> {};
-template <>
-struct Description<bool> : Described<kBool, 1> {};
-template <>
-struct Description<float> : Described<kFloat, 4> {};
-template <>
-struct Description<double> : Described<kFloat, 8> {};
-#ifdef __CCE_AICORE__
-template <>
-struct Description<half> : Described<kFloat, 2> {};
-template <>
-struct Description<bfloat16_t> : Described<kBfloat, 2> {};
-#endif
-
-template <typename T>
-struct Pointed;
-template <typename T>
-struct Pointed<T*> {
-  using Type = T;
-};
-template <typename T>
-struct Pointed<const T*> : Pointed<T*> {};
-template <typename T>
-struct Pointed<volatile T*> : Pointed<T*> {};
-template <typename T>
-struct Pointed<const volatile T*> : Pointed<T*> {};
-template <typename Pointer>
-using Pointee = typename Pointed<Pointer>::Type;
-
 template <typename T>
 inline constexpr bool kIsReference = false;
 template <typename T>
 inline constexpr bool kIsReference<T&> = true;
-
-template <typename T>
-struct Description<T*, false, false> : Described<kPointer, sizeof(T*)> {
-  static constexpr uint32_t kElementCode = Description<Pointee<T*>>::kCode;
-};
-
-template <uint32_t kIndex, typename First, typename... Rest>
-struct Nth : Nth<kIndex - 1, Rest...> {};
-template <typename First, typename... Rest>
-struct Nth<0, First, Rest...> {
-  using Type = First;
-};
-
-// What `check` says of the layout of T. A field that it may not see passes.
-template <typename T, typename Check>
-constexpr auto holds(Check check, int) -> decltype(check(static_cast<T*>(nullptr))) {
-  return check(static_cast<T*>(nullptr));
-}
-template <typename T, typename Check>
-constexpr bool holds(Check /*check*/, long) {
-  return true;
-}
 
 template <typename... Parameter>
 inline constexpr bool kIsOneAddress = false;
@@ -138,7 +74,7 @@ class Kernel {
 
  public:
   template <uint32_t kIndex>
-  using Type = typename Nth<kIndex, Parameter..., void>::Type;
+  using Type = typename layout::Nth<kIndex, Parameter..., void>::Type;
 
   static constexpr auto kLayout = lay_out<kCore, kFlags, Parameter...>();
 
@@ -165,8 +101,8 @@ class Kernel {
     device::BlockScope scope;
 #endif
     const auto* block = static_cast<const char*>(arguments);
-    constexpr uint32_t kResultKind = Description<Result>::kCode & 0xFFU;
-    if constexpr (kResultKind == kSigned || kResultKind == kUnsigned) {
+    constexpr uint32_t kResultKind = layout::Description<Result>::kCode & 0xFFU;
+    if constexpr (kResultKind == layout::kSigned || kResultKind == layout::kUnsigned) {
       if (call(block, Count<sizeof...(Parameter)>{}) != Result{}) {
         ascendrtKernelFault(nullptr, 0, "the kernel returned a non-zero status");
       }

@@ -124,7 +124,7 @@ struct Record {
   const T& value;
 };
 
-template <typename T, bool kIsRecord = entry::Description<T>::kCode == entry::kOther>
+template <typename T, bool kIsRecord = layout::Description<T>::kCode == layout::kOther>
 struct Accepted {
   using Type = T;
 };

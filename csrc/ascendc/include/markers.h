@@ -7,6 +7,7 @@
 #undef __vector__
 #undef __cube__
 #undef __mix__
+#undef __kfc_workspace__
 #undef KERNEL_TASK_TYPE
 #undef KERNEL_TASK_TYPE_DEFAULT
 #undef TILING_KEY_VAR
@@ -20,6 +21,7 @@
 #define __cube__ ascendrt_mark_core(KERNEL_TYPE_AIC_ONLY)
 #define __mix__(cube_cores, vector_cores) \
   ascendrt_mark_core(KERNEL_TYPE_MIX, cube_cores, vector_cores)
+#define __kfc_workspace__ ascendrt_mark_workspace
 #define KERNEL_TASK_TYPE(key, type) ascendrt_mark_task(key, type);
 #define KERNEL_TASK_TYPE_DEFAULT(type) ascendrt_mark_task(default, type);
 

@@ -12,7 +12,18 @@ bool has_aclrt_launch() {
 
 uint32_t magic_of(Core core) {
   if (core == kAiCpu) return RT_DEV_BINARY_MAGIC_ELF_AICPU;
+  if (core == kMixedCores) return RT_DEV_BINARY_MAGIC_ELF;
   return core == kCubeCore ? RT_DEV_BINARY_MAGIC_ELF_AICUBE : RT_DEV_BINARY_MAGIC_ELF_AIVEC;
+}
+
+aclError load_from_data(const std::string& image, Core core, void** handle) {
+  aclrtBinaryLoadOption option{};
+  option.type = ACL_RT_BINARY_LOAD_OPT_MAGIC;
+  option.value.magic = magic_of(core);  // the acl and rt constants have the same values
+  const aclrtBinaryLoadOptions options{&option, 1};
+  const bool has_magic = core != kAiCpu && core != kUnstatedCore;
+  return api().aclrtBinaryLoadFromData(image.data(), image.size(), has_magic ? &options : nullptr,
+                                       handle);
 }
 
 }  // namespace
@@ -33,8 +44,7 @@ Status Binary::load(Device& device, std::string image, Core core, const std::str
     if (const rtError_t code = api().rtDevBinaryRegister(&description, &handle)) {
       return fail_call("rtDevBinaryRegister", code, "loading " + label);
     }
-  } else if (const aclError code =
-                 api().aclrtBinaryLoadFromData(image.data(), image.size(), nullptr, &handle)) {
+  } else if (const aclError code = load_from_data(image, core, &handle)) {
     return fail_call("aclrtBinaryLoadFromData", code, "loading " + label);
   }
   made->handle_ = handle;

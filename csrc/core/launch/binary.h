@@ -10,7 +10,9 @@
 
 namespace ascendrt {
 
-enum Core : uint8_t { kVectorCore, kCubeCore, kAiCpu };
+// The runtime uses this for the kernels that have no record of their own type. With kUnstatedCore
+// it is left to its default, which on a 910B is the cube core.
+enum Core : uint8_t { kVectorCore, kCubeCore, kAiCpu, kMixedCores, kUnstatedCore };
 
 // Launches mark it, so it is unloaded only once they are done.
 class Binary : public Resource {

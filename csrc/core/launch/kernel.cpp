@@ -20,6 +20,21 @@ Status Kernel::refuse_blocks(int64_t blocks) const {
                                std::to_string(kMostBlocks) + ", not " + std::to_string(blocks));
 }
 
+Status Kernel::check_count(size_t count) const {
+  if (!slots_ || slots_->size() == count) return kOk;
+  return fail(kTypeError, std::string(name_) + " takes " + std::to_string(slots_->size()) +
+                              " arguments, not " + std::to_string(count));
+}
+
+Status Kernel::check_appended(size_t index, Arguments& arguments) const {
+  if (!slots_) return kOk;
+  const auto [offset, size] = (*slots_)[index];
+  if (arguments.block().size() == size_t{offset} + size) return kOk;
+  return fail(kTypeError, std::string(name_) + ": argument " + std::to_string(index) +
+                              " does not fit the binary's record of " + std::to_string(size) +
+                              " bytes at offset " + std::to_string(offset));
+}
+
 inline Status Kernel::submit(Stream& stream, uint32_t blocks, Arguments& arguments,
                              const LaunchConfig* config) const {
   Submission submission(stream);
@@ -48,15 +63,16 @@ Status Kernel::submit_through_rt(aclrtStream stream, uint32_t blocks, Arguments&
                                  const LaunchConfig* config) const {
   rtTaskCfgInfo_t task{};
   if (config != nullptr) ASCENDRT_TRY(config->for_rt(&task));
-  SmallVector<rtHostInputInfo_t, 4> inputs;
-  for (const aclrtPlaceHolderInfo& placeholder : arguments.placeholders()) {
-    inputs.push_back({placeholder.addrOffset, placeholder.dataOffset});
+  // These releases may lay out the rest of rtArgsEx_t differently, and would leave inline data's
+  // pointers null.
+  if (!arguments.placeholders().empty()) {
+    return fail(kNotSupported, std::string(name_) +
+                                   ": inline data needs aclrtLaunchKernelWithHostArgs, which this "
+                                   "CANN lacks; pass the data in a buffer, or use CANN 8.5");
   }
   rtArgsEx_t description{};
   description.args = arguments.block().data();
   description.argsSize = static_cast<uint32_t>(arguments.block().size());
-  description.hostInputInfoPtr = inputs.empty() ? nullptr : inputs.data();
-  description.hostInputInfoNum = static_cast<uint16_t>(inputs.size());
   const rtError_t code = api().rtKernelLaunchWithFlagV2(function_, blocks, &description, nullptr,
                                                         stream, RT_KERNEL_DEFAULT, &task);
   if (code == 0) return kOk;

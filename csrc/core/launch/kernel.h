@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "launch/arguments.h"
 #include "launch/binary.h"
@@ -24,7 +27,15 @@ class Kernel {
   const char* name() const { return name_; }  // lives for ever
   void* handle() const { return function_; }
   Binary& binary() const { return *binary_; }
+  bool takes_inline_data() const { return !binary_->uses_rt(); }
   void reset() { binary_.reset(); }
+
+  // The offset and size of each argument, as the binary records them. They are for launches that
+  // have no signature: those check their count first, and then each argument once it is appended.
+  using Slots = std::vector<std::pair<uint32_t, uint32_t>>;
+  void expect(Slots slots) { slots_ = std::move(slots); }
+  Status check_count(size_t count) const;
+  Status check_appended(size_t index, Arguments& arguments) const;
 
   // start(), append each parameter, finish(); then the arguments can be launched any number of
   // times.
@@ -56,6 +67,7 @@ class Kernel {
   const char* name_ = "";
   uint64_t hidden_ffts_ = 0;
   bool blocking_ = false;
+  std::optional<Slots> slots_;
 };
 
 }  // namespace ascendrt

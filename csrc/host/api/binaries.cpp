@@ -14,9 +14,15 @@ struct Image : Handled {
 
 HandleTable<Image, HandleType::kImage> images;
 
-// Each kernel names its own core, and loading is never lazy, so options are only checked.
-void check_options(const aclrtBinaryLoadOptions* options) {
-  if (options == nullptr || options->numOpt == 0) return;
+// On a 910B every magic but the vector core's means the cube core.
+uint32_t core_of_magic(uint32_t magic) {
+  return magic == RT_DEV_BINARY_MAGIC_ELF_AIVEC ? ASCENDRT_CORE_VECTOR : ASCENDRT_CORE_CUBE;
+}
+
+// Checks the options, and gives the core type that they choose. Loading is never lazy.
+uint32_t default_core(const aclrtBinaryLoadOptions* options) {
+  uint32_t core = ASCENDRT_CORE_CUBE;
+  if (options == nullptr || options->numOpt == 0) return core;
   require(options->options, "options->options", kInvalid);
   for (size_t i = 0; i < options->numOpt; ++i) {
     const aclrtBinaryLoadOption& option = options->options[i];
@@ -28,7 +34,9 @@ void check_options(const aclrtBinaryLoadOptions* options) {
                        (option.type == ACL_RT_BINARY_LOAD_OPT_MAGIC && is_magic) ||
                        (option.type == ACL_RT_BINARY_LOAD_OPT_CPU_KERNEL_MODE && value <= 2);
     if (!valid) fail(kInvalid, "load option %u with value %#x is not known", option.type, value);
+    if (option.type == ACL_RT_BINARY_LOAD_OPT_MAGIC) core = core_of_magic(value);
   }
+  return core;
 }
 
 enum class Scope : bool { kEveryDevice, kCurrentDevice };
@@ -51,7 +59,7 @@ void load_described(const rtDevBinary_t* binary, void** handle, Scope scope, AiC
       fail(kInvalid, "the magic %#x is not that of an ELF binary", binary->magic);
   }
   const Device* device = scope == Scope::kCurrentDevice ? &current_device() : nullptr;
-  *handle = load_image(binary->data, binary->length, device);
+  *handle = load_image(binary->data, binary->length, device, core_of_magic(binary->magic));
 }
 
 }  // namespace
@@ -85,8 +93,8 @@ aclError aclrtBinaryLoadFromData(const void* data, size_t size,
   return api(__func__, [&] {
     require(data, "data");
     required(binary, "binHandle") = nullptr;
-    check_options(options);
-    *binary = load_image(data, size, &current_device());
+    const uint32_t core = default_core(options);
+    *binary = load_image(data, size, &current_device(), core);
   });
 }
 
@@ -95,8 +103,8 @@ aclError aclrtBinaryLoadFromFile(const char* path, aclrtBinaryLoadOptions* optio
   return api(__func__, [&] {
     require(path, "binPath");
     required(binary, "binHandle") = nullptr;
-    check_options(options);
-    *binary = load_file(path, &current_device());
+    const uint32_t core = default_core(options);
+    *binary = load_file(path, &current_device(), core);
   });
 }
 

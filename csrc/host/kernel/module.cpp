@@ -171,6 +171,18 @@ class Module : public std::enable_shared_from_this<Module> {
     if (check::enabled()) check::module_loaded(base_, bytes, size);
   }
 
+  // The real runtime would run such a kernel on the wrong cores, with no error.
+  void check_untyped_kernels(uint32_t default_core) const {
+    if (dlsym(library_, "ascendrt_no_type_records") == nullptr) return;
+    for (const auto& [name, function] : by_name_) {
+      const uint32_t core = function->kernel.core;
+      if (core == default_core || core == ASCENDRT_CORE_AICPU) continue;
+      fail(kInvalid, "kernel %s has no type record, so this load would send it to the %s cores; %s",
+           function->kernel.name, default_core == ASCENDRT_CORE_CUBE ? "cube" : "vector",
+           "give the magic of its own core type");
+    }
+  }
+
   void retire_functions() {
     for (const auto& [name, function] : by_name_) functions.retire(function->handle());
   }
@@ -291,7 +303,8 @@ std::vector<Position> last_uses_of(const Module& module) {
   return uses;
 }
 
-void* load(const void* image, size_t size, const std::string& path, const Device* device) {
+void* load(const void* image, size_t size, const std::string& path, const Device* device,
+           uint32_t default_core) {
   uint8_t header[kElfHeaderBytes];
   const size_t header_size = std::min(size, sizeof header);
   if (!try_access([&] { memcpy(header, image, header_size); })) {
@@ -301,6 +314,7 @@ void* load(const void* image, size_t size, const std::string& path, const Device
   destroy_unused_modules();
   const auto module = std::make_shared<Module>();
   module->load(image, size, path, device);
+  module->check_untyped_kernels(default_core);
   const std::lock_guard hold(registry.lock);
   Binary& binary = binaries.take();
   binary.module = module;
@@ -329,12 +343,12 @@ std::shared_ptr<Module> share_module(const Function& function) {
   return module != nullptr ? module->shared_from_this() : nullptr;
 }
 
-void* load_image(const void* image, size_t size, const Device* device) {
+void* load_image(const void* image, size_t size, const Device* device, uint32_t default_core) {
   check_size(size);
-  return load(image, size, "", device);
+  return load(image, size, "", device, default_core);
 }
 
-void* load_file(const std::string& path, const Device* device) {
+void* load_file(const std::string& path, const Device* device, uint32_t default_core) {
   File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status = {};
   if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) {
@@ -342,7 +356,7 @@ void* load_file(const std::string& path, const Device* device) {
   }
   if (!S_ISREG(status.st_mode)) fail(kInvalid, "%s is not a file", path.c_str());
   check_size(status.st_size);
-  return load(file.map(status.st_size), status.st_size, path, device);
+  return load(file.map(status.st_size), status.st_size, path, device, default_core);
 }
 
 void unload(void* handle) {

@@ -38,8 +38,11 @@ inline void refuse_if_unloaded(const Function& function, const void* handle) {
 std::shared_ptr<Module> share_module(const Function& function);
 
 // These give binary handles. `device` is null for a binary that serves every device.
-void* load_image(const void* image, size_t size, const Device* device);
-void* load_file(const std::string& path, const Device* device);
+// `default_core` is where the kernels of a binary without type records would run.
+void* load_image(const void* image, size_t size, const Device* device,
+                 uint32_t default_core = ASCENDRT_CORE_CUBE);
+void* load_file(const std::string& path, const Device* device,
+                uint32_t default_core = ASCENDRT_CORE_CUBE);
 void unload(void* binary);
 
 // These give function handles.

@@ -5,8 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// CANN pads the size of every struct to a multiple of 8.
 #define BEGIN_TILING_DATA_DEF(name)                          \
-  struct name {                                              \
+  struct alignas(8) name {                                   \
     size_t GetDataSize() const { return sizeof(*this); }     \
     void SaveToBuffer(void* buffer, size_t capacity) const { \
       if (capacity < sizeof(*this)) __builtin_trap();        \
