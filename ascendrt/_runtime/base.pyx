@@ -32,6 +32,10 @@ from ascendrt import _errors
 
 cdef extern from "Python.h":
     void* PyEval_GetFrame()
+    int Py_AtExit(void (*function)() noexcept nogil)
+
+cdef extern from "driver/process.h" namespace "ascendrt":
+    void stop_waits() noexcept nogil
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_get_thread_ident()
@@ -316,3 +320,4 @@ def _prepare_exit():
 set_interrupt_check(check_signals)
 core.set_warning_handler(show_warning)
 atexit.register(_prepare_exit)
+Py_AtExit(stop_waits)  # This comes after every atexit function, as those may join a waiting thread.

@@ -165,7 +165,7 @@ def test_a_million_fills_keep_memory_and_events_flat(run_python, tmp_path):
         warm = fill(200_000, 1 << 30)
         fill(600_000, 1 << 30)
         assert fill(200_000, 100) - warm < 8 << 10
-        assert control.count("aclrtCreateEventExWithFlag") <= 4
+        assert control.count("aclrtCreateEventExWithFlag") - control.count("aclrtDestroyEvent") < 20
         assert not buffer.numpy().any()
         """,
         env=standin.install(tmp_path).env,

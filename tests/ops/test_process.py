@@ -10,6 +10,7 @@ import os, signal, sys, threading, warnings
 import numpy as np
 import ascendrt as art
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # The suite may run with it ignored.
 device = art.Device(0)
 stream, y = device.create_stream(), device.zeros(1, np.int32)
 context = art.OpContext(

@@ -3,15 +3,33 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <cstdlib>
+
 namespace ascendrt {
 namespace {
 
 constexpr int kExitGraceMs = 2000;
+constexpr int kWaitGraceMs = 300;
 
 thread_local int callback_depth = 0;
 std::atomic<bool> exiting{false};
 std::atomic<int> embedder_calls{0};
 std::atomic<Status (*)()> interrupt_check{nullptr};
+
+thread_local int wait_depth = 0;  // A signal handler can wait inside a wait.
+thread_local bool is_exiting_thread = false;
+std::atomic<int> open_waits{0};
+std::atomic<bool> waits_stopped{false};
+
+void finish_process(int status, void*) {
+  if (!in_forked_child()) {
+    stop_waits();
+    if (open_waits.load() == wait_depth) return;
+  }
+  std::fflush(nullptr);
+  _exit(status);
+}
 
 }  // namespace
 
@@ -35,6 +53,34 @@ void guard_against_fork() {
     restrictions.fetch_or(kForkedChild);
     embedder_calls.store(0);  // those threads are gone
   });
+}
+
+void guard_exit() { on_exit(finish_process, nullptr); }
+
+WaitingThread::WaitingThread() {
+  ++wait_depth;
+  open_waits.fetch_add(1);
+  stop_if_exiting();
+}
+
+WaitingThread::~WaitingThread() {
+  stop_if_exiting();
+  --wait_depth;
+  open_waits.fetch_sub(1, std::memory_order_release);
+}
+
+void WaitingThread::stop_if_exiting() {
+  if (!waits_stopped.load() || is_exiting_thread) return;
+  open_waits.fetch_sub(wait_depth);
+  for (;;) pause();
+}
+
+void stop_waits() {
+  is_exiting_thread = true;
+  if (waits_stopped.exchange(true) || in_forked_child()) return;
+  for (int waited = 0; open_waits.load() > wait_depth && waited < kWaitGraceMs; ++waited) {
+    usleep(1000);
+  }
 }
 
 CallbackScope::CallbackScope() {

@@ -29,6 +29,26 @@ bool may_call_runtime();
 // From now on a forked child refuses all work.
 void guard_against_fork();
 
+// Keeps the runtime's exit handlers from crashing the process. They run in reverse order of
+// registration, so call this once the runtime has started. The handlers join the runtime's threads,
+// which a forked child does not have, and they destroy what a waiting thread is still using.
+void guard_exit();
+
+// Marks a thread that is inside a wait. Once stop_waits() has been called, such a thread stops for
+// good at its next step, unless it is the one that exits.
+class WaitingThread {
+ public:
+  WaitingThread();
+  WaitingThread(const WaitingThread&) = delete;
+  WaitingThread& operator=(const WaitingThread&) = delete;
+  ~WaitingThread();
+
+  static void stop_if_exiting();
+};
+
+// Call it when no more of the user's code will run. It gives the waits a moment to stop.
+void stop_waits();
+
 // Marks this thread as running users' code on behalf of a stream or a launch.
 class CallbackScope {
  public:
@@ -38,15 +58,15 @@ class CallbackScope {
   ~CallbackScope();
 };
 
-// Brackets a call into the embedder from a thread that may not hold its lock. Once exit has
+// Brackets a call into Python from a thread that may not hold the GIL. Once exit has
 // begun it gives false, and the call is left out.
 bool enter_embedder();
 void leave_embedder();
 
-// Stops destructors from calling the runtime, and gives calls into the embedder a moment to end.
+// Stops destructors from calling the runtime, and gives calls into Python a moment to end.
 void begin_exit();
 
-// Waits call `check` between slices, and end with its Status unless that is kOk.
+// Waits call `check` now and then, and end with its Status unless that is kOk.
 void set_interrupt_check(Status (*check)());
 Status check_interrupt();
 

@@ -10,14 +10,11 @@ aclrtContext Binding::current_context() {
 }
 
 Status Binding::change(aclError code, aclrtContext current, aclrtContext wanted) {
-  if (code == ACL_ERROR_RT_CONTEXT_NULL) {
-    forget_runtime_error();
-    current = nullptr;
-  } else if (code != 0) {
-    return fail_call("aclrtGetCurrentContext", code);
-  }
+  const bool was_unbound = code == ACL_ERROR_RT_CONTEXT_NULL;
+  if (code != 0 && !was_unbound) return fail_call("aclrtGetCurrentContext", code);
   ASCENDRT_TRY(ASCENDRT_CALL(aclrtSetCurrentContext, wanted));
-  previous_ = current;
+  if (was_unbound) forget_runtime_error();  // On an unbound thread, this would log errors itself.
+  previous_ = was_unbound ? nullptr : current;
   return kOk;
 }
 

@@ -7,15 +7,27 @@
 #include "driver/checking.h"
 #include "driver/loader.h"
 #include "driver/settings.h"
+#include "runtime/chips.h"
 #include "runtime/resource.h"
 #include "runtime/startup.h"
 #include "runtime/stream.h"
 #include "runtime/stream_registry.h"
+#include "trace/wait_scope.h"
 
 namespace ascendrt {
 namespace {
 
 constexpr size_t kOverflowBytes = 8;
+
+struct Devices {
+  std::mutex mutex;
+  std::map<int32_t, Device*> opened;
+};
+
+Devices& devices() {
+  static auto* const instance = new Devices;
+  return *instance;
+}
 
 // Every aclInit raises the runtime's count, and we never finalize: so it is called once.
 Status initialize_runtime() {
@@ -44,19 +56,26 @@ Status device_count(uint32_t* count) {
 }
 
 Status Device::open(int32_t index, Device** device) {
-  static auto* const mutex = new std::mutex;
-  static auto* const devices = new std::map<int32_t, Device*>;
   ASCENDRT_TRY(ensure_usable());
   ASCENDRT_TRY(load_library());
-  const std::lock_guard lock(*mutex);
-  if (devices->count(index) == 0) {
+  const std::lock_guard lock(devices().mutex);
+  auto& opened = devices().opened;
+  if (opened.count(index) == 0) {
     ASCENDRT_TRY(initialize_runtime());
     std::unique_ptr<Device> made(new Device(index));
     ASCENDRT_TRY(made->start());
-    (*devices)[index] = made.release();
+    guard_exit();
+    opened[index] = made.release();
   }
-  *device = (*devices)[index];
+  *device = opened[index];
   return kOk;
+}
+
+std::vector<Device*> open_devices() {
+  std::vector<Device*> all;
+  const std::lock_guard lock(devices().mutex);
+  for (const auto& [index, device] : devices().opened) all.push_back(device);
+  return all;
 }
 
 Status Device::start() {
@@ -86,6 +105,7 @@ Status Device::describe() {
     if (api().aclrtGetDeviceInfo(index_, attribute, &value) != 0) forget_runtime_error();
     *field = static_cast<uint64_t>(value);
   }
+  complete_properties(&properties_);
   size_t free = 0;
   ASCENDRT_TRY(ASCENDRT_CALL(aclrtGetMemInfo, ACL_HBM_MEM, &free, &properties_.total_memory));
   const check::Polling ours;
@@ -122,19 +142,17 @@ Status Device::synchronize(const Deadline& deadline) {
   const std::vector<StreamPin> streams = streams_of(*this);
   Status status = kOk;
   for (const StreamPin& stream : streams) {
-    if (status == kOk) status = stream->verify(stream->submitted.load(), deadline);
+    if (status != kOk) break;
+    // Work can be queued through a handle, unseen. But a lender may have destroyed an idle stream.
+    const bool only_our_work = stream->is_borrowed() || stream->is_capturing();
+    status = only_our_work ? stream->verify(stream->submitted.load(), deadline)
+                           : stream->drain(deadline);
   }
   if (status != kOk && status != kWaitTimeout) return status;
   for (const StreamPin& stream : streams) ASCENDRT_TRY(stream->failures().take());
   ASCENDRT_TRY(status);
-  ASCENDRT_TRY(wait_in_slices("aclrtSynchronizeDeviceWithTimeout", ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
-                              deadline, [](int32_t ms) {
-                                // No call polls a whole device.
-                                const aclError code =
-                                    api().aclrtSynchronizeDeviceWithTimeout(std::max(ms, 1));
-                                return code == kMissingSymbol ? api().aclrtSynchronizeDevice()
-                                                              : code;
-                              }));
+  ASCENDRT_TRY(trace::traced_wait(trace::Awaited::kDevice, nullptr,
+                                  [&] { return wait_.wait(context_, deadline); }));
   poll_and_collect();
   return check::take_report();
 }

@@ -4,13 +4,15 @@
 #include <atomic>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "runtime/binding.h"
 #include "runtime/deadline.h"
+#include "runtime/device_wait.h"
 
 namespace ascendrt {
 
-// A number that the runtime does not give is 0.
+// A number is 0 if the runtime does not give it and the chip's name is unknown.
 struct DeviceProperties {
   std::string name;
   uint64_t vector_cores = 0;
@@ -45,6 +47,9 @@ class Device {
   Status memory_info(size_t* free, size_t* total) const;
   Status synchronize(const Deadline& deadline);
 
+  // Faults that a device wait found, and that belong to no known stream.
+  Failures& failures() { return wait_.failures(); }
+
  private:
   explicit Device(int32_t index) : index_(index) {}
   Status start();
@@ -55,7 +60,11 @@ class Device {
   void* overflow_address_ = nullptr;
   std::atomic<uint64_t> ffts_address_{0};
   DeviceProperties properties_;
+  DeviceWait wait_;
 };
+
+// All devices that have been opened.
+std::vector<Device*> open_devices();
 
 // For destructors: makes `call`, which gives a runtime code, in `context`, and warns if it fails.
 template <typename Call>

@@ -2,6 +2,9 @@
 
 #include "driver/checking.h"
 #include "runtime/graph.h"
+#include "runtime/poller.h"
+#include "trace/thread_state.h"
+#include "trace/wait_scope.h"
 
 namespace ascendrt {
 namespace {
@@ -18,14 +21,22 @@ Status create_runtime_event(uint32_t flags, aclrtEvent* event) {
 }
 
 Status wait_for_runtime_event(aclrtEvent event, const Deadline& deadline) {
-  const auto wait = [event](int32_t ms) -> int32_t {
-    if (ms != 0) return api().aclrtSynchronizeEventWithTimeout(event, ms);
+  const auto attempt = [&]() -> int32_t {
     aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
-    if (const aclError code = api().aclrtQueryEventStatus(event, &status)) return code;
-    return status == ACL_EVENT_RECORDED_STATUS_COMPLETE ? 0 : ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
+    const aclError refusal = api().aclrtQueryEventStatus(event, &status);
+    if (refusal == 0 && status != ACL_EVENT_RECORDED_STATUS_COMPLETE) {
+      return ACL_ERROR_RT_EVENT_SYNC_TIMEOUT;
+    }
+    if (refusal != 0) forget_runtime_error();  // The wait says what is wrong.
+    const trace::Untraced untraced;
+    const aclError code = api().aclrtSynchronizeEventWithTimeout(event, kSliceMs);
+    if (code == ACL_ERROR_RT_EVENT_SYNC_TIMEOUT) forget_runtime_error();
+    return code == kMissingSymbol ? refusal : code;
   };
-  return wait_in_slices("aclrtSynchronizeEventWithTimeout", ACL_ERROR_RT_EVENT_SYNC_TIMEOUT,
-                        deadline, wait);
+  return trace::traced_wait(trace::Awaited::kEvent, event, [&] {
+    return Poller(deadline, Poller::Pace::kEager)
+        .run("aclrtSynchronizeEventWithTimeout", ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, attempt);
+  });
 }
 
 Status Event::create(Device& device, Ref<Event>* event) {

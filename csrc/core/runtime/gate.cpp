@@ -52,16 +52,31 @@ Status Gate::hold(Stream& stream, Ref<Gate>* gate) {
   ASCENDRT_TRY(submission.use(*made));
   ASCENDRT_TRY(
       ASCENDRT_CALL(aclrtValueWait, word, 1, ACL_STREAM_WAIT_VALUE_EQ, submission.handle()));
+  if (submission.capture() == nullptr && stream.first_gate_.load() == nullptr) {
+    made->stream_ = &stream;
+    stream.first_gate_.store(made.get());
+    stream.room_.store(Stream::kQueueTasks - 1);
+  }
   *gate = std::move(made);
   return kOk;
 }
 
+void Gate::leave_stream() {
+  const Gate* self = this;
+  if (stream_ != nullptr) stream_->first_gate_.compare_exchange_strong(self, nullptr);
+}
+
 Gate::~Gate() {
+  leave_stream();
   const std::lock_guard lock(words().mutex);
   words().spare[&device_].push_back(word_);
 }
 
-Status Gate::open() { return store(1); }
+Status Gate::open() {
+  ASCENDRT_TRY(store(1));
+  leave_stream();
+  return kOk;
+}
 
 // Allowed inside a callback, as a synchronous copy waits for no stream. It orders nothing for
 // the checker: a gate only chooses which of the possible orders a test sees.

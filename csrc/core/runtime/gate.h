@@ -16,9 +16,11 @@ class Gate : public Resource {
  private:
   Gate(Device& device, uint64_t* word) : device_(device), word_(word) {}
   Status store(uint64_t value);
+  void leave_stream();
 
   Device& device_;
   uint64_t* word_;
+  Stream* stream_ = nullptr;  // if this was the first closed gate on it
 };
 
 }  // namespace ascendrt

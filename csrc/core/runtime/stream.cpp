@@ -4,11 +4,21 @@
 
 #include "driver/checking.h"
 #include "runtime/graph.h"
+#include "runtime/poller.h"
+#include "trace/thread_state.h"
+#include "trace/wait_scope.h"
 
 namespace ascendrt {
 namespace {
 
 constexpr int32_t kMostStretch = 1024;
+
+// After this many seconds, a wait suspects that the stream is being fed behind our back.
+constexpr double kSuspectLender = 1e-3;
+constexpr double kSuspectHandle = 0.1;
+
+// A wait may record a fence behind more work than a poll may, as its caller expects to block.
+constexpr uint64_t kWaitBacklog = 256;
 
 }  // namespace
 
@@ -33,23 +43,48 @@ bool Stream::has_gone(aclError code) const {
   return borrowed_ && code == ACL_ERROR_RT_INVALID_HANDLE;
 }
 
-aclError Stream::wait_slice(int32_t ms, uint64_t target, int32_t* stretch) {
-  if (ms == 0) {
-    bool done = false;
-    const aclError code = query_runtime(&done);
-    if (code != 0 && !is_device_fault(code)) return code;
-    if (code == 0 && !done) return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
-    const aclError result = api().aclrtSynchronizeStreamWithTimeout(handle_, 1);
-    return result == kMissingSymbol ? api().aclrtSynchronizeStream(handle_) : result;
+aclError Stream::wait_in_runtime(int32_t ms) {
+  const trace::Untraced untraced;
+  const aclError code = api().aclrtSynchronizeStreamWithTimeout(handle_, ms);
+  if (code == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT) forget_runtime_error();
+  return code == kMissingSymbol ? api().aclrtSynchronizeStream(handle_) : code;
+}
+
+// A stream that another thread keeps feeding never falls idle. This says whether the work that the
+// wait is for has passed nevertheless. Work that we did not queue is given a number first.
+bool Stream::is_kept_busy(double waited, uint64_t* target, bool* is_numbered) {
+  if (!*is_numbered && submitted.load() == *target) {
+    if (waited < (borrowed_ ? kSuspectLender : kSuspectHandle)) return false;
+    const std::unique_lock lock(submission_mutex_, std::try_to_lock);
+    if (!lock || is_capturing()) return false;
+    *target = submitted.fetch_add(1) + 1;
   }
-  const aclError code = api().aclrtSynchronizeStreamWithTimeout(handle_, ms * *stretch);
-  // Each slice waits for the queue as it is then. Where another thread keeps that long, no slice
-  // would ever be enough; so once our own work has passed, they grow.
-  if (code == ACL_ERROR_RT_STREAM_SYNC_TIMEOUT && submitted.load() != target &&
-      Mark{this, target}.poll()) {
-    *stretch = std::min(*stretch * 2, kMostStretch);
-  }
-  return code;
+  *is_numbered = true;
+  if (completed.load() < *target) poll(*target, kWaitBacklog);
+  return completed.load() >= *target;
+}
+
+// Only the runtime's own wait gives a fault. It is made when it is likely to return at once.
+Status Stream::wait_until_idle(const Deadline& deadline, uint64_t* target, OpenWaits::Wait& wait) {
+  Poller poller(deadline, Poller::Pace::kEager);
+  bool is_numbered = false;
+  int32_t stretch = 1;
+  const auto attempt = [&]() -> int32_t {
+    bool idle = false;
+    if (query_runtime(&idle) != 0) {
+      forget_runtime_error();  // The wait says what is wrong.
+    } else if (!idle &&
+               (poller.elapsed() == 0 || !is_kept_busy(poller.elapsed(), target, &is_numbered))) {
+      return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+    }
+    wait.begin(submitted.load(std::memory_order_acquire));
+    const aclError code = wait_in_runtime(std::max(1, deadline.remaining_ms(kSliceMs * stretch)));
+    if (!is_device_fault(code)) wait.end();
+    // Each call waits for the queue as it is then. If that stays long, the calls must grow.
+    if (submitted.load() != *target) stretch = std::min(stretch * 2, kMostStretch);
+    return code;
+  };
+  return poller.run("aclrtSynchronizeStreamWithTimeout", ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, attempt);
 }
 
 Status Stream::drain(const Deadline& given) {
@@ -58,18 +93,11 @@ Status Stream::drain(const Deadline& given) {
   Binding binding;
   ASCENDRT_TRY(binding.bind(context_));
   const uint64_t launches = failures_.launch_count();
-  const uint64_t target = submitted.load(std::memory_order_acquire);
-  int32_t stretch = 1;
+  uint64_t target = submitted.load(std::memory_order_acquire);
   for (bool done = false; !done;) {
     OpenWaits::Wait wait(open_waits_);
-    const auto slice = [&](int32_t ms) {
-      wait.begin(submitted.load(std::memory_order_acquire));
-      const aclError code = wait_slice(ms, target, &stretch);
-      if (!is_device_fault(code)) wait.end();
-      return code;
-    };
-    const Status status = wait_in_slices("aclrtSynchronizeStreamWithTimeout",
-                                         ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, deadline, slice);
+    const Status status = trace::traced_wait(
+        trace::Awaited::kStream, handle_, [&] { return wait_until_idle(deadline, &target, wait); });
     if (status == kOk) break;
     if (status != kKernelError) {
       if (has_gone(last_error().code)) break;
@@ -118,7 +146,7 @@ Status Stream::verify(uint64_t sequence, const Deadline& deadline) {
 
 Status Stream::record_use(Resource& resource) {
   Submission submission(*this);
-  ASCENDRT_TRY(submission.begin());
+  ASCENDRT_TRY(submission.begin_empty());
   return submission.use(resource);
 }
 

@@ -2,10 +2,11 @@
 //
 // Lock order: a stream's submission lock, then any stream's fence lock, then leaves. The first
 // two can be held across a call that blocks on a full queue, so destructors take neither, and
-// nobody takes them while holding the embedder's lock.
+// nobody takes them while holding the GIL.
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -19,6 +20,7 @@
 
 namespace ascendrt {
 
+class Gate;
 class Graph;
 
 class Stream : public Timeline {
@@ -70,6 +72,7 @@ class Stream : public Timeline {
   std::atomic<double> wait_limit{-1};
 
  private:
+  friend class Gate;
   friend class Graph;
   friend class StreamPin;
   friend class StreamRegistry;
@@ -82,17 +85,25 @@ class Stream : public Timeline {
     uint64_t sequence;
   };
 
+  static constexpr int32_t kQueueTasks = 2047;
+  static constexpr int32_t kMilestoneSpacing = 126;
+
   Stream() = default;
 
   aclError query_runtime(bool* done);
-  aclError wait_slice(int32_t ms, uint64_t target, int32_t* stretch);
+  aclError wait_in_runtime(int32_t ms);
+  Status wait_until_idle(const Deadline& deadline, uint64_t* target, OpenWaits::Wait& wait);
+  bool is_kept_busy(double waited, uint64_t* target, bool* is_numbered);
   bool has_gone(aclError code) const;
-  void poll(uint64_t wanted);
+  void poll(uint64_t wanted, uint64_t safe_backlog);
+  Status make_room();
+  Status wait_for_room(uint64_t sequence, const Gate* gate);
   Status wait_for_fence(uint64_t sequence, const Deadline& deadline);
   Status order_before(uint64_t sequence, Stream& later);
 
   // These need the fence lock.
   Status cover_with_fence(uint64_t sequence, aclrtEvent* event);
+  Status record_fence(std::deque<Fence>& list);
   void retire_fences();
 
   // Fixed from creation until the last pin goes.
@@ -105,11 +116,14 @@ class Stream : public Timeline {
   std::mutex submission_mutex_;
   std::atomic<Graph*> capture_{nullptr};  // written under both locks
   std::atomic<bool> fence_wanted_{false};
+  std::atomic<int32_t> room_{kMilestoneSpacing};  // tasks that may be queued before make_room()
+  std::atomic<const Gate*> first_gate_{nullptr};  // while it is closed
   Failures failures_;
   OpenWaits open_waits_;
 
   std::mutex fence_mutex_;
-  std::vector<Fence> fences_;  // oldest first
+  std::deque<Fence> fences_;      // oldest first
+  std::deque<Fence> milestones_;  // likewise; see make_room()
   std::vector<aclrtEvent> spare_events_;
 
   std::atomic<uint32_t> owners_{0};
@@ -149,13 +163,23 @@ class Submission {
     stream_.submission_mutex_.unlock();
   }
 
+  // Waits, and hears Ctrl-C, while the queue is full.
   Status begin() {
-    ASCENDRT_TRY(ensure_usable());
-    ASCENDRT_TRY(binding_.bind(stream_.context_));
-    stream_.submission_mutex_.lock();
-    mark_ = {&stream_, stream_.submitted.load(std::memory_order_relaxed) + 1};
-    capture_ = stream_.capture_.load(std::memory_order_relaxed);
-    if (stream_.fence_wanted_.load(std::memory_order_relaxed)) record_wanted_fence();
+    ASCENDRT_TRY(lock());
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    if (stream_.completed.load(kRelaxed) == stream_.submitted.load(kRelaxed)) {
+      stream_.room_.store(Stream::kMilestoneSpacing, kRelaxed);
+    }
+    if (stream_.room_.load(kRelaxed) <= 0) ASCENDRT_TRY(stream_.make_room());
+    stream_.room_.store(stream_.room_.load(kRelaxed) - 1, kRelaxed);
+    take_number();
+    return kOk;
+  }
+
+  // For a submission that only stands for work which somebody else has queued.
+  Status begin_empty() {
+    ASCENDRT_TRY(lock());
+    take_number();
     return kOk;
   }
 
@@ -179,6 +203,19 @@ class Submission {
   Graph* capture() const { return capture_; }
 
  private:
+  Status lock() {
+    ASCENDRT_TRY(ensure_usable());
+    ASCENDRT_TRY(binding_.bind(stream_.context_));
+    stream_.submission_mutex_.lock();
+    return kOk;
+  }
+
+  void take_number() {
+    mark_ = {&stream_, stream_.submitted.load(std::memory_order_relaxed) + 1};
+    capture_ = stream_.capture_.load(std::memory_order_relaxed);
+    if (stream_.fence_wanted_.load(std::memory_order_relaxed)) record_wanted_fence();
+  }
+
   Status first_use(Resource& resource);
   void note_captured_launch(const char* kernel);
   void record_wanted_fence();

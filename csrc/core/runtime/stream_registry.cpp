@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kMostFailedStreams = 16;
 constexpr size_t kLeastCrowd = 16;
 
+// At exit, all streams together get this many seconds to finish work that nobody waited for.
+constexpr double kExitPatience = 0.1;
+
 // The checker takes the wait before a stream's destruction for the user's.
 bool would_hide_a_race(const Stream& stream) {
   return check::enabled() && stream.verified.load() < stream.submitted.load();
@@ -30,6 +33,13 @@ class StreamRegistry {
   Ref<Stream> add(Device& device, aclrtContext context, aclrtStream handle, int32_t id,
                   bool borrowed, std::shared_ptr<void>& owner) {
     const std::lock_guard lock(mutex_);
+    if (!borrowed) {
+      // The runtime reuses handles, so any stream that was borrowed by this one has been destroyed.
+      for (auto [at, end] = listed_.equal_range(handle); at != end; ++at) {
+        raise_to(at->second->completed, at->second->submitted.load());
+        raise_to(at->second->verified, at->second->submitted.load());
+      }
+    }
     Stream* stream = borrowed ? find(device, context, handle) : nullptr;
     if (stream == nullptr) {
       stream = spare_.empty() ? new Stream : spare_.back();
@@ -135,7 +145,7 @@ class StreamRegistry {
   static bool repeats_fault(Stream& idle) {
     Binding binding;
     if (binding.bind(idle.context_) != kOk) return false;
-    const aclError code = idle.wait_slice(0, 0, nullptr);
+    const aclError code = idle.wait_in_runtime(1);
     if (code != 0) forget_runtime_error();
     return is_device_fault(code);
   }
@@ -171,7 +181,9 @@ class StreamRegistry {
   void destroy(Stream& stream) {
     {
       const check::Polling polling;
-      for (const Stream::Fence& fence : stream.fences_) stream.spare_events_.push_back(fence.event);
+      for (const auto* list : {&stream.fences_, &stream.milestones_}) {
+        for (const Stream::Fence& fence : *list) stream.spare_events_.push_back(fence.event);
+      }
       for (aclrtEvent event : stream.spare_events_) {
         release_in(stream.device_->context(), "aclrtDestroyEvent",
                    [event] { return api().aclrtDestroyEvent(event); });
@@ -182,6 +194,7 @@ class StreamRegistry {
       }
     }
     stream.fences_.clear();
+    stream.milestones_.clear();
     stream.spare_events_.clear();
     stream.failures_.clear();
     stream.owner_.reset();
@@ -264,9 +277,15 @@ void collect_streams(bool poll) { StreamRegistry::instance().collect(poll); }
 
 void warn_of_unreported_failures() {
   if (in_forked_child()) return;
+  const check::Polling polling;
+  const Deadline deadline(kExitPatience);
   for (const StreamPin& stream : StreamRegistry::instance().list(nullptr)) {
+    // Events and other streams can pass a fault without seeing it. Only the stream's wait does.
+    const bool all_reported = stream->verified.load() >= stream->submitted.load();
+    if (!all_reported && !stream->is_capturing()) stream->drain(deadline);
     stream->failures().warn_of_all();
   }
+  for (Device* device : open_devices()) device->failures().warn_of_all();
 }
 
 size_t stream_count() { return StreamRegistry::instance().list(nullptr).size(); }

@@ -13,7 +13,8 @@ std::vector<StreamPin> streams_of(const Device& device);
 // Destroys the dropped streams whose work is done. Without `poll`, only those known to be.
 void collect_streams(bool poll);
 
-// Warns of each failure that is still unreported. Makes no runtime call.
+// Warns of each failure that is still unreported. It is for exit, and first gives work that no
+// wait has covered a moment to end.
 void warn_of_unreported_failures();
 
 size_t stream_count();

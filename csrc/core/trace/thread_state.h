@@ -7,7 +7,6 @@
 
 namespace ascendrt::trace {
 
-struct SlicedWait;
 struct Tally;
 
 struct CachedText {
@@ -30,7 +29,6 @@ struct ThreadState {
   bool in_hook;
   int16_t known_device;      // that of `known_stream`
   const void* known_stream;  // null outside a SubmissionScope
-  SlicedWait* sliced_wait;
   Tally* tally;
   CachedText texts[64];
   CachedName names[64];

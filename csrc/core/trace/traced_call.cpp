@@ -2,16 +2,8 @@
 
 #include "trace/handles.h"
 #include "trace/native_stack.h"
-#include "trace/wait_scope.h"
 
 namespace ascendrt::trace {
-
-struct SlicedWait {
-  SlicedWait* outer = nullptr;  // a signal handler can wait between two slices
-  Entry entry;
-  uint16_t function = 0;
-  uint64_t stream = 0;
-};
 
 std::atomic<int> open_captures{0};
 
@@ -34,17 +26,6 @@ const char* copy_name(aclrtMemcpyKind kind) {
 }
 
 }  // namespace
-
-SlicedWait* begin_sliced_wait() {
-  auto* const wait = new SlicedWait;
-  wait->outer = std::exchange(this_thread().sliced_wait, wait);
-  return wait;
-}
-
-void end_sliced_wait(SlicedWait* wait) {
-  this_thread().sliced_wait = wait->outer;
-  delete wait;
-}
 
 TracedCall& TracedCall::copy(const void* target, const void* source, uint64_t size,
                              aclrtMemcpyKind kind) {
@@ -122,18 +103,7 @@ void TracedCall::begin() {
     call_.start = now();
     return;
   }
-  if (call_.kind == Kind::kWait && thread_.sliced_wait != nullptr) {
-    SlicedWait& wait = *thread_.sliced_wait;
-    if (!wait.entry.is_begun()) {
-      wait.function = call_.function;
-      wait.stream = call_.stream;
-      entry_ = &wait.entry;
-    } else if (wait.function == call_.function && wait.stream == call_.stream) {
-      entry_ = &wait.entry;
-      return;
-    }
-  }
-  entry_->begin(thread_, call_, name_, stack_);
+  entry_.begin(thread_, call_, name_, stack_);
   if (is_queued() && (open_captures.load(std::memory_order_relaxed) > 0 ||
                       wants_device_times.load(std::memory_order_relaxed))) {
     prepare_queueing();
@@ -147,19 +117,19 @@ void TracedCall::end(aclError code) {
   if (implies_context()) find_device();
   if (call_.kind == Kind::kAlloc) {
     if (code == 0) at(*allocated_);
-    entry_->begin(thread_, call_, name_, stack_);
+    entry_.begin(thread_, call_, name_, stack_);
   }
-  entry_->end(result_, time);
+  entry_.end(result_, time);
   aclrtEvent end_event = nullptr;
   if (stopwatch_.is_started() && code == 0) end_event = stopwatch_.record_end(runtime, stream_);
-  if (call_.kind == Kind::kLaunch && entry_->has_hooks()) {
-    entry_->run_hooks(call_, name_, stack_, &result_);
+  if (call_.kind == Kind::kLaunch && entry_.has_hooks()) {
+    entry_.run_hooks(call_, name_, stack_, &result_);
   }
-  if (stopwatch_.is_started()) stopwatch_.hand_over(runtime, stream_, end_event, own_entry_);
+  if (stopwatch_.is_started()) stopwatch_.hand_over(runtime, stream_, end_event, entry_);
   if (call_.kind == Kind::kWait && code == 0 && wants_device_times.load()) {
     collect_device_times(runtime);
   }
-  own_entry_.release(thread_);
+  entry_.release(thread_);
 }
 
 }  // namespace ascendrt::trace

@@ -90,8 +90,7 @@ class TracedCall {
   void* const* allocated_ = nullptr;
   Result result_;
   Stopwatch stopwatch_;
-  Entry own_entry_;
-  Entry* entry_ = &own_entry_;  // or that of the wait which this call is a slice of
+  Entry entry_;
 };
 
 }  // namespace ascendrt::trace

@@ -1,26 +1,25 @@
-// Makes the slices of one wait a single event in a trace.
+// Makes a wait of the core one event in a trace, from its first poll to its end.
 #pragma once
 
+#include "driver/status.h"
 #include "trace/pool_events.h"
 
 namespace ascendrt::trace {
 
-struct SlicedWait;
+enum class Awaited : uint8_t { kStream, kEvent, kDevice };
 
-SlicedWait* begin_sliced_wait();
-void end_sliced_wait(SlicedWait* wait);
+struct TracedWait;
 
-class WaitScope {
- public:
-  WaitScope() : wait_(enabled() ? begin_sliced_wait() : nullptr) {}
-  WaitScope(const WaitScope&) = delete;
-  WaitScope& operator=(const WaitScope&) = delete;
-  ~WaitScope() {
-    if (wait_ != nullptr) end_sliced_wait(wait_);
-  }
+TracedWait* begin_wait(Awaited what, void* handle);
+void end_wait(TracedWait* wait, Status status);
 
- private:
-  SlicedWait* wait_;
-};
+// Gives what `wait` gives. That makes its runtime calls under an Untraced.
+template <typename Wait>
+Status traced_wait(Awaited what, void* handle, Wait wait) {
+  TracedWait* const traced = enabled() ? begin_wait(what, handle) : nullptr;
+  const Status status = wait();
+  if (traced != nullptr) end_wait(traced, status);
+  return status;
+}
 
 }  // namespace ascendrt::trace

@@ -31,7 +31,7 @@ int64_t device_attribute(uint32_t index, aclrtDevAttr attribute) {
     case ACL_DEV_ATTR_VECTOR_CORE_NUM:
       return chip.vector_cores;
     case ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE:
-      return chip.family->unified_bytes;
+      return 0;  // Only chips with threads inside a core report it.
     case ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE:
       return static_cast<int64_t>(chosen.memory);
     case ACL_DEV_ATTR_L2_CACHE_SIZE:

@@ -180,9 +180,7 @@ void synchronize_event(aclrtEvent handle, int32_t milliseconds) {
 bool is_complete(const EventRef& ref) {
   refuse_if_captured(ref);
   if (!ref.is_recorded()) return ref.state.kind == Kind::kEx;
-  if (!reached(ref.state.position)) return false;
-  if (check::enabled()) check::host_waited(ref.state.position);
-  return true;
+  return query(ref.state.position);
 }
 
 void refuse_ex(const EventRef& ref) {

@@ -56,16 +56,15 @@ void synchronize_device(int32_t milliseconds) {
     refuse_if_capturing(*stream);
     ends.push_back({stream, stream->submitted.load(kAcquire)});
   }
+  // As in the real runtime, a wait that expires loses the faults of the streams that it has passed.
+  Fault taken;
   for (const Position end : ends) {
     if (!wait_for(end, deadline == kNever ? kNever : deadline - now())) {
       fail(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT, "the device was still busy when the wait expired");
     }
-  }
-  context.sticky.raise();
-  Fault taken;
-  for (const Position end : ends) {
     if (end.stream->context.load(kRelaxed) == &context) end.stream->fault.move_to(taken);
   }
+  context.sticky.raise();
   taken.raise();
 }
 
@@ -150,8 +149,7 @@ aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
     Stream& stream = *any_stream(handle);
     refuse_if_capturing(stream);
     const Position end = {&stream, stream.submitted.load(kAcquire)};
-    const bool complete = reached(end);
-    if (complete && check::enabled()) check::host_waited(end);
+    const bool complete = query(end);
     *status = complete || !is_waited_for(stream) ? ACL_STREAM_STATUS_COMPLETE
                                                  : ACL_STREAM_STATUS_NOT_READY;
   });

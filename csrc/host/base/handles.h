@@ -64,7 +64,8 @@ class HandleTable {
   }
 
   void* publish(T& object) {
-    object.generation = (object.generation + 1) % kGenerations;
+    // The real runtime gives a destroyed stream's handle to the next stream.
+    if (kType != HandleType::kStream) object.generation = (object.generation + 1) % kGenerations;
     const uint64_t bits = static_cast<uint64_t>(kType) << kTypeShift |
                           uint64_t{object.generation} << kIndexBits | object.table_index;
     void* handle = reinterpret_cast<void*>(bits);

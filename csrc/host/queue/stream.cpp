@@ -22,12 +22,18 @@ constexpr Nanos kWaiterSpin = 60 * kMicrosecond;
 // After fewer tasks than this, a ring has too few pages to be worth a system call.
 constexpr uint64_t kTasksWorthReleasing = 64;
 
-// Spinning is useless on the CPU that the worker needs.
-bool spin_for(Stream& stream, uint64_t count) {
+// Tells the worker that this thread waits. Gives false if it does so on the worker's own CPU, where
+// spinning is useless.
+bool announce_waiter(Stream& stream, uint64_t count) {
+  if (stream.awaited.load(kRelaxed) != count) stream.awaited.store(count, kRelaxed);
   const int cpu = sched_getcpu();
   if (stream.waiter_cpu.load(kRelaxed) != cpu) stream.waiter_cpu.store(cpu, kRelaxed);
-  if (stream.worker_cpu.load(kRelaxed) == cpu) return false;
-  return spin_until([&] { return reached({&stream, count}); }, kWaiterSpin);
+  return stream.worker_cpu.load(kRelaxed) != cpu;
+}
+
+bool spin_for(Stream& stream, uint64_t count) {
+  return announce_waiter(stream, count) &&
+         spin_until([&] { return reached({&stream, count}); }, kWaiterSpin);
 }
 
 bool sleep_until_done(Stream& stream, uint64_t count, Nanos timeout) {
@@ -175,11 +181,23 @@ Position submit(StreamRef stream, const Task& task, LaunchExtras* launch) {
   }
 }
 
+bool query(Position position) {
+  if (reached(position)) {
+    if (check::enabled()) check::host_waited(position);
+    return true;
+  }
+  // A thread that asks the same question twice in a row is waiting for the answer.
+  thread_local Position asked;
+  const bool is_waiting = asked.stream == position.stream && asked.count == position.count;
+  asked = position;
+  if (is_waiting && !announce_waiter(*position.stream, position.count)) sched_yield();
+  return false;
+}
+
 bool wait_for(Position position, Nanos timeout) {
   Stream& stream = *position.stream;
   const uint32_t aborts = stream.aborts.load(kAcquire);
   if (!reached(position)) {
-    stream.awaited.store(position.count, kRelaxed);
     if (!spin_for(stream, position.count) && !sleep_until_done(stream, position.count, timeout)) {
       return false;
     }

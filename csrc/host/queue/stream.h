@@ -129,6 +129,8 @@ inline bool reached(Position position) {
   return position.stream->done.load(kAcquire) >= position.count;
 }
 
+// Whether the position has been reached, for a thread that may be polling it.
+bool query(Position position);
 // Gives false on expiry. Fails if the stream is aborted meanwhile.
 bool wait_for(Position position, Nanos timeout);
 // Converts the milliseconds of a host wait, where -1 is for ever.
