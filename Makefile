@@ -14,7 +14,7 @@ native_tests = cmake -S csrc --preset $(1) --log-level=WARNING >/dev/null && \
 	cmake --build build/$(1) --target native_tests -j $$(nproc) -- --quiet && \
 	ctest --test-dir build/$(1) --output-on-failure
 
-.PHONY: build demo test test-cann test-native sanitize arm test-wheel test-git lint format bench clean
+.PHONY: build demo test test-torch test-cann test-native sanitize arm test-wheel test-git lint format bench clean
 
 build: $(VENV)/.installed
 	@$(BIN)/python setup.py -q build_ext --inplace
@@ -24,6 +24,10 @@ demo: build
 
 test: build $(VENV)/.extra-test
 	$(PYTEST)
+
+# What needs real PyTorch: tensors, and the manual's pages about it.
+test-torch: build $(VENV)/.extra-test-torch
+	$(PYTEST) tests/torch_tests
 
 bench: build $(VENV)/.extra-bench
 	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet --benchmark-columns=median,iqr,rounds

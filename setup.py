@@ -22,7 +22,10 @@ NATIVE = Path("build", PRESET)
 GENERATED = NATIVE / "generated"
 JOBS = int(os.environ.get("MAX_JOBS") or len(os.sched_getaffinity(0)))
 # Modules on the launch and allocation paths. The others are optimised less, to build sooner.
-HOT_MODULES = {"_device", "buffer", "calls", "event", "kernel", "marshal", "operation", "stream"}
+HOT_MODULES = {
+    *("_device", "buffer", "calls", "dtypes", "event", "kernel", "marshal", "operation"),
+    *("sources", "stream"),
+}
 FLAGS = [
     *("-std=c++17", "-g0", "-pthread", "-fno-plt", "-fno-semantic-interposition"),
     *("-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv", "-MMD"),

@@ -5,17 +5,23 @@ from collections.abc import Sequence
 from typing import Protocol, SupportsIndex, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from typing_extensions import Buffer as HostBytes
 from typing_extensions import CapsuleType
 
 class Tensor(Protocol):
     def __dlpack__(self) -> object: ...
 
+class TorchDType(Protocol):
+    @property
+    def is_floating_point(self) -> bool: ...
+    def to_real(self) -> object: ...
+
 class Lender(Protocol):
     @property
     def npu_stream(self) -> int: ...
 
+DType: TypeAlias = DTypeLike | TorchDType
 Shape: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
 Address: TypeAlias = SupportsIndex | ctypes.c_void_p
 Scalar: TypeAlias = complex | np.generic

@@ -12,6 +12,9 @@ from ascendrt._runtime import base as _base
 
 os.environ.setdefault("ASCENDRT_CACHE_DIR", str(Path(__file__).parent.parent / "build/kernels"))
 
+# `make test-torch` names this folder, and only then is it collected.
+collect_ignore = ["torch_tests"]
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("host_only") and art.backend() != "host":

@@ -24,6 +24,7 @@ cdef extern from "launch/numbers.h" namespace "ascendrt" nogil:
 
     bint store_integer(NumberType type, int64_t value, void* out)
     bint store_real(NumberType type, double value, void* out)
+    bint convert_number(NumberType given, const void* value, NumberType type, void* out)
 
 
 cdef extern from "launch/arguments.h" namespace "ascendrt" nogil:
@@ -92,6 +93,7 @@ cdef extern from "launch/transfer.h" namespace "ascendrt" nogil:
         Resource* resource
         bint on_device
 
+    bint is_page_locked(CDevice& device, const char* data, size_t size)
     Status copy_memory(CDevice& device, Span to, Span source, size_t size, CStream* stream)
     Status fill_memory(
         CDevice& device, Span to, size_t size, const char* element, size_t element_size,

@@ -17,6 +17,9 @@ cdef extern from "runtime/ref.h" namespace "ascendrt" nogil:
     cppclass Ref[T]:
         Ref()
         Ref(T* target)
+
+        @staticmethod
+        Ref[T] adopt(T* target)
         T* get()
         T* detach()
         void reset()

@@ -1,6 +1,8 @@
 """Kernels, their arguments and their launch."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.list cimport PyList_GET_ITEM
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cython.operator cimport dereference
 from libc.string cimport memcpy
@@ -8,11 +10,18 @@ from libcpp.string cimport string
 
 from ascendrt._cpp cimport launch
 from ascendrt._cpp.driver cimport Status
-from ascendrt._cpp.launch cimport CLaunchConfig
+from ascendrt._cpp.launch cimport CLaunchConfig, convert_number
+from ascendrt._cpp.numpy_layout cimport NumpyNumber
 from ascendrt._cpp.runtime cimport CStream
 from ascendrt._launch.config cimport as_config
-from ascendrt._memory.buffer cimport Buffer, as_host_array, ensure_live, import_tensor
-from ascendrt._memory.dtypes cimport as_dtype, number_type, store_number, store_plain_number
+from ascendrt._memory cimport sources
+from ascendrt._memory.buffer cimport Buffer, ensure_live
+from ascendrt._memory.dtypes cimport (
+    any_element, as_element, refuse_element, store_number, store_plain_number
+)
+from ascendrt._memory.sources cimport (
+    Reader, View, is_tensor, lend, open_host, open_source, open_tensor, reader_of
+)
 from ascendrt._runtime.base cimport (
     as_address, as_integer, check, ensure_open, note_caller, pin, unpin
 )
@@ -29,12 +38,21 @@ from ascendrt._memory.dtypes import declared_bfloat16, is_bfloat16
 
 
 include "fast_method.pxi"
+include "records.pxi"
 include "arguments.pxi"
 
 
 @cython.final
 cdef class Kernel(Closable):
-    """One function of a module. Made by `Module.kernel`."""
+    """One function of a module, made by `Module.kernel`. `launch` queues it.
+
+    Attributes
+    ----------
+    name : str
+        Its name in the module.
+    device : Device
+        The device on which the module is loaded.
+    """
 
     def __init__(self):
         raise TypeError("kernels come from Module.kernel")
@@ -53,9 +71,7 @@ cdef class Kernel(Closable):
         ensure_open(self._module)
         return <size_t>self.native.handle()
 
-    cdef int pack(
-        self, PyObject** values, Py_ssize_t count, Arguments* out, HeldBuffers* held
-    ) except -1:
+    cdef int pack(self, PyObject** values, Py_ssize_t count, Arguments* out, Held* held) except -1:
         cdef Py_ssize_t at, taken = 0
         cdef Slot* slot
         cdef void* room
@@ -77,15 +93,15 @@ cdef class Kernel(Closable):
             taken += 1
             if slot.role == POINTER:
                 if type(value) is Buffer:
-                    append_buffer(self, at, slot.dtype, <Buffer>value, out, held)
+                    append_buffer(self, at, slot, <Buffer>value, out, held)
                 else:
-                    append_pointer(self, at, slot.dtype, value, out, held)
+                    append_pointer(self, at, slot, value, out, held)
             elif slot.role == NUMBER:
                 room = out.append(slot.number.size, slot.number.size)
                 if not store_plain_number(slot.number, value, room):
-                    store_number(slot.number, value, room, label(self, at))
+                    store_number(slot.number, value, room, <object>slot.label)
             else:
-                append_record(self, at, <object>slot.dtype, slot.alignment, value, out)
+                append_record(self, at, slot, value, out)
         return 0
 
     def __repr__(self):
@@ -107,7 +123,7 @@ cdef int run_launch(
     Kernel kernel, object stream, object blocks, PyObject** values, Py_ssize_t count, object config
 ) except -1:
     cdef Arguments arguments
-    cdef HeldBuffers held
+    cdef Held held
     cdef Status status
     cdef CStream* target
     cdef int64_t block_count = as_blocks(blocks)
@@ -124,7 +140,7 @@ cdef int run_launch(
         leave_stream(stream)
         return check(status)
     finally:
-        release_buffers(&held)
+        release_held(&held)
         unpin(kernel)
 
 
@@ -134,33 +150,55 @@ cdef object launch_method(Kernel kernel, PyObject** values, Py_ssize_t count, Py
     if names == NULL and count >= 2:
         run_launch(kernel, <object>values[0], <object>values[1], values + 2, count - 2, None)
         return None
-    given = {}
-    if names != NULL:
-        given = {name: <object>values[count + at] for at, name in enumerate(<tuple>names)}
-    try:
-        stream = <object>values[0] if count >= 1 else given.pop("stream")
-        blocks = <object>values[1] if count >= 2 else given.pop("blocks")
-    except KeyError as missing:
-        raise TypeError(f"launch() needs the argument {missing}") from None
-    config = given.pop("config", None)
-    if given:
-        raise TypeError(f"launch() got an unexpected keyword argument {next(iter(given))!r}")
-    run_launch(kernel, stream, blocks, values + min(count, 2), max(count - 2, 0), config)
+    cdef Py_ssize_t at
+    cdef PyObject* stream = values[0] if count >= 1 else NULL
+    cdef PyObject* blocks = values[1] if count >= 2 else NULL
+    config = None
+    for at, name in enumerate(<tuple>names if names != NULL else ()):
+        if <str>name == "config":
+            config = <object>values[count + at]
+        elif <str>name == "stream" and stream == NULL:
+            stream = values[count + at]
+        elif <str>name == "blocks" and blocks == NULL:
+            blocks = values[count + at]
+        else:
+            raise TypeError(f"launch() got an unexpected keyword argument {name!r}")
+    if stream == NULL or blocks == NULL:
+        raise TypeError(f"launch() needs the argument {'stream' if stream == NULL else 'blocks'!r}")
+    run_launch(
+        kernel, <object>stream, <object>blocks, values + min(count, 2), max(count - 2, 0), config
+    )
 
 
 cdef PyMethodDef LAUNCH
 add_fast_method(
     Kernel, &LAUNCH, "launch", <void*>launch_method,
     "launch($self, /, stream, blocks, *args, config=None)\n--\n\n"
-    "Queue the kernel on `stream`, to run as `blocks` blocks (1 to 65535).\n\n"
-    "Each argument is checked against the signature. `config` is a LaunchConfig."
+    """Queue the kernel. It blocks only while the stream's queue is full.
+
+Parameters
+----------
+stream : Stream
+    A stream of the kernel's device.
+blocks : int
+    How many blocks run, from 1 to 65535.
+*args
+    One for each parameter. A pointer takes a Buffer, a tensor on the device, `inline(data)`, an
+    address or None. Buffers and tensors stay alive until the kernel has run.
+config : LaunchConfig, optional
+
+Raises
+------
+TypeError, ValueError, OverflowError
+    If an argument does not fit its parameter, which the message names. Nothing is queued.
+"""
 )
 
 
 cdef Slot make_slot(Kernel kernel, object parameter) except *:
     cdef Slot slot
+    cdef Element wanted = None
     kind = parameter.type
-    dtype = None
     if isinstance(kind, str):
         kind = PointerType(declared_bfloat16()) if kind.endswith("*") else declared_bfloat16()
     if isinstance(kind, FftsType):
@@ -168,14 +206,19 @@ cdef Slot make_slot(Kernel kernel, object parameter) except *:
         check(kernel.device.native.ffts_address(&kernel._ffts_address))
     elif isinstance(kind, PointerType):
         slot.role = POINTER
-        dtype = None if kind.dtype is None or kind.dtype == np.uint8 else as_dtype(kind.dtype)
+        if kind.dtype is not None and kind.dtype != np.uint8:
+            wanted = as_element(kind.dtype)
     else:
-        dtype = kind if isinstance(kind, np.dtype) and kind.itemsize == 0 else as_dtype(kind)
-        slot.number = number_type(dtype)
+        opaque = isinstance(kind, np.dtype) and kind.itemsize == 0
+        wanted = any_element(kind) if opaque else as_element(kind)
+        slot.number = wanted.number
         slot.role = RECORD if slot.number.kind == launch.kNoNumber else NUMBER
     slot.alignment = parameter.alignment
-    slot.dtype = <PyObject*>NULL if dtype is None else <PyObject*>dtype
-    kernel._dtypes.append(dtype)
+    label = Label("{}: parameter '{}'", kernel.name, parameter.name)
+    slot.wanted, slot.label = <PyObject*>wanted, <PyObject*>label
+    slot.has_fields = wanted is not None and wanted.dtype.names is not None
+    kernel._kept.append((wanted, label))
+    kernel._accepted.append(wanted)
     return slot
 
 
@@ -187,7 +230,8 @@ cdef Kernel make_kernel(
     cdef string shown = name.encode()
     cdef string wanted = symbol.encode()
     cdef Kernel kernel = Kernel.__new__(Kernel)
-    kernel.device, kernel.name, kernel._module, kernel._dtypes = device, name, module, []
+    kernel.device, kernel.name, kernel._module = device, name, module
+    kernel._kept, kernel._accepted, kernel._positions = [], [], []
     with nogil:
         status = CKernel.find(dereference(binary), shown, wanted, mixed, &kernel.native)
     check(status)

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, NamedTuple, final
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, final
 
 import numpy as np
+
+from ascendrt._memory.dtypes import numpy_dtype
+
+if TYPE_CHECKING:
+    from ascendrt._types import DType
 
 
 @final
@@ -16,8 +21,8 @@ class PointerType:
     def __init__(self, dtype: np.dtype[Any] | None = None) -> None:
         self.dtype = dtype
 
-    def __getitem__(self, dtype: np.typing.DTypeLike) -> PointerType:
-        return PointerType(np.dtype(dtype))
+    def __getitem__(self, dtype: DType) -> PointerType:
+        return PointerType(numpy_dtype(dtype))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, PointerType) and repr(self) == repr(other)

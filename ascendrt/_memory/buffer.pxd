@@ -1,21 +1,21 @@
 from ascendrt._cpp.memory cimport CAllocator
 from ascendrt._cpp.runtime cimport Allocation
+from ascendrt._memory.dtypes cimport Element
+from ascendrt._memory.sources cimport Reader
 from ascendrt._runtime.base cimport Closable, DeviceBase
 
 
 cdef class Buffer(Closable):
-    cdef Allocation* memory  # one reference; NULL for an empty or closed buffer
+    cdef Allocation* memory  # It is one reference, or NULL for an empty or closed buffer.
     cdef char* data
     cdef readonly Py_ssize_t nbytes
-    cdef readonly object dtype
     cdef readonly DeviceBase device
-    cdef tuple _shape  # None stands for (nbytes,)
+    cdef Element element
+    cdef tuple _shape  # None stands for one axis.
     cdef bint _read_only
     # A Closable whose closing ends this buffer and its views too, or None. Its _refuse() words
     # the error.
     cdef Closable _lease
-
-    cdef Buffer _view(self, Py_ssize_t offset, Py_ssize_t nbytes, tuple shape, object dtype)
 
 
 # A uint8 buffer over part of `memory`, with a reference of its own.
@@ -37,14 +37,13 @@ cdef inline int ensure_live(Buffer buffer) except -1:
 # An uninitialised buffer of that shape and type, from the device's allocator.
 cdef Buffer allocate_array(DeviceBase device, object shape, object dtype, object stream)
 
+cdef int fill_buffer(Buffer buffer, object value, object stream) except -1
+
 # A device copy of a host array or of a device tensor.
 cdef Buffer upload(DeviceBase device, object source, object stream)
 
 cdef Buffer borrow_buffer(DeviceBase device, address, shape, dtype, owner)
 cdef object pinned_array(DeviceBase device, object shape, object dtype)
 
-# `name` starts the text of an error.
-cdef Buffer import_tensor(object source, str name)
-
-# A NumPy array over an array, a scalar, a CPU tensor or anything with the buffer protocol.
-cdef object as_host_array(object source, str name)
+# A Buffer over a tensor, for the length of one call. `name` starts the text of an error.
+cdef Buffer import_tensor(Reader reader, object tensor, object name)

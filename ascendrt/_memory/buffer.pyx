@@ -1,35 +1,43 @@
 """Device buffers, the pinned arrays that they copy with, and their exchange through DLPack."""
 
 cimport cython
-from cpython.buffer cimport (
-    PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_CheckBuffer, PyObject_GetBuffer
-)
-from cpython.number cimport PyNumber_Index
+from cpython.buffer cimport PyBuffer_FillInfo, PyObject_CheckBuffer
+from cpython.number cimport PyIndex_Check, PyNumber_AsSsize_t
+from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+from cpython.ref cimport Py_INCREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from cpython.type cimport PyType_Modified
 from cython.operator cimport dereference
-from libcpp.memory cimport shared_ptr
 
-from ascendrt._cpp.driver cimport Status, ensure_usable, kOk, kOutOfMemory
-from ascendrt._cpp.launch cimport Span, copy_memory, fill_memory
+from ascendrt._cpp.driver cimport Status, ensure_usable, in_forked_child, kOk, kOutOfMemory
+from ascendrt._cpp.launch cimport Span, copy_memory, fill_memory, is_page_locked
+from ascendrt._cpp.loans cimport try_wait_for_memory, wait_for_memory
 from ascendrt._cpp.memory cimport allocate_pinned
-from ascendrt._cpp.runtime cimport CDevice, CStream, Ref, borrow_memory, wait_for_uses
-from ascendrt._memory.dtypes cimport as_dtype, as_shape, count_bytes, element_bytes, extents_of
-from ascendrt._runtime.base cimport as_address, as_device, check, note_caller, share
+from ascendrt._cpp.numpy_layout cimport NumpyArray
+from ascendrt._cpp.runtime cimport CDevice, CStream, Ref
+from ascendrt._memory.dtypes cimport (
+    as_element, as_shape, count_bytes, dlpack_element, element_bytes, extents_of
+)
+from ascendrt._memory.sources cimport (
+    HOST, ImportedTensor, View, array_over, is_tensor, lasting_keeper, lend, open_source,
+    open_tensor, reader_of, shape_of
+)
+from ascendrt._runtime.base cimport as_address, as_device, check, note_caller
 from ascendrt._runtime.stream cimport enter_optional_stream, enter_stream, leave_stream
 
 import ctypes
 import gc
-import math
 
 import numpy as np
 
-from ascendrt._memory.dtypes import bfloat16, is_bfloat16
-
-cdef object BYTE = np.dtype(np.uint8)
+cdef Element BYTE = as_element(np.uint8)
+cdef object NDARRAY = np.ndarray
 
 
 include "dlpack.pxi"
 include "pinned.pxi"
 include "transfer.pxi"
+include "views.pxi"
 
 
 @cython.final
@@ -37,9 +45,20 @@ include "transfer.pxi"
 cdef class Buffer(Closable):
     """Dense device memory with a shape and an element type.
 
-    Its memory is reused only once the last view is gone and queued work has no more use for it.
-    A call with `stream=` is queued. One without waits for the streams that used the buffer, and
-    is complete on return.
+    Buffers come from a Device's `empty`, `zeros`, `full`, `to_device` and `alloc`, or from
+    `from_dlpack`. The memory is reused only once the last view is gone and queued work has no
+    more use for it. A call with `stream=` is queued. One without waits for the streams that used
+    the buffer, raises a fault of any of them, and is complete on return.
+
+    Indexing takes integers and then at most one slice, and gives a view: `b[1]`, `b[1, 2]`,
+    `b[1, 2:5]`. Assigning to such an index is a `fill` with a number, or else a `copy_from`.
+
+    Attributes
+    ----------
+    device : Device
+        The device whose memory this is.
+    nbytes : int
+        The size in bytes.
     """
 
     def __init__(self):
@@ -58,13 +77,6 @@ cdef class Buffer(Closable):
         if memory != NULL:
             memory.release()
 
-    cdef Buffer _view(self, Py_ssize_t offset, Py_ssize_t nbytes, tuple shape, object dtype):
-        ensure_live(self)
-        cdef Buffer view = wrap_memory(self.device, self.memory, self.data + offset, nbytes)
-        view._shape, view.dtype = shape, dtype
-        view._read_only, view._lease = self._read_only, self._lease
-        return view
-
     @property
     def ptr(self):
         """The device address. Uses of it are not tracked: see `record_stream`."""
@@ -77,53 +89,129 @@ cdef class Buffer(Closable):
 
     @property
     def shape(self):
-        return (self.nbytes,) if self._shape is None else self._shape
+        """The extent of each axis, as a tuple."""
+        return (extent_of(self, 0),) if self._shape is None else self._shape
+
+    @property
+    def ndim(self):
+        """The number of axes."""
+        return count_axes(self)
 
     @property
     def size(self):
         """The number of elements."""
-        return self.nbytes // self.dtype.itemsize
+        return self.nbytes // self.element.size
+
+    @property
+    def dtype(self):
+        """The element type, as a NumPy dtype."""
+        return self.element.dtype
+
+    @property
+    def itemsize(self):
+        """The size of one element in bytes."""
+        return self.element.size
 
     def numpy(self):
-        """A copy of the contents in a new NumPy array."""
+        """Copy the contents into a new NumPy array, after waiting for the work that uses them.
+
+        Returns
+        -------
+        numpy.ndarray
+
+        Raises
+        ------
+        KernelError
+            If a stream that used the buffer has failed.
+        """
+        cdef View view
         ensure_live(self)
-        array = np.empty(self.shape, self.dtype)
-        copy_with_host(self, array, False, None)
+        array = open_source(np.empty(self.shape, self.element.dtype), &view, "the result")
+        copy_with_host(self, array, &view, False, None)
         return array
 
+    def item(self):
+        """The only element, as a Python number. It waits as `numpy` does.
+
+        Raises
+        ------
+        ValueError
+            If the buffer does not have exactly one element.
+        """
+        if self.nbytes != self.element.size:
+            raise ValueError(f"item() needs exactly one element, and the shape is {self.shape}")
+        array = self.numpy()
+        if array.dtype.names == ("bfloat16",):  # ml_dtypes is not installed.
+            array = (array["bfloat16"].reshape(1).astype(np.uint32) << 16).view(np.float32)
+        return array.item()
+
     def copy_from(self, src, *, stream=None):
-        """Copy a host array or a device buffer, of the same type and size, into this buffer."""
-        if is_device_tensor(src):
-            copy_on_device(self, as_buffer(src, self.device, "src"), "src", stream)
-            return
-        array = as_host_array(src, "src")
-        check_match(self, array, "src")
-        copy_with_host(self, array if array.flags.c_contiguous else array.copy("C"), True, stream)
+        """Copy host or device data into this buffer. Nothing is converted.
+
+        Parameters
+        ----------
+        src : array, tensor, Buffer or bytes-like
+            It has the same element type and size. In host memory it may be strided.
+        stream : Stream, optional
+            The copy is queued there. It still blocks if `src` is pageable host memory.
+
+        Raises
+        ------
+        TypeError
+            If the element types differ.
+        ValueError
+            If the shapes differ, or the two overlap.
+        """
+        copy_with(self, src, True, "src", stream)
 
     def copy_to(self, dst, *, stream=None):
-        """Copy this buffer into a host array or a device buffer of the same type and size."""
-        if is_device_tensor(dst):
-            copy_on_device(as_buffer(dst, self.device, "dst"), self, "dst", stream)
-            return
-        if not PyObject_CheckBuffer(dst) and not hasattr(dst, "__dlpack__"):
+        """Copy this buffer into host or device memory. Nothing is converted.
+
+        Parameters
+        ----------
+        dst : array, tensor, Buffer or bytes-like
+            It has the same element type and size. In host memory it may be strided.
+        stream : Stream, optional
+            The copy is queued there. It still blocks if `dst` is pageable host memory.
+
+        Raises
+        ------
+        TypeError
+            If the element types differ.
+        ValueError
+            If the shapes differ, the two overlap, or `dst` is read-only.
+        """
+        if not PyObject_CheckBuffer(dst) and not is_tensor(reader_of(dst), dst):
             raise TypeError(f"dst must be an array or a Buffer, not {type(dst).__name__}")
-        array = as_host_array(dst, "dst")
-        if not array.flags.writeable or isinstance(dst, np.generic):
+        if not PyObject_TypeCheck(dst, <PyTypeObject*>NDARRAY) and isinstance(dst, np.generic):
             raise ValueError("dst is read-only")
-        check_match(self, array, "dst")
-        dense = array if array.flags.c_contiguous else np.empty(array.shape, array.dtype)
-        copy_with_host(self, dense, False, stream)
-        if dense is not array:
-            array[...] = dense
+        copy_with(self, dst, False, "dst", stream)
 
     def fill(self, value, *, stream=None):
-        """Set every element to `value`, which the element type must be able to hold."""
-        fill_buffer(self, element_bytes(value, self.dtype), stream)
+        """Set every element to `value`.
+
+        Parameters
+        ----------
+        value : number or NumPy scalar
+            A real number is rounded to the nearest that the element type has.
+        stream : Stream, optional
+            The fill is queued there. Without it, the call blocks.
+
+        Raises
+        ------
+        TypeError, OverflowError
+            If the element type cannot hold `value`.
+        """
+        fill_buffer(self, value, stream)
 
     def record_stream(self, stream):
-        """Count what `stream` has queued so far as a use of this buffer.
+        """Count what `stream` has queued so far as a use of this buffer. It does not block.
 
         Call it after queuing work that was given the raw address.
+
+        Parameters
+        ----------
+        stream : Stream
         """
         cdef Status status = kOk
         cdef Ref[Allocation] memory = hold_memory(self)
@@ -135,53 +223,52 @@ cdef class Buffer(Closable):
         check(status)
 
     def view(self, dtype):
-        """The same memory as another element type. The last axis takes up the difference."""
-        dtype = as_dtype(dtype)
-        shape = self.shape
-        if dtype.itemsize != self.dtype.itemsize:
-            row = (shape[-1] if shape else 1) * self.dtype.itemsize
-            if row % dtype.itemsize:
-                raise ValueError(f"the last axis has {row} bytes: no whole number of {dtype}")
-            shape = (*shape[:-1], row // dtype.itemsize)
-        if <size_t>self.data % dtype.alignment:
-            raise ValueError(f"the address {<size_t>self.data:#x} is not aligned for {dtype}")
-        return self._view(0, self.nbytes, shape, dtype)
+        """The same memory as another element type. The last axis takes up the difference.
 
-    def reshape(self, shape):
-        """The same memory in another shape. One extent may be -1."""
-        extents = list(extents_of(shape))
-        if extents.count(-1) == 1:
-            unknown = extents.index(-1)
-            extents[unknown] = 1
-            extents[unknown] = self.size // (math.prod(as_shape(extents)) or 1)
-        wanted = as_shape(extents)
-        if count_bytes(wanted, self.dtype) != self.nbytes:
-            raise ValueError(f"cannot reshape {self.shape} into {shape}")
-        return self._view(0, self.nbytes, wanted, self.dtype)
+        Parameters
+        ----------
+        dtype : NumPy or PyTorch dtype
+
+        Raises
+        ------
+        ValueError
+            If the last axis holds no whole number of the type, or is not aligned for it.
+        """
+        return retype_buffer(self, as_element(dtype))
+
+    def reshape(self, shape, *more):
+        """The same memory in another shape, given as `reshape((2, 3))` or `reshape(2, 3)`.
+
+        Parameters
+        ----------
+        shape : int or sequence of int
+            One extent may be -1, which stands for whatever is left.
+        *more : int
+            The extents after the first, if `shape` is an int.
+
+        Raises
+        ------
+        ValueError
+            If the number of elements would change.
+        """
+        return reshape_buffer(self, (shape,) + more if more else shape)
 
     def __bool__(self):
         return self.nbytes != 0
 
     def __len__(self):
-        if not self.shape:
+        if count_axes(self) == 0:
             raise TypeError("a buffer with no axes has no length")
-        return self.shape[0]
+        return extent_of(self, 0)
 
     def __getitem__(self, key):
-        """A view of part of the first axis."""
-        rows, rest = range(len(self)), self.shape[1:]
-        row_bytes = count_bytes(rest, self.dtype)
-        if isinstance(key, slice):
-            if key.step is not None and key.step != 1:
-                raise ValueError(f"a buffer is dense, so the step must be 1, not {key.step}")
-            rows = rows[key]
-            shape = (len(rows), *rest)
-            return self._view(rows.start * row_bytes, len(rows) * row_bytes, shape, self.dtype)
-        if isinstance(key, bool) or not hasattr(key, "__index__"):
-            raise TypeError(f"only the first axis is indexed, by an int or a slice, not {key!r}")
-        if not -len(rows) <= PyNumber_Index(key) < len(rows):
-            raise IndexError(f"index {key} is out of range for shape {self.shape}")
-        return self._view(rows[key] * row_bytes, row_bytes, rest, self.dtype)
+        return select(self, key)
+
+    def __setitem__(self, key, value):
+        assign(select(self, key), value)
+
+    def __delitem__(self, key):
+        raise TypeError("the elements of a Buffer cannot be deleted")
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("a Buffer is device memory: numpy() makes a host copy")
@@ -191,18 +278,18 @@ cdef class Buffer(Closable):
         return (EXTENSION_DEVICE, self.device.index)
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
-        """Export the memory. Waits for the work that uses it, unless `stream` is -1."""
+        """Export the memory. It waits for the work that uses it, unless `stream` is -1."""
+        cdef bint versioned = max_version is not None and max_version[0] >= 1
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
             if tuple(dl_device) != (CPU_DEVICE, 0) or copy is False:
                 raise BufferError(f"cannot export to device {dl_device} with copy={copy}")
-            options = {} if max_version is None else {"max_version": max_version}
-            return self.numpy().__dlpack__(**options)
-        versioned = max_version is not None and max_version[0] >= 1
+            return export_host_copy(self, versioned)
         if copy:
-            return export_tensor(upload(self.device, self, None), versioned, COPIED_FLAG)
+            copied = upload(self.device, self, None)
+            return to_capsule(make_export(copied, versioned, COPIED_FLAG), versioned)
         if not isinstance(stream, int) or stream != -1:
             wait_for_buffer(self)
-        return export_tensor(self, versioned, READ_ONLY_FLAG if self._read_only else 0)
+        return to_capsule(make_export(self, versioned, 0), versioned)
 
     def __repr__(self):
         if self._closed:
@@ -237,16 +324,20 @@ cdef extern from *:
 
 
 use_spare_buffers(Buffer)
+(<dict>(<PyTypeObject*>Buffer).tp_dict)["__dlpack_c_exchange_api__"] = PyCapsule_New(
+    &TABLE, "dlpack_exchange_api", NULL
+)
+PyType_Modified(Buffer)
 
 
-cdef inline Buffer blank_buffer(DeviceBase device, Py_ssize_t nbytes):
+cdef inline Buffer blank_buffer(DeviceBase device, Py_ssize_t nbytes, Element element):
     cdef Buffer buffer = Buffer.__new__(Buffer)
-    buffer.device, buffer.nbytes, buffer.dtype = device, nbytes, BYTE
+    buffer.device, buffer.nbytes, buffer.element = device, nbytes, element
     return buffer
 
 
 cdef Buffer wrap_memory(DeviceBase device, Allocation* memory, char* data, Py_ssize_t nbytes):
-    cdef Buffer buffer = blank_buffer(device, nbytes)
+    cdef Buffer buffer = blank_buffer(device, nbytes, BYTE)
     if memory != NULL:
         memory.retain()
     buffer.memory, buffer.data = memory, data
@@ -255,7 +346,7 @@ cdef Buffer wrap_memory(DeviceBase device, Allocation* memory, char* data, Py_ss
 
 cdef Buffer allocate(CAllocator* allocator, DeviceBase device, Py_ssize_t nbytes, object stream):
     cdef Status status = kOk
-    cdef Buffer buffer = blank_buffer(device, nbytes)
+    cdef Buffer buffer = blank_buffer(device, nbytes, BYTE)
     note_caller()
     cdef CStream* target = enter_optional_stream(stream, device)
     if nbytes == 0:
@@ -278,40 +369,25 @@ cdef Buffer allocate(CAllocator* allocator, DeviceBase device, Py_ssize_t nbytes
 
 cdef Buffer allocate_array(DeviceBase device, object shape, object dtype, object stream):
     cdef tuple extents = as_shape(shape)
-    dtype = as_dtype(dtype)
+    cdef Element element = as_element(dtype)
     cdef Buffer buffer = allocate(
-        device.native_allocator, device, count_bytes(extents, dtype), stream
+        device.native_allocator, device, count_bytes(extents, element), stream
     )
-    buffer._shape, buffer.dtype = extents, dtype
-    return buffer
-
-
-cdef Buffer upload(DeviceBase device, object source, object stream):
-    if is_device_tensor(source):
-        source = as_buffer(source, device, "array")
-    else:
-        source = as_host_array(source, "array")
-    cdef Buffer buffer = allocate_array(device, source.shape, source.dtype, stream)
-    buffer.copy_from(source, stream=stream)
-    return buffer
-
-
-cdef Buffer wrap_foreign(
-    DeviceBase device, size_t address, tuple shape, object dtype, shared_ptr[void] owner
-):
-    cdef Py_ssize_t nbytes = count_bytes(shape, dtype)
-    if nbytes != 0 and (address == 0 or address + nbytes < address):
-        raise ValueError(f"{nbytes} bytes cannot be at address {address:#x}")
-    cdef Buffer buffer = blank_buffer(device, nbytes)
-    buffer.data, buffer._shape, buffer.dtype = <char*>address, shape, dtype
-    with nogil:
-        buffer.memory = borrow_memory(buffer.data, nbytes, owner)
+    buffer._shape, buffer.element = extents, element
     return buffer
 
 
 cdef Buffer borrow_buffer(
     DeviceBase device, object address, object shape, object dtype, object owner
 ):
-    return wrap_foreign(
-        device, as_address(address, "ptr"), as_shape(shape), as_dtype(dtype), share(owner)
-    )
+    cdef View view
+    cdef size_t start = as_address(address, "ptr")
+    cdef tuple extents = as_shape(shape)
+    cdef Element element = as_element(dtype)
+    view.data, view.nbytes = <char*>start, count_bytes(extents, element)
+    if view.nbytes != 0 and (start == 0 or start + view.nbytes < start):
+        raise ValueError(f"{view.nbytes} bytes cannot be at address {start:#x}")
+    cdef Buffer buffer = blank_buffer(device, view.nbytes, element)
+    # In a tuple, an owner that happens to be a capsule is not consumed.
+    buffer.data, buffer._shape, buffer.memory = view.data, extents, lend((owner,), &view)
+    return buffer

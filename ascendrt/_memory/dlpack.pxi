@@ -1,67 +1,23 @@
-from cpython.pycapsule cimport (
-    PyCapsule_CheckExact, PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New, PyCapsule_SetName
-)
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.stdlib cimport calloc, free
+# Buffers to and from DLPack. Other libraries' tensors are read in tensors.pxi.
 
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer, PyCapsule_New
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport free, malloc
+
+from ascendrt._cpp.dlpack cimport (
+    ASCEND_DEVICE, COPIED_FLAG, CPU_DEVICE, EXTENSION_DEVICE, READ_ONLY_FLAG, ExchangeTable,
+    ManagedTensor, SetError, Tensor, VersionedTensor
+)
 from ascendrt._runtime.base cimport enter_python, leave_python
 
 
-cdef enum:
-    CPU_DEVICE = 1
-    EXTENSION_DEVICE = 12  # what torch_npu uses
-    ASCEND_DEVICE = 21
-    READ_ONLY_FLAG = 1
-    COPIED_FLAG = 2
-    BFLOAT_CODE = 4
-
-cdef dict TYPE_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
-cdef dict TYPE_KINDS = {code: kind for kind, code in TYPE_CODES.items()}
-
-cdef struct Tensor:
-    void* data
-    int32_t device_type
-    int32_t device_index
-    int32_t ndim
-    uint8_t type_code
-    uint8_t bits
-    uint16_t lanes
-    int64_t* shape
-    int64_t* strides
-    uint64_t byte_offset
-
-cdef struct ManagedTensor:
-    Tensor tensor
-    void* manager
-    void (*deleter)(ManagedTensor*) noexcept nogil
-
-cdef struct VersionedTensor:
-    uint32_t major
-    uint32_t minor
-    void* manager
-    void (*deleter)(VersionedTensor*) noexcept nogil
-    uint64_t flags
-    Tensor tensor
-
-# One block, with the shape and the strides after it.
+# It is one block, with the shape and the strides after it.
 cdef union Export:
     ManagedTensor plain
     VersionedTensor versioned
 
-
-@cython.final
-@cython.internal
-cdef class ImportedTensor:
-    """Calls the producer's deleter, once, when the core is done with the memory."""
-
-    cdef ManagedTensor* plain
-    cdef VersionedTensor* versioned
-
-    def __dealloc__(self):
-        if self.plain != NULL and self.plain.deleter != NULL:
-            self.plain.deleter(self.plain)
-        if self.versioned != NULL and self.versioned.deleter != NULL:
-            self.versioned.deleter(self.versioned)
+cdef const char* PLAIN_NAME = "dltensor"
+cdef const char* VERSIONED_NAME = "dltensor_versioned"
 
 
 cdef void end_export(void* export, void* memory) noexcept nogil:
@@ -80,125 +36,184 @@ cdef void delete_versioned(VersionedTensor* managed) noexcept nogil:
 
 
 cdef void drop_unconsumed(object capsule) noexcept:
-    if PyCapsule_IsValid(capsule, "dltensor"):
-        delete_plain(<ManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor"))
-    elif PyCapsule_IsValid(capsule, "dltensor_versioned"):
-        delete_versioned(<VersionedTensor*>PyCapsule_GetPointer(capsule, "dltensor_versioned"))
+    cdef const char* name = PyCapsule_GetName(capsule)
+    if name == NULL or name[0] != c"d":  # A consumer has put "used_" in front.
+        return
+    cdef Export* export = <Export*>PyCapsule_GetPointer(capsule, name)
+    cdef void* memory = export.plain.manager if name[8] == 0 else export.versioned.manager
+    free(export)
+    if memory != NULL:
+        (<Allocation*>memory).release()
 
 
-cdef object export_tensor(Buffer buffer, bint versioned, uint64_t flags):
-    code = BFLOAT_CODE if is_bfloat16(buffer.dtype) else TYPE_CODES.get(buffer.dtype.kind)
-    if code is None or buffer.dtype.char in "gG":
+cdef Export* make_export(Buffer buffer, bint versioned, uint64_t flags) except NULL:
+    cdef int axis, ndim = count_axes(buffer)
+    cdef int64_t stride = 1
+    if buffer.element.dlpack_code < 0:
         raise BufferError(f"DLPack has no type for {buffer.dtype}")
-    if flags & READ_ONLY_FLAG and not versioned:
-        raise BufferError("a read-only tensor needs max_version=(1, 0)")
-    cdef tuple shape = buffer.shape
-    cdef int ndim = len(shape)
-    cdef Ref[Allocation] memory = hold_memory(buffer)
-    cdef Export* export = <Export*>calloc(1, sizeof(Export) + 2 * ndim * sizeof(int64_t))
+    if buffer._read_only and not flags & COPIED_FLAG:
+        if not versioned:
+            raise BufferError("a read-only tensor needs max_version=(1, 0)")
+        flags |= READ_ONLY_FLAG
+    ensure_live(buffer)
+    cdef Export* export = <Export*>malloc(sizeof(Export) + 2 * ndim * sizeof(int64_t))
     if export == NULL:
         raise MemoryError
     cdef Tensor* tensor = &export.versioned.tensor if versioned else &export.plain.tensor
-    tensor.data = buffer.data  # torch_npu ignores byte_offset
+    tensor.data, tensor.byte_offset = buffer.data, 0  # torch_npu ignores byte_offset.
     tensor.device_type, tensor.device_index = EXTENSION_DEVICE, buffer.device.index
-    tensor.type_code, tensor.bits, tensor.lanes = code, 8 * buffer.dtype.itemsize, 1
-    tensor.ndim, tensor.shape = ndim, <int64_t*>(export + 1)
+    tensor.type_code, tensor.bits = buffer.element.dlpack_code, 8 * buffer.element.size
+    tensor.lanes, tensor.ndim, tensor.shape = 1, ndim, <int64_t*>(export + 1)
     tensor.strides = tensor.shape + ndim
-    for axis in range(ndim):
-        tensor.shape[axis], tensor.strides[axis] = shape[axis], math.prod(shape[axis + 1:])
+    for axis in range(ndim - 1, -1, -1):
+        tensor.shape[axis], tensor.strides[axis] = extent_of(buffer, axis), stride
+        stride *= tensor.shape[axis]
+    if buffer.memory != NULL:
+        buffer.memory.retain()
     if versioned:
-        export.versioned.major, export.versioned.flags = 1, flags
-        export.versioned.manager, export.versioned.deleter = memory.detach(), delete_versioned
-        return PyCapsule_New(export, "dltensor_versioned", drop_unconsumed)
-    export.plain.manager, export.plain.deleter = memory.detach(), delete_plain
-    return PyCapsule_New(export, "dltensor", drop_unconsumed)
-
-
-cdef bint is_device_tensor(object source) except -1:
-    if isinstance(source, np.ndarray):
-        return False
-    if isinstance(source, Buffer) or PyCapsule_CheckExact(source):
-        return True
-    if hasattr(source, "__dlpack_device__"):
-        return source.__dlpack_device__()[0] != CPU_DEVICE
-    return hasattr(source, "__dlpack__")
-
-
-cdef object tensor_dtype(const Tensor* tensor, str name):
-    if tensor.lanes == 1 and tensor.type_code == BFLOAT_CODE and tensor.bits == 16:
-        return bfloat16()
-    spelling = f"{TYPE_KINDS.get(tensor.type_code)}{tensor.bits / 8:g}"
-    if tensor.lanes != 1 or spelling not in "b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 c8 c16".split():
-        raise TypeError(
-            f"{name} has a DLPack type that is not supported: code {tensor.type_code}, "
-            f"{tensor.bits} bits, {tensor.lanes} lanes"
-        )
-    return np.dtype(spelling)
-
-
-cdef tuple dense_shape(const Tensor* tensor, str name):
-    cdef tuple shape = as_shape([tensor.shape[axis] for axis in range(tensor.ndim)])
-    if tensor.strides == NULL or 0 in shape:
-        return shape
-    strides = tuple([tensor.strides[axis] for axis in range(tensor.ndim)])
-    for axis in range(tensor.ndim):
-        if shape[axis] != 1 and strides[axis] != math.prod(shape[axis + 1:]):
-            raise ValueError(f"{name} is not dense: shape {shape} has strides {strides}")
-    return shape
-
-
-cdef object capsule_of(object source, str name):
-    if PyCapsule_CheckExact(source):
-        return source
-    if not hasattr(source, "__dlpack__"):
-        raise TypeError(f"{name} must be a DLPack tensor, not {type(source).__name__}")
-    if not is_device_tensor(source):
-        raise TypeError(f"{name} is host memory, and device memory is needed: see to_device")
-    try:
-        return source.__dlpack__(max_version=(1, 0))
-    except TypeError:  # a producer from before versions
-        return source.__dlpack__()
-
-
-# A refused capsule is left unconsumed, so that its own destructor calls the deleter.
-cdef Buffer import_tensor(object source, str name):
-    cdef ManagedTensor* plain = NULL
-    cdef VersionedTensor* versioned = NULL
-    capsule = capsule_of(source, name)
-    if PyCapsule_IsValid(capsule, "dltensor"):
-        plain = <ManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor")
-    elif PyCapsule_IsValid(capsule, "dltensor_versioned"):
-        versioned = <VersionedTensor*>PyCapsule_GetPointer(capsule, "dltensor_versioned")
-        if versioned.major != 1:
-            raise ValueError(f"{name} is of DLPack version {versioned.major}, and we take 1")
+        export.versioned.major, export.versioned.minor, export.versioned.flags = 1, 3, flags
+        export.versioned.manager, export.versioned.deleter = buffer.memory, delete_versioned
     else:
-        raise ValueError(f"{name} is a capsule that has been consumed, or is not DLPack's")
-    cdef const Tensor* tensor = &plain.tensor if plain != NULL else &versioned.tensor
-    if tensor.device_type == CPU_DEVICE:
-        raise TypeError(f"{name} is host memory, and device memory is needed: see to_device")
-    if tensor.device_type != EXTENSION_DEVICE and tensor.device_type != ASCEND_DEVICE:
-        raise ValueError(
-            f"{name} is on DLPack device type {tensor.device_type}, and an NPU is 12 or 21"
-        )
-    cdef ImportedTensor owner = ImportedTensor()
-    cdef Buffer buffer = wrap_foreign(
-        as_device(tensor.device_index), <size_t>tensor.data + tensor.byte_offset,
-        dense_shape(tensor, name), tensor_dtype(tensor, name), share(owner)
-    )
-    # Looked at again: the GIL was released, and another thread may have taken the capsule.
-    if PyCapsule_IsValid(capsule, "dltensor"):
-        PyCapsule_SetName(capsule, "used_dltensor")
-    elif PyCapsule_IsValid(capsule, "dltensor_versioned"):
-        PyCapsule_SetName(capsule, "used_dltensor_versioned")
-        buffer._read_only = versioned.flags & READ_ONLY_FLAG
-    else:
-        raise ValueError(f"{name} is a capsule that has been consumed")
-    owner.plain, owner.versioned = plain, versioned
+        export.plain.manager, export.plain.deleter = buffer.memory, delete_plain
+    return export
+
+
+cdef inline object to_capsule(Export* export, bint versioned):
+    return PyCapsule_New(export, VERSIONED_NAME if versioned else PLAIN_NAME, drop_unconsumed)
+
+
+# NumPy's own export would refuse bfloat16 and the 8-bit floats.
+cdef object export_host_copy(Buffer buffer, bint versioned):
+    cdef View view
+    array = open_source(buffer.numpy(), &view, "the copy")
+    cdef Buffer copy = wrap_view(buffer.device, array, &view)
+    cdef Export* export = make_export(copy, versioned, COPIED_FLAG)
+    cdef Tensor* tensor = &export.versioned.tensor if versioned else &export.plain.tensor
+    tensor.device_type, tensor.device_index = CPU_DEVICE, 0
+    return to_capsule(export, versioned)
+
+
+cdef Buffer wrap_view(DeviceBase device, object keeper, const View* view):
+    cdef Buffer buffer = blank_buffer(device, view.nbytes, <Element>view.element)
+    buffer.data, buffer._read_only = view.data, view.read_only
+    buffer._shape = None if view.ndim == 1 else shape_of(view)
+    buffer.memory = lend(keeper, view)
     return buffer
 
 
+cdef list devices_by_index = []
+
+
+cdef DeviceBase device_at(int index):
+    if index >= len(devices_by_index) or devices_by_index[index] is None:
+        device = as_device(index)
+        devices_by_index.extend([None] * (index + 1 - len(devices_by_index)))
+        devices_by_index[index] = device
+    if in_forked_child():
+        check(ensure_usable())
+    return <DeviceBase>devices_by_index[index]
+
+
+cdef Buffer import_view(object keeper, const View* view):
+    cdef Buffer buffer = wrap_view(None, keeper, view)
+    buffer.device = device_at(view.device)
+    return buffer
+
+
+cdef Buffer import_tensor(Reader reader, object tensor, object name):
+    cdef View view
+    return import_view(open_tensor(reader, tensor, &view, name), &view)
+
+
 def from_dlpack(obj):
-    """A Buffer over the memory of an NPU tensor or DLPack capsule, which it keeps alive."""
-    if isinstance(obj, Buffer):
-        return obj.view(obj.dtype)
-    return import_tensor(obj, "obj")
+    """A Buffer over the memory of a tensor on an NPU. Nothing is copied, and it does not block.
+
+    Parameters
+    ----------
+    obj : tensor, DLPack capsule or Buffer
+        The memory stays valid until the Buffer, its views and queued work are done with it.
+
+    Returns
+    -------
+    Buffer
+
+    Raises
+    ------
+    TypeError
+        If `obj` is no tensor, is in host memory, or has an element type that is not supported.
+    ValueError
+        If it is not dense, is on another kind of device, or is a consumed capsule.
+    """
+    cdef View view
+    cdef Buffer buffer
+    if type(obj) is Buffer:
+        buffer = <Buffer>obj
+        return make_view(buffer, 0, buffer.nbytes, buffer._shape, buffer.element)
+    cdef Reader reader = reader_of(obj)
+    if not is_tensor(reader, obj):
+        if hasattr(obj, "__dlpack__"):
+            raise TypeError("obj is host memory, and device memory is needed: see to_device")
+        raise TypeError(f"obj must be a DLPack tensor, not {type(obj).__name__}")
+    keeper = open_tensor(reader, obj, &view, "obj")
+    return import_view(lasting_keeper(reader, obj, keeper), &view)
+
+
+# The functions of Buffer's C exchange table.
+
+# DLPack leaves ordering to the producer's current stream, and we have none. So this export waits
+# for queued work as `__dlpack__` does, which keeps consumers right whichever of the two they use.
+cdef int table_export(object source, VersionedTensor** out) except -1:
+    cdef Buffer buffer = <Buffer?>source
+    wait_for_buffer(buffer)
+    out[0] = &make_export(buffer, True, 0).versioned
+    return 0
+
+
+cdef int table_import(VersionedTensor* managed, PyObject** out) except -1:
+    buffer = from_dlpack(PyCapsule_New(managed, VERSIONED_NAME, drop_foreign))
+    Py_INCREF(buffer)
+    out[0] = <PyObject*>buffer
+    return 0
+
+
+cdef void drop_foreign(object capsule) noexcept:
+    cdef ImportedTensor owner
+    if PyCapsule_GetName(capsule) == VERSIONED_NAME:
+        owner = ImportedTensor.__new__(ImportedTensor)
+        owner.versioned = <VersionedTensor*>PyCapsule_GetPointer(capsule, VERSIONED_NAME)
+
+
+cdef int allocate_with_gil(
+    Tensor* wanted, VersionedTensor** out, void* context, SetError set_error
+) noexcept with gil:
+    cdef PyObject* element
+    try:
+        if wanted.device_type != EXTENSION_DEVICE and wanted.device_type != ASCEND_DEVICE:
+            raise ValueError(f"a Buffer cannot be on DLPack device type {wanted.device_type}")
+        element = dlpack_element(wanted.type_code, wanted.bits)
+        if element == NULL or wanted.lanes != 1:
+            raise TypeError(f"a Buffer has no DLPack type {wanted.type_code} of {wanted.bits} bits")
+        shape = [wanted.shape[axis] for axis in range(wanted.ndim)]
+        device = as_device(wanted.device_index)
+        return table_export(allocate_array(device, shape, (<Element>element).dtype, None), out)
+    except Exception as error:
+        kind, message = type(error).__name__.encode(), str(error).encode()
+        set_error(context, kind, message)
+        return -1
+
+
+cdef int table_allocate(
+    Tensor* wanted, VersionedTensor** out, void* context, SetError set_error
+) noexcept nogil:
+    return allocate_with_gil(wanted, out, context, set_error)
+
+
+cdef int table_stream(int32_t device_type, int32_t device_index, void** out) except -1:
+    out[0] = NULL
+    return 0
+
+
+cdef ExchangeTable TABLE
+TABLE.major, TABLE.minor = 1, 3
+TABLE.allocate, TABLE.current_stream = table_allocate, table_stream
+TABLE.export_managed, TABLE.import_managed = table_export, table_import

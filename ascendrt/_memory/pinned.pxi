@@ -18,18 +18,25 @@ cdef class PinnedMemory:
 cdef object pinned_array(DeviceBase device, object shape, object dtype):
     cdef Status status
     cdef tuple extents = as_shape(shape)
-    dtype = as_dtype(dtype)
-    cdef Py_ssize_t nbytes = count_bytes(extents, dtype)
+    cdef Element element = as_element(dtype)
+    cdef Py_ssize_t nbytes = count_bytes(extents, element)
     cdef PinnedMemory pinned = PinnedMemory()
     note_caller()
     with nogil:
         status = allocate_pinned(dereference(device.native), nbytes or 1, &pinned.memory)
     check(status)
-    return np.ndarray(extents, dtype, buffer=pinned)
+    return np.ndarray(extents, element.dtype, buffer=pinned)
 
 
-# NULL for any other memory, which is then treated as pageable.
+# This is NULL for memory that does not come from Device.pinned, or not by way of NumPy.
 cdef Allocation* pinned_memory_of(object array) except? NULL:
-    while isinstance(array, (np.ndarray, memoryview)):
-        array = array.obj if isinstance(array, memoryview) else array.base
-    return (<PinnedMemory>array).memory if isinstance(array, PinnedMemory) else NULL
+    while type(array) is not PinnedMemory:
+        if PyObject_TypeCheck(array, <PyTypeObject*>NDARRAY):
+            if (<NumpyArray*><PyObject*>array).base == NULL:
+                return NULL
+            array = <object>(<NumpyArray*><PyObject*>array).base
+        elif isinstance(array, memoryview):
+            array = array.obj
+        else:
+            return NULL
+    return (<PinnedMemory>array).memory

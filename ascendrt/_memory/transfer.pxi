@@ -1,11 +1,13 @@
+# Copies and fills.
+
 # A reference of the caller's own, which a close() on another thread leaves alone.
-cdef Ref[Allocation] hold_memory(Buffer buffer) except *:
+cdef inline Ref[Allocation] hold_memory(Buffer buffer) except *:
     ensure_live(buffer)
     note_caller()
     return Ref[Allocation](buffer.memory)
 
 
-cdef Span device_span(Buffer buffer, bint writing) except *:
+cdef inline Span device_span(Buffer buffer, bint writing) except *:
     cdef Span span
     if writing and buffer._read_only:
         raise ValueError("the destination is a read-only tensor")
@@ -13,49 +15,20 @@ cdef Span device_span(Buffer buffer, bint writing) except *:
     return span
 
 
-cdef object as_host_array(object source, str name):
-    if isinstance(source, (np.ndarray, np.generic, list, tuple, int, float)):
-        array = np.asarray(source)
-    elif isinstance(source, (ctypes.Structure, ctypes.Union)):
-        array = np.frombuffer(source, BYTE)
-    elif PyObject_CheckBuffer(source):
-        array = np.asarray(memoryview(source))
-        if array.dtype == "S1":  # C's char, as in a ctypes string buffer
-            array = array.view(BYTE)
-    elif hasattr(source, "__dlpack__"):
-        if is_device_tensor(source):
-            raise TypeError(f"{name} is device memory, and host memory is needed")
-        array = np.from_dlpack(source)
-    elif hasattr(source, "__array__"):
-        array = np.asarray(source)
-    else:
-        raise TypeError(f"{name} must be an array, not {type(source).__name__}")
-    if array.dtype.hasobject:
-        raise TypeError(f"{name} holds Python objects, which device memory cannot")
-    return array
-
-
-cdef Buffer as_buffer(object tensor, DeviceBase device, str name):
-    cdef Buffer buffer = tensor if isinstance(tensor, Buffer) else import_tensor(tensor, name)
-    if buffer.device is not device:
-        raise ValueError(
-            f"{name} is on device {buffer.device.index}, and this call is on device "
-            f"{device.index}: copy through the host"
-        )
-    return buffer
-
-
 # One axis of uint8 is raw bytes, which go with any type; one axis of the same type goes with any
-# shape.
-cdef int check_match(Buffer buffer, object other, str name) except -1:
+# shape. `shape` may be None for one axis.
+cdef int check_match(
+    Buffer buffer, Element element, tuple shape, Py_ssize_t nbytes, str name
+) except -1:
     ensure_live(buffer)
-    mine, theirs = buffer.shape, other.shape
-    raw = (len(mine) == 1 and buffer.dtype == BYTE) or (len(theirs) == 1 and other.dtype == BYTE)
-    if buffer.dtype != other.dtype and not raw:
-        raise TypeError(f"{name} and the buffer differ in type: {other.dtype} and {buffer.dtype}")
-    if buffer.nbytes != other.nbytes or (mine != theirs and len(mine) > 1 and len(theirs) > 1):
+    cdef Py_ssize_t my_axes = count_axes(buffer), their_axes = 1 if shape is None else len(shape)
+    cdef bint raw = my_axes == 1 and buffer.element.is_byte or their_axes == 1 and element.is_byte
+    if element is not buffer.element and not raw and element.dtype != buffer.element.dtype:
+        raise TypeError(f"{name} and the buffer differ in type: {element.dtype} and {buffer.dtype}")
+    if buffer.nbytes != nbytes or (my_axes > 1 and their_axes > 1 and buffer._shape != shape):
+        theirs = (nbytes // (element.size or 1),) if shape is None else shape
         raise ValueError(
-            f"{name} and the buffer differ in shape: {theirs} ({other.nbytes} bytes) and {mine} "
+            f"{name} and the buffer differ in shape: {theirs} ({nbytes} bytes) and {buffer.shape} "
             f"({buffer.nbytes} bytes)"
         )
     return 0
@@ -71,34 +44,87 @@ cdef int run_copy(Buffer buffer, Span to, Span source, object stream) except -1:
     return check(status)
 
 
-cdef int copy_on_device(Buffer to, Buffer source, str other_name, object stream) except -1:
-    if other_name == "src":
-        check_match(to, source, other_name)
-    else:
-        check_match(source, to, other_name)
-    cdef Ref[Allocation] _to_held = hold_memory(to)
-    cdef Ref[Allocation] _source_held = hold_memory(source)
-    return run_copy(to, device_span(to, True), device_span(source, False), stream)
-
-
-# `array` is dense, and has the buffer's size.
-cdef int copy_with_host(Buffer buffer, object array, bint to_device, object stream) except -1:
-    cdef Py_buffer exported
-    cdef Span host
+# In these functions `inward` says that `buffer` is the destination.
+cdef int copy_on_device(
+    Buffer buffer, Buffer other, bint inward, str name, object stream
+) except -1:
+    if other.device is not buffer.device:
+        raise ValueError(
+            f"{name} is on device {other.device.index}, and this call is on device "
+            f"{buffer.device.index}: copy through the host"
+        )
+    check_match(buffer, other.element, other._shape, other.nbytes, name)
     cdef Ref[Allocation] _held = hold_memory(buffer)
-    cdef Span device = device_span(buffer, to_device)
-    PyObject_GetBuffer(array, &exported, PyBUF_SIMPLE)
-    try:
-        host.data, host.resource = <char*>exported.buf, pinned_memory_of(array)
-        if to_device:
-            return run_copy(buffer, device, host, stream)
-        return run_copy(buffer, host, device, stream)
-    finally:
-        PyBuffer_Release(&exported)
+    cdef Ref[Allocation] _other_held = hold_memory(other)
+    cdef Span mine = device_span(buffer, inward)
+    cdef Span theirs = device_span(other, not inward)
+    return run_copy(buffer, mine if inward else theirs, theirs if inward else mine, stream)
 
 
-cdef int fill_buffer(Buffer buffer, bytes element, object stream) except -1:
+# `view` is dense, and has the buffer's size.
+cdef int copy_with_host(
+    Buffer buffer, object keeper, const View* view, bint inward, object stream
+) except -1:
+    cdef Span host
+    cdef Ref[Allocation] loan
+    cdef Ref[Allocation] _held = hold_memory(buffer)
+    cdef Span device = device_span(buffer, inward)
+    host.data, host.resource = view.data, pinned_memory_of(keeper)
+    if host.resource == NULL and stream is not None:
+        if is_page_locked(dereference(buffer.device.native), view.data, view.nbytes):
+            loan = Ref[Allocation].adopt(lend(keeper, view))
+            host.resource = loan.get()
+    return run_copy(buffer, device if inward else host, host if inward else device, stream)
+
+
+cdef int copy_with_view(
+    Buffer buffer, object keeper, View* view, bint inward, str name, object stream
+) except -1:
+    if view.device != HOST:
+        return copy_on_device(buffer, import_view(keeper, view), inward, name, stream)
+    if view.read_only and not inward:
+        raise ValueError(f"{name} is read-only")
+    cdef Element element = <Element>view.element
+    if view.dense:
+        check_match(buffer, element, None if view.ndim == 1 else shape_of(view), view.nbytes, name)
+        return copy_with_host(buffer, keeper, view, inward, stream)
+    strided = array_over(keeper, view)
+    dense = strided.copy("C") if inward else np.empty(strided.shape, strided.dtype)
+    copy_with_view(buffer, open_source(dense, view, name), view, inward, name, stream)
+    if not inward:
+        strided[...] = dense
+    return 0
+
+
+cdef int copy_with(Buffer buffer, object other, bint inward, str name, object stream) except -1:
+    cdef View view
+    if type(other) is Buffer:
+        return copy_on_device(buffer, <Buffer>other, inward, name, stream)
+    return copy_with_view(buffer, open_source(other, &view, name), &view, inward, name, stream)
+
+
+cdef Buffer upload(DeviceBase device, object source, object stream):
+    cdef View view
+    cdef Buffer buffer
+    if type(source) is not Buffer:
+        keeper = open_source(source, &view, "array")
+        if view.device != HOST:
+            source = import_view(keeper, &view)
+        else:
+            if not view.dense:
+                keeper = open_source(array_over(keeper, &view).copy("C"), &view, "array")
+            dtype = (<Element>view.element).dtype
+            buffer = allocate_array(device, shape_of(&view), dtype, stream)
+            copy_with_host(buffer, keeper, &view, True, stream)
+            return buffer
+    buffer = allocate_array(device, source.shape, (<Buffer>source).element.dtype, stream)
+    copy_on_device(buffer, <Buffer>source, True, "array", stream)
+    return buffer
+
+
+cdef int fill_buffer(Buffer buffer, object value, object stream) except -1:
     cdef Status status
+    cdef bytes element = element_bytes(value, buffer.element)
     cdef const char* bits = element
     cdef size_t element_size = len(element)
     cdef Ref[Allocation] _held = hold_memory(buffer)
@@ -111,10 +137,25 @@ cdef int fill_buffer(Buffer buffer, bytes element, object stream) except -1:
     return check(status)
 
 
+cdef int assign(Buffer buffer, object value) except -1:
+    """A number goes to every element, and each number of a list is checked as `fill` checks it."""
+    if isinstance(value, (int, float, complex, np.generic)):
+        return fill_buffer(buffer, value, None)
+    if isinstance(value, (list, tuple)):
+        given = np.array(value, object)
+        data = b"".join([element_bytes(number, buffer.element) for number in given.flat])
+        value = np.frombuffer(data, buffer.dtype).reshape(given.shape)
+    elif isinstance(value, np.ndarray) and value.ndim == 0:
+        return fill_buffer(buffer, value, None)
+    return copy_with(buffer, value, True, "value", None)
+
+
 cdef int wait_for_buffer(Buffer buffer) except -1:
-    cdef Status status = kOk
+    cdef Status status
+    ensure_live(buffer)
+    if buffer.memory == NULL or try_wait_for_memory(dereference(buffer.memory)):
+        return 0
     cdef Ref[Allocation] memory = hold_memory(buffer)
-    if memory.get() != NULL:
-        with nogil:
-            status = wait_for_uses(dereference(memory.get()))
+    with nogil:
+        status = wait_for_memory(memory.get(), buffer.data, buffer.nbytes)
     return check(status)

@@ -10,7 +10,8 @@ from ascendrt._cpp.ops cimport (
     argument_buffer_size, kKernelMode
 )
 from ascendrt._cpp.runtime cimport Allocation, CStream, Ref, wait_for_uses
-from ascendrt._memory.buffer cimport as_host_array, wrap_memory
+from ascendrt._memory.buffer cimport wrap_memory
+from ascendrt._memory.sources cimport as_host_array
 from ascendrt._runtime.base cimport (
     as_address, as_device, as_size, check, ensure_open, fail_with, note_caller, share
 )

@@ -16,10 +16,12 @@ from ascendrt._cpp.ops cimport (
 from ascendrt._cpp.runtime cimport CStream
 from ascendrt._launch.config cimport as_config
 from ascendrt._launch.kernel cimport (
-    FFTS_ADDRESS, POINTER, HeldBuffers, Inline, Kernel, Role, as_blocks, release_buffers
+    FFTS_ADDRESS, POINTER, Held, Inline, Kernel, Objects, Role, as_blocks, position_label,
+    release_held
 )
 from ascendrt._memory.buffer cimport Buffer, ensure_live, import_tensor
-from ascendrt._memory.dtypes cimport as_dtype, as_shape, count_bytes
+from ascendrt._memory.dtypes cimport Element, as_element, as_shape, count_bytes
+from ascendrt._memory.sources cimport INTEGER, NUMBER, Reader, is_tensor, reader_of
 from ascendrt._ops.op_context cimport OpContext, as_tiling_array
 from ascendrt._runtime.base cimport (
     Closable, as_size, as_timeout, check, ensure_open, note_caller, pin, unpin
@@ -107,7 +109,7 @@ cdef class Operation(Closable):
     def setup(self, *arguments):
         """Run the tiling function for these tensors, and give the workspace size in bytes."""
         cdef Arguments packed
-        cdef HeldBuffers held
+        cdef Held held
         cdef Kernel kernel = self.kernel
         ensure_open(self)
         ensure_open(self.context)
@@ -123,7 +125,7 @@ cdef class Operation(Closable):
             kernel.native.start(packed)
             kernel.pack(PySequence_Fast_ITEMS(values), len(values), &packed, &held)
         finally:
-            release_buffers(&held)
+            release_held(&held)
             unpin(kernel)
         self._plan = plan
         return plan.workspace_size
@@ -191,10 +193,10 @@ cdef inline int check_operands(
 
 # `values` holds the operands, and has room to grow. The operation is pinned.
 cdef int submit(
-    Operation operation, object stream, HeldBuffers* values, object workspace, bint prepare_only
+    Operation operation, object stream, Objects* values, object workspace, bint prepare_only
 ) except -1:
     cdef Arguments arguments
-    cdef HeldBuffers held
+    cdef Held held
     cdef Status status
     cdef CStream* target
     cdef vector[uint64_t] operands
@@ -225,7 +227,7 @@ cdef int submit(
         leave_stream(stream)
         return check(status)
     finally:
-        release_buffers(&held)
+        release_held(&held)
         unpin(kernel)
 
 
@@ -233,7 +235,7 @@ cdef int submit(
 cdef object execute_method(
     Operation operation, PyObject** given, Py_ssize_t count, PyObject* names
 ):
-    cdef HeldBuffers values
+    cdef Objects values
     cdef Py_ssize_t at
     cdef ExecuteType execute_type
     cdef list converted = None  # keeps them alive
@@ -250,7 +252,9 @@ cdef object execute_method(
         if type(value) is not Buffer:
             value = as_operand(value, operation.kernel, at)
             if <PyObject*>value != given[at]:
-                converted = (converted or []) + [value]
+                if converted is None:
+                    converted = []
+                converted.append(value)
         values.push_back(<PyObject*>value)
     note_caller()
     pin(operation)
@@ -288,5 +292,6 @@ def limit_stream(stream, timeout):
 
 def layout_of(shape, dtype):
     """The shape, dtype and size in bytes of the buffer that `Device.empty` would make."""
-    shape, dtype = as_shape(shape), as_dtype(dtype)
-    return shape, dtype, count_bytes(shape, dtype)
+    cdef tuple extents = as_shape(shape)
+    cdef Element element = as_element(dtype)
+    return extents, element.dtype, count_bytes(extents, element)

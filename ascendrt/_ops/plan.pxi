@@ -1,5 +1,4 @@
-cdef tuple SCALAR_TYPES = (int, float, np.generic)
-
+# What an Operation's setup finds, and the checks of an execute against it.
 
 @cython.final
 @cython.internal
@@ -8,6 +7,7 @@ cdef class Expected:
 
     cdef object dtype  # None if it is no tensor
     cdef tuple shape
+    cdef Py_ssize_t nbytes
     cdef object value
 
 
@@ -27,13 +27,18 @@ cdef class Plan:
 
 cdef object as_operand(object value, Kernel kernel, Py_ssize_t at):
     """A Buffer, a number or None."""
-    if type(value) is Buffer or value is None or isinstance(value, SCALAR_TYPES):
+    if type(value) is Buffer or value is None or isinstance(value, (int, float)):
         return value
-    name = f"{kernel.name}: {'the workspace' if at < 0 else f'argument {at}'}"
-    if isinstance(value, np.ndarray):
+    cdef Reader reader = reader_of(value)
+    if reader.form == INTEGER or reader.form == NUMBER:
+        return value
+    name = position_label(kernel, at) if at >= 0 else "the workspace"
+    if is_tensor(reader, value):
+        return import_tensor(reader, value, name)
+    if isinstance(value, np.generic):
+        return value
+    if hasattr(value, "__dlpack__"):
         raise TypeError(f"{name} is host memory: use Device.to_device")
-    if hasattr(value, "__dlpack__") or type(value).__name__ == "PyCapsule":
-        return import_tensor(value, name)
     raise TypeError(
         f"{name} must be a Buffer, a DLPack tensor, a number or None, not {type(value).__name__}"
     )
@@ -44,6 +49,7 @@ cdef Expected expect(object operand):
     if type(operand) is Buffer:
         ensure_live(operand)
         expected.dtype, expected.shape = operand.dtype, operand.shape
+        expected.nbytes = operand.nbytes
     else:
         expected.value = operand.copy() if isinstance(operand, np.void) else operand
     return expected
@@ -53,11 +59,11 @@ cdef inline bint is_as_expected(Expected expected, object operand) except -1:
     if type(operand) is not Buffer:
         return expected.dtype is None and is_same_value(expected.value, operand)
     cdef Buffer buffer = <Buffer>operand
-    if buffer.dtype is not expected.dtype:
-        if expected.dtype is None or buffer.dtype != expected.dtype:
+    if buffer.element.dtype is not expected.dtype:
+        if expected.dtype is None or buffer.element.dtype != expected.dtype:
             return False
     if buffer._shape is None:
-        return len(expected.shape) == 1 and <Py_ssize_t>expected.shape[0] == buffer.nbytes
+        return len(expected.shape) == 1 and expected.nbytes == buffer.nbytes
     return buffer._shape is expected.shape or buffer._shape == expected.shape
 
 

@@ -185,12 +185,14 @@ cdef Py_ssize_t as_size(object value, str name) except -1:
 
 
 cdef size_t as_address(object value, str name) except? 1:
-    if isinstance(value, ctypes.c_void_p):
-        return value.value or 0
-    value = as_integer(value, name)
-    if not 0 <= value <= 0xFFFFFFFFFFFFFFFF:
-        raise OverflowError(f"{name} is not a 64-bit address: {value}")
-    return value
+    if type(value) is not int:
+        if isinstance(value, ctypes.c_void_p):
+            return value.value or 0
+        value = as_integer(value, name)
+    try:
+        return value
+    except OverflowError:
+        raise OverflowError(f"{name} is not a 64-bit address: {value}") from None
 
 
 cdef class Closable:

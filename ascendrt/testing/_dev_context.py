@@ -14,6 +14,7 @@ import numpy as np
 from ascendrt._device import Device
 from ascendrt._errors import AscendError, CheckError
 from ascendrt._memory.buffer import Buffer
+from ascendrt._memory.sources import as_host_array
 from ascendrt._ops.operation import layout_of, limit_stream
 from ascendrt._runtime.base import checking
 
@@ -136,7 +137,7 @@ class DevContext:
 
     def to_device(self, array: ArrayLike) -> Buffer:
         """A tracked buffer with the shape, type and values of a host array."""
-        values = np.asarray(array)
+        values = as_host_array(array, "array")
         tracked = self._allocate(values.shape, values.dtype)
         tracked.buffer.copy_from(values)
         self._tracked.append(tracked)

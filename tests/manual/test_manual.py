@@ -10,13 +10,13 @@ from pathlib import Path
 
 import pytest
 from manual.pages import PAGES, ROOT, blocks
-from support.kernels import build_kernels
 from support.process import child_environment
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 FILES = Path(__file__).with_name("files")
-# tests/tune/on_ray.py runs the block for Ray. Text is output or a drawing.
-LABELS = {"python", "python torch", "python ray", "sh", "text"}
+# tests/tune/on_ray.py runs the block for Ray, and tests/torch_tests those for PyTorch. torch_npu
+# needs an NPU, so nothing runs its blocks. Text is output or a drawing.
+LABELS = {"python", "python torch", "python torch_npu", "python ray", "sh", "text"}
 # These set up or run the suite itself.
 SET_UP = ("apt ", "make ", "pip install ")
 
@@ -29,16 +29,10 @@ def by_name(paths):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize(
-    "page", by_name(page for page in PAGES if blocks(page, "python(?: torch)?"))
-)
+@pytest.mark.parametrize("page", by_name(page for page in PAGES if blocks(page, "python")))
 def test_code_blocks_run(page, run_python, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python(?: torch)?")))
-    code = "import runpy; runpy.run_path('page.py', run_name='__main__')"
-    if blocks(page, "python torch"):
-        shutil.copy(build_kernels((FILES / "add.asc").read_text()), tmp_path / "axpy.o")
-        code = f"from manual import standin_torch; standin_torch.install(); {code}"
-    run_python(code, cwd=tmp_path)
+    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
+    run_python("import runpy; runpy.run_path('page.py', run_name='__main__')", cwd=tmp_path)
 
 
 def commands(page):

@@ -132,7 +132,7 @@ def test_views_share_memory_and_outlive_their_parent(device):
         (lambda d, b: b.view("u1").reshape(-1)[1:5].view("f4"), ValueError, "aligned"),
         (lambda d, b: b[::2], ValueError, "step"),
         (lambda d, b: b[2], IndexError, "out of range"),
-        (lambda d, b: b[0, 1], TypeError, "first axis"),
+        (lambda d, b: b[:, 1], TypeError, "dense"),
         (lambda d, b: np.asarray(b), TypeError, r"numpy\(\)"),
         (lambda d, b: art.Device(-1), ValueError, "index"),
         (lambda d, b: art.Device(99), art.AscendError, "107001.*device 99"),

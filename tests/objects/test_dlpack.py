@@ -1,5 +1,7 @@
 import ctypes
 import threading
+import weakref
+from types import SimpleNamespace
 
 import ml_dtypes
 import numpy as np
@@ -136,3 +138,89 @@ def test_exports_that_copy(numbers):
         numbers.__dlpack__(dl_device=(1, 0), copy=False)
     with pytest.raises(TypeError, match="host memory"):
         art.from_dlpack(np.zeros(3))
+
+
+def test_a_producer_that_cannot_name_its_device_is_taken(numbers):
+    class Renamed(Tensor):
+        def __dlpack_device__(self):
+            raise ValueError("Unknown device type npu for Dlpack")
+
+    tensor = Renamed(numbers, (2,))
+    assert art.from_dlpack(tensor).numpy().tolist() == [0, 1]
+    assert art.from_dlpack(SimpleNamespace(__dlpack__=numbers.__dlpack__)).ptr == numbers.ptr
+
+
+@pytest.mark.parametrize("device_type", [1, 3])
+def test_strided_host_tensors_are_copied_by_their_values(device, device_type):
+    values = np.arange(6, dtype=np.int32)
+    tensor = Tensor(SimpleNamespace(ptr=values.ctypes.data), (2, 2), (1, 3), device_type, offset=4)
+    assert device.to_device(tensor).numpy().tolist() == [[1, 4], [2, 5]]
+    device.zeros((2, 2), np.int32).copy_to(tensor)
+    assert (values.tolist(), len(tensor.deleted)) == ([0, 0, 0, 3, 0, 0], 2)
+
+
+@pytest.mark.parametrize(
+    ("shape", "error"),
+    [((-1,), ValueError), ((1 << 62, 2), OverflowError), ((1,) * 33, ValueError)],
+)
+def test_impossible_shapes_are_refused(numbers, shape, error):
+    tensor = Tensor(numbers, shape)
+    with pytest.raises(error, match="obj"):
+        art.from_dlpack(tensor)
+    assert len(tensor.deleted) == 1
+
+
+def test_large_dropped_tensors_are_released_without_a_wait_of_ours(device, stream, kernels):
+    memory, owners = device.zeros(1, np.int32), []
+    for _ in range(8):
+        owner = threading.Event()
+        owners.append(weakref.ref(owner))
+        large = device.borrow_buffer(memory.ptr, 16 << 20, np.int32, owner=owner)
+        kernels.add.launch(stream, 1, large, 1)
+        art.acl.aclrtSynchronizeStream(stream)
+    assert sum(owner() is not None for owner in owners) <= 4
+    stream.synchronize()
+
+
+class ExchangeTable(ctypes.Structure):
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("older", ctypes.c_void_p),
+        ("allocate", ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * 4)),
+        ("export", ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_void_p)),
+        ("wrap", ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)),
+        ("view", ctypes.c_void_p),
+        ("stream", ctypes.c_void_p),
+    )
+
+
+def test_the_exchange_table_of_buffers(numbers):
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    capsule = art.Buffer.__dlpack_c_exchange_api__
+    table = ExchangeTable.from_address(pointer_of(capsule, b"dlpack_exchange_api"))
+    managed = ctypes.c_void_p()
+
+    def wrapped():
+        result = ctypes.py_object()
+        assert table.wrap(managed, ctypes.byref(result)) == 0
+        buffer = result.value
+        ctypes.pythonapi.Py_DecRef(result)
+        return buffer
+
+    assert table.version[0] == 1
+    assert table.export(numbers.reshape(2, 3)[1:], ctypes.byref(managed)) == 0
+    assert wrapped().numpy().tolist() == [[3, 4, 5]]
+    errors, wanted = [], Tensor(numbers, (5, 2)).managed
+    note = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_char_p)(
+        lambda _, kind, message: errors.append(kind)
+    )
+    assert table.allocate(ctypes.byref(wanted), ctypes.byref(managed), None, note) == 0
+    assert repr(wrapped()).startswith("<Buffer int32 (5, 2)")
+    wanted.device[0] = 2
+    assert table.allocate(ctypes.byref(wanted), ctypes.byref(managed), None, note) == -1
+    assert errors == [b"ValueError"]
+    numbers.close()
+    with pytest.raises(ValueError, match="closed"):
+        table.export(numbers, ctypes.byref(managed))

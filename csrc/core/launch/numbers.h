@@ -64,4 +64,8 @@ inline bool store_real(NumberType type, double value, void* out) {
   return true;
 }
 
+// Stores the number at `value`, which is of type `given`. False if it does not fit, and also for
+// the rarer conversions, such as from a 16-bit float to another type.
+bool convert_number(NumberType given, const void* value, NumberType type, void* out);
+
 }  // namespace ascendrt

@@ -6,6 +6,7 @@
 
 #include "driver/checking.h"
 #include "memory/pinned_pool.h"
+#include "runtime/loans.h"
 
 namespace ascendrt {
 namespace {
@@ -23,11 +24,14 @@ class Mover {
  public:
   Mover(Device& device, Submission* submission) : device_(device), submission_(submission) {}
 
-  Status begin(Resource* first, Resource* second) {
+  Status begin(const Span& to, const Span& from, size_t size) {
     if (submission_ != nullptr) ASCENDRT_TRY(submission_->begin());
-    for (Resource* resource : {first, second}) {
-      if (resource == nullptr) continue;
-      ASCENDRT_TRY(submission_ != nullptr ? submission_->use(*resource) : wait_for_uses(*resource));
+    for (const Span* span : {&to, &from}) {
+      if (submission_ == nullptr) {
+        if (span->data != nullptr) ASCENDRT_TRY(wait_for_memory(span->resource, span->data, size));
+      } else if (span->resource != nullptr) {
+        ASCENDRT_TRY(submission_->use(*span->resource));
+      }
     }
     return submission_ != nullptr ? kOk : device_.bind(binding_);
   }
@@ -49,20 +53,36 @@ class Mover {
 };
 
 template <typename Work>
-Status move(Device& device, Stream* stream, Resource* first, Resource* second, Work work) {
+Status move(Device& device, Stream* stream, const Span& to, const Span& from, size_t size,
+            Work work) {
   if (stream == nullptr) {
     Mover mover(device, nullptr);
-    ASCENDRT_TRY(mover.begin(first, second));
+    ASCENDRT_TRY(mover.begin(to, from, size));
     ASCENDRT_TRY(work(mover));
     return check::take_report();
   }
   Submission submission(*stream);
   Mover mover(device, &submission);
-  ASCENDRT_TRY(mover.begin(first, second));
+  ASCENDRT_TRY(mover.begin(to, from, size));
   return work(mover);
 }
 
 }  // namespace
+
+bool is_page_locked(Device& device, const char* data, size_t size) {
+  Binding binding;
+  if (size == 0 || ensure_usable() != kOk || device.bind(binding) != kOk) return false;
+  // Users can register part of an array, so both ends are looked up.
+  for (const char* end : {data, data + size - 1}) {
+    aclrtPtrAttributes found{};
+    if (api().aclrtPointerGetAttributes(end, &found) != 0) {
+      forget_runtime_error();
+      return false;
+    }
+    if (found.location.type != ACL_MEM_LOCATION_TYPE_HOST) return false;
+  }
+  return true;
+}
 
 Status copy_memory(Device& device, Span to, Span from, size_t size, Stream* stream) {
   if (size == 0) return ensure_usable();
@@ -73,25 +93,26 @@ Status copy_memory(Device& device, Span to, Span from, size_t size, Stream* stre
     return mover.copy(to.data, from.data, size, kind_of(to, from));
   };
   const bool pageable = to.resource == nullptr || from.resource == nullptr;
-  if (stream == nullptr || !pageable) return move(device, stream, to.resource, from.resource, copy);
+  if (stream == nullptr || !pageable) return move(device, stream, to, from, size, copy);
   if (stream->is_capturing()) {
-    return move(device, stream, to.resource, from.resource, [&](Mover& mover) {
+    return move(device, stream, to, from, size, [&](Mover& mover) {
       const Status status = copy(mover);
-      if (status != kOk) last_error().message += " (a graph copies only Device.pinned memory)";
+      if (status != kOk)
+        last_error().message += " (a graph copies only page-locked memory, as from Device.pinned)";
       return status;
     });
   }
   // The runtime would drain the stream itself, but deaf to Ctrl-C and swallowing any fault.
   ASCENDRT_TRY(stream->record_use(to.resource != nullptr ? *to.resource : *from.resource));
   ASCENDRT_TRY(stream->drain());
-  return move(device, nullptr, nullptr, nullptr, copy);
+  return move(device, nullptr, {}, {}, 0, copy);
 }
 
 Status fill_memory(Device& device, Span to, size_t size, const char* element, size_t element_size,
                    Stream* stream) {
   if (size == 0) return ensure_usable();
   if (std::equal(element + 1, element + element_size, element)) {
-    return move(device, stream, to.resource, nullptr, [&](Mover& mover) {
+    return move(device, stream, to, {}, size, [&](Mover& mover) {
       return mover.set(to.data, static_cast<unsigned char>(element[0]), size);
     });
   }
@@ -107,7 +128,7 @@ Status fill_memory(Device& device, Span to, size_t size, const char* element, si
   for (size_t done = element_size; done < first; done *= 2) {
     std::memcpy(pattern + done, pattern, std::min(done, first - done));
   }
-  return move(device, stream, to.resource, block, [&](Mover& mover) {
+  return move(device, stream, to, {nullptr, block}, size, [&](Mover& mover) {
     ASCENDRT_TRY(mover.copy(to.data, pattern, first, ACL_MEMCPY_HOST_TO_DEVICE));
     for (size_t done = first; done < size; done *= 2) {
       ASCENDRT_TRY(mover.copy(to.data + done, to.data, std::min(done, size - done),

@@ -11,9 +11,13 @@ namespace ascendrt {
 
 struct Span {
   char* data = nullptr;
-  Resource* resource = nullptr;  // null for pageable memory
+  Resource* resource = nullptr;  // It is null for pageable memory.
   bool on_device = false;
 };
+
+// Whether the runtime can copy with this host memory asynchronously, whoever allocated or
+// registered it.
+bool is_page_locked(Device& device, const char* data, size_t size);
 
 // At least one side is on the device. With pageable memory it returns only when done.
 Status copy_memory(Device& device, Span to, Span from, size_t size, Stream* stream);

@@ -4,6 +4,7 @@
 
 #include "driver/checking.h"
 #include "runtime/graph.h"
+#include "runtime/loans.h"
 #include "runtime/stream.h"
 #include "runtime/stream_registry.h"
 
@@ -142,6 +143,7 @@ Status wait_for_uses(Resource& resource) {
 
 void collect() {
   collect_streams(/*poll=*/false);
+  collect_loans();
   if (deferred().count.load(std::memory_order_relaxed) == 0 || !may_call_runtime()) return;
   std::vector<Resource*> idle;
   {
@@ -161,13 +163,14 @@ void poll_and_collect() {
   if (!may_call_runtime()) return;
   collect_streams(/*poll=*/true);
   for (const Mark& mark : awaited_marks()) mark.poll();
+  poll_loans();
   collect();
 }
 
 void collect_if_crowded() {
-  if (deferred().count.load() >= deferred().crowd.load()) poll_and_collect();
+  if (deferred().count.load() >= deferred().crowd.load() || loans_are_crowded()) poll_and_collect();
 }
 
-size_t deferred_count() { return deferred().count.load(); }
+size_t deferred_count() { return deferred().count.load() + listed_loan_count(); }
 
 }  // namespace ascendrt

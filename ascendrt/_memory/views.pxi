@@ -1,0 +1,125 @@
+# Views: indexing, reshaping and changing the element type. None of them calls the runtime.
+
+from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+
+
+cdef inline Py_ssize_t count_axes(Buffer buffer) noexcept:
+    return 1 if buffer._shape is None else len(buffer._shape)
+
+
+@cython.cdivision(True)
+cdef inline Py_ssize_t extent_of(Buffer buffer, Py_ssize_t axis) except -1:
+    if buffer._shape is None:
+        return buffer.nbytes // buffer.element.size
+    return <object>PyTuple_GET_ITEM(buffer._shape, axis)
+
+
+cdef inline Buffer make_view(
+    Buffer buffer, Py_ssize_t offset, Py_ssize_t nbytes, tuple shape, Element element
+):
+    ensure_live(buffer)
+    cdef Buffer view = blank_buffer(buffer.device, nbytes, element)
+    if buffer.memory != NULL:
+        buffer.memory.retain()
+    view.memory, view.data, view._shape = buffer.memory, buffer.data + offset, shape
+    view._read_only, view._lease = buffer._read_only, buffer._lease
+    return view
+
+
+cdef tuple edit_shape(tuple shape, Py_ssize_t first, Py_ssize_t changed, Py_ssize_t extent):
+    """The axes from `first` on, with `extent` for the axis `changed`."""
+    cdef Py_ssize_t axis
+    cdef tuple edited = PyTuple_New(len(shape) - first)
+    for axis in range(first, len(shape)):
+        item = <object>extent if axis == changed else <object>PyTuple_GET_ITEM(shape, axis)
+        Py_INCREF(item)
+        PyTuple_SET_ITEM(edited, axis - first, item)
+    return edited
+
+
+@cython.cdivision(True)
+cdef Buffer index_buffer(Buffer buffer, PyObject** keys, Py_ssize_t count):
+    cdef Py_ssize_t axis, extent, start, stop, step, taken
+    cdef Py_ssize_t ndim = count_axes(buffer), offset = 0, nbytes = buffer.nbytes
+    cdef Py_ssize_t dropped = 0, sliced = -1, length = 0
+    if count != 0 and <object>keys[count - 1] is Ellipsis:
+        count -= 1
+    if count > ndim:
+        error = IndexError if ndim != 0 else TypeError
+        raise error(f"too many indices for shape {buffer.shape}")
+    for axis in range(count):
+        key = <object>keys[axis]
+        extent = extent_of(buffer, axis)
+        if type(key) is slice:
+            PySlice_Unpack(key, &start, &stop, &step)
+            if step != 1:
+                raise ValueError(f"a buffer is dense, so the step must be 1, not {step}")
+            taken = PySlice_AdjustIndices(extent, &start, &stop, 1)
+            if sliced >= 0 and taken == extent:
+                continue
+        else:
+            start, taken = as_index(buffer, key, extent), 1
+        if sliced >= 0:
+            raise TypeError("a buffer is dense, so the axes after a slice can only be taken whole")
+        if type(key) is slice:
+            sliced, length = axis, taken
+        else:
+            dropped += 1
+        nbytes = nbytes // extent if extent != 0 else 0
+        offset += start * nbytes
+        nbytes *= taken
+    if ndim - dropped <= 1:
+        return make_view(buffer, offset, nbytes, () if ndim == dropped else None, buffer.element)
+    shape = edit_shape(buffer._shape, dropped, sliced, length)
+    return make_view(buffer, offset, nbytes, shape, buffer.element)
+
+
+cdef inline Py_ssize_t as_index(Buffer buffer, object key, Py_ssize_t extent) except -1:
+    if type(key) is bool or not PyIndex_Check(key):
+        raise TypeError(f"a buffer is indexed by integers and then a slice, not by {key!r}")
+    cdef Py_ssize_t index = PyNumber_AsSsize_t(key, IndexError)
+    if not -extent <= index < extent:
+        raise IndexError(f"index {key} is out of range for shape {buffer.shape}")
+    return index if index >= 0 else index + extent
+
+
+cdef inline Buffer select(Buffer buffer, object key):
+    cdef PyObject* only = <PyObject*>key
+    if isinstance(key, tuple):
+        return index_buffer(buffer, PySequence_Fast_ITEMS(key), len(<tuple>key))
+    return index_buffer(buffer, &only, 1)
+
+
+@cython.cdivision(True)
+cdef Buffer reshape_buffer(Buffer buffer, object given):
+    cdef Py_ssize_t axis, known, unknown = -1
+    cdef tuple shape = <tuple>given if type(given) is tuple else tuple(extents_of(given))
+    for axis in range(len(shape)):
+        extent = <object>PyTuple_GET_ITEM(shape, axis)
+        if PyIndex_Check(extent) and extent == -1:
+            unknown = axis
+    if unknown >= 0:
+        shape = edit_shape(shape, 0, unknown, 1)
+    shape = as_shape(shape)
+    known = count_bytes(shape, buffer.element)
+    if unknown >= 0:
+        axis = buffer.nbytes // (known or buffer.element.size)
+        shape, known = edit_shape(shape, 0, unknown, axis), known * axis
+    if known != buffer.nbytes:
+        raise ValueError(f"cannot reshape {buffer.shape} into {given}")
+    return make_view(buffer, 0, buffer.nbytes, shape, buffer.element)
+
+
+@cython.cdivision(True)
+cdef Buffer retype_buffer(Buffer buffer, Element element):
+    cdef Py_ssize_t row, last = count_axes(buffer) - 1
+    cdef tuple shape = buffer._shape
+    if element.size != buffer.element.size:
+        row = (extent_of(buffer, last) if last >= 0 else 1) * buffer.element.size
+        if row % element.size:
+            raise ValueError(f"the last axis has {row} bytes: no whole number of {element.dtype}")
+        shape = None if last <= 0 else edit_shape(shape, 0, last, row // element.size)
+    if <size_t>buffer.data & (element.alignment - 1):
+        raise ValueError(f"the address {<size_t>buffer.data:#x} is not aligned for {element.dtype}")
+    return make_view(buffer, 0, buffer.nbytes, shape, element)
