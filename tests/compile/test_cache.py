@@ -1,5 +1,6 @@
 """The cache. AI CPU kernels are used, as they include no Ascend C and so build soonest."""
 
+import itertools
 import os
 import shlex
 import signal
@@ -113,3 +114,80 @@ def test_the_default_place_and_an_unusable_one(tmp_path, monkeypatch):
     monkeypatch.setenv("ASCENDRT_CACHE_DIR", str(path))
     with pytest.raises(art.CompileError, match="set ASCENDRT_CACHE_DIR"):
         build_kernels(PLAIN, core="aicpu")
+
+
+@pytest.mark.parametrize("way", ["CPATH", "CPLUS_INCLUDE_PATH", "CXX", "options"])
+def test_a_header_counts_whatever_path_found_it(tmp_path, monkeypatch, way):
+    if way == "CXX":
+        monkeypatch.setenv(way, shlex.join([*tools.system_compiler(), "-Ifirst", "-I."]))
+    elif way != "options":
+        monkeypatch.setenv(way, "first:")
+    options = ["-isystem", "first", "-idirafter", "."] if way == "options" else []
+    steps = [
+        ("a/name.h", "one"),
+        ("a/name.h", "two"),
+        ("b/name.h", "far"),
+        ("b/first/name.h", "near"),
+    ]
+    for file, name in steps:
+        (tmp_path / file).parent.mkdir(exist_ok=True)
+        (tmp_path / file).write_text(f"#define NAME {name}")
+        monkeypatch.chdir(tmp_path / file[0])
+        assert names(build_kernels(SOURCE, core="aicpu", options=options)) == [name]
+
+
+@pytest.mark.parametrize("others", [0, 40])
+def test_a_header_that_was_only_looked_for_counts(tmp_path, commands, others):
+    source = tmp_path / "k.cpp"
+    probes = "".join(f'#if __has_include("no{index}.h")\n#endif\n' for index in range(others))
+    source.write_text(
+        probes
+        + '#define TUNED "sub/tuned.h"\n#if __has_include(TUNED)\n#define plain tuned\n#endif\n'
+        + PLAIN
+    )
+    assert names(build_kernels(source, core="aicpu")) == ["plain"]
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/unrelated.h").touch()
+    commands.clear()
+    assert (names(build_kernels(source, core="aicpu")), commands) == (["plain"], [])
+    (tmp_path / "sub/tuned.h").touch()
+    assert names(build_kernels(source, core="aicpu")) == ["tuned"]
+
+
+def test_a_hit_looks_at_each_header_and_folder_a_few_times(tmp_path, monkeypatch):
+    folders = [tmp_path / f"d{index}" for index in range(100)]
+    for folder in folders:
+        folder.mkdir()
+        (folder / f"{folder.name}.h").write_text(f"// {folder.name}")
+    source = "".join(f'#include "{f.name}.h"\n#include "../{f.name}/{f.name}.h"\n' for f in folders)
+    build_kernels(source + PLAIN, core="aicpu", include_dirs=folders)
+    looks = []
+    for name in ("access", "stat", "listdir"):
+        real = getattr(os, name)
+        monkeypatch.setattr(os, name, lambda *a, real=real, **k: looks.append(a) or real(*a, **k))
+    build_kernels(source + PLAIN, core="aicpu", include_dirs=folders)
+    assert len(looks) < 12 * len(folders)
+
+
+def test_the_precompiled_header_is_optional_and_heals(cache, tmp_path, monkeypatch):
+    wrapper = tmp_path / "g++"
+    wrapper.write_text('#!/bin/sh\ncase "$FULL$*" in 1*.gch) exit 1;; esac\nexec g++ "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("CXX", str(wrapper))
+    numbers = itertools.count()
+
+    def builds():
+        name = f"k{next(numbers)}"
+        return names(build_kernels(f"__global__ void {name}() {{}}", debug=True)) == [name]
+
+    monkeypatch.setenv("FULL", "1")
+    assert builds() and builds() and not list(cache.rglob("*.gch"))
+    monkeypatch.delenv("FULL")
+    assert builds()
+    (compiled,) = cache.rglob("*.gch")
+    size = compiled.stat().st_size
+    os.truncate(compiled, 4096)
+    os.truncate(compiled, size)
+    assert builds()
+    compiled.write_bytes(b"cut short")
+    assert builds() and compiled.stat().st_size > 4096
