@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ascendrt._compile import vendor_names
 from ascendrt._compile.request import Source
 from ascendrt._compile.tools import INCLUDE_DIR, MISSING_INCLUDE
 from ascendrt._errors import CompileError, MachineError
@@ -40,6 +41,7 @@ _UNDECLARED = re.compile(
     r").*",
     re.MULTILINE,
 )
+_IN_ASCENDC = re.compile(r"(of|namespace) 'AscendC'|'AscendC::\w+' has not")
 _DTYPE = re.compile(r"(?:ORIG_)?(DTYPE_\w+)")
 # An error, and the quoted source lines that follow it.
 _ERROR = re.compile(
@@ -51,6 +53,9 @@ _STEP = re.compile(r"^\S.*?:\d+:\d+: +required from .*", re.MULTILINE)
 _NOTE = re.compile(r"^\S.*?:\d+:\d+: note: .*", re.MULTILINE)
 _WARNING = re.compile(
     r"^(?P<file>\S.*?):(?P<line>\d+):(?:\d+:)? warning: (?P<text>.*)", re.MULTILINE
+)
+_LINKER_NOISE = re.compile(
+    r"^.*(ld returned|linker command failed|: in function `).*\n?", re.MULTILINE
 )
 _MEANING = re.compile(
     r"\[-W(return-type|overflow|constant-conversion|div-by-zero|division-by-zero|multichar|"
@@ -115,18 +120,29 @@ def undeclared_names(messages: str) -> dict[str, re.Match[str]]:
     return undeclared
 
 
+def _is_in_our_headers(name: str) -> bool:
+    code = re.compile(rf'^[^/"\n]*\b{name}\b', re.MULTILINE)
+    return any(code.search(path.read_text("utf-8")) for path in INCLUDE_DIR.rglob("*.h"))
+
+
 def _unsupported(messages: str) -> dict[str, str]:
     """The names that the host device lacks, with a sentence for each."""
     found = {}
     for name, match in undeclared_names(messages).items():
-        if feature := _feature(name):
-            found[name] = f"{match['place']}: {name} is unsupported on the host device ({feature})."
+        feature = _feature(name)
+        is_vendors = name in vendor_names.NAMES or feature in ("MicroAPI", "raw intrinsics")
+        # A name that we do have is undeclared only because its namespace was left out.
+        if is_vendors and (_IN_ASCENDC.search(match[0]) or not _is_in_our_headers(name)):
+            kind = f" ({feature})" if feature else ""
+            found[name] = f"{match['place']}: {name} is unsupported on the host device{kind}."
     for match in _REFUSAL.finditer(messages):
         found.setdefault(match[1], f"{match[1]} is unsupported on the host device.")
     return found
 
 
-def _advice(messages: str, source: Source, on_host: bool) -> Iterator[str]:
+def _advice(
+    messages: str, source: Source, unsupported: Container[str], on_host: bool
+) -> Iterator[str]:
     undeclared = undeclared_names(messages)
     if advice := missing_dtypes(undeclared):
         yield advice
@@ -137,9 +153,9 @@ def _advice(messages: str, source: Source, on_host: bool) -> Iterator[str]:
     if source.folder is None and re.fullmatch(rb"[^\n;{]+\.(cpp|cc|cxx|asc|cce|h)", source.content):
         yield "A str is taken as source text; pass a file as a pathlib.Path."
     for name, match in undeclared.items() if on_host else ():
-        if _feature(name):
+        if name in unsupported:
             continue
-        if re.search("(of|namespace) 'AscendC'", match[0]):
+        if _IN_ASCENDC.search(match[0]):
             yield (
                 f"{match['place']}: AscendC::{name} is unsupported on the host device, or misspelt."
             )
@@ -184,8 +200,9 @@ def explain(messages: str, source: Source, *, on_host: bool) -> CompileError:
     if found:
         lines += _context(messages)
     unsupported = _unsupported(messages) if on_host else {}
-    lines += [*unsupported.values(), *_advice(messages, source, on_host)]
-    lines.append(_shorten(_quote_line(found[0], source) if found else messages.strip()))
+    lines += [*unsupported.values(), *_advice(messages, source, unsupported, on_host)]
+    last = _quote_line(found[0], source) if found else _LINKER_NOISE.sub("", messages).strip()
+    lines.append(_shorten(last or messages.strip()))
     error = (MachineError if _MACHINE.search(messages) else CompileError)("\n".join(lines))
     error.unsupported = tuple(unsupported)
     return error

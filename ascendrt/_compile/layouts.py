@@ -25,9 +25,11 @@ from ascendrt._compile.tools import ToolError
 FILE = "<layouts>"
 _SECTION = ".ascendrt.types"
 _OURS = "::ascendrt::layout"
-# By ascendrt::layout::Kind and Presence.
+# By ascendrt::layout::Kind, Presence and Facts::nature.
 _KINDS = ("opaque", "bool", "int{}", "uint{}", "float{}", "bfloat16", "pointer", "array", "struct")
 _ABSENT, _UNADDRESSABLE = 0, 2
+_EMPTY, _POLYMORPHIC = 1, 2
+_ALIGNED = re.compile(r"align(?:as|ed_*) ?\( ?(\d{1,9})")
 _KEYWORD = re.compile(
     r"void|bool|char(16_t|32_t)?|wchar_t|short|int|long|(un)?signed|float|double|auto|true|false"
     r"|nullptr|this|const|volatile|struct|class|union|enum|public|protected|private|noexcept|new"
@@ -66,31 +68,52 @@ def _own_tokens(part: Declaration) -> Tokens:
     return [*header, Token("("), *part.head[: start + 1], *rest, Token(";")]
 
 
-def _member_names(parts: Iterable[Declaration], seeds: Iterable[str]) -> tuple[list[str], bool]:
-    """The possible members of the types that `seeds` name, and whether some may be private."""
+@dataclass
+class _Members:
+    """What the source says of the types that some names lead to."""
+
+    names: list[str]
+    may_be_private: bool = False
+    # The largest alignment that is asked for. Packing hides it from a struct, but keeps its gaps.
+    alignment: int = 8
+
+
+def _find_members(parts: Iterable[Declaration], seeds: Iterable[str]) -> _Members:
     by_name = defaultdict(list)
     for part in parts:
         for name in part.names() if part.body is None else ():
             by_name[name].append(part)
-    names: dict[str, None] = {}
-    pending, has_private = list(seeds), False
+    members, pending = _Members([]), list(seeds)
     while pending:
         for found in by_name.pop(pending.pop(), ()):
+            asked = map(int, _ALIGNED.findall(spell(found.tokens)))
+            members.alignment = max(members.alignment, 0, *asked)
             for part in _parts(found):
                 tokens = _own_tokens(part)
                 words = [token.text for token in tokens]
-                has_private |= not {"private", "protected"}.isdisjoint(words)
-                has_private |= text_at(part.head, 0) == "class" or words[1:3] == [
-                    "typedef",
-                    "class",
-                ]
-                if part.parameter_list is not None:
+                members.may_be_private |= not {"private", "protected"}.isdisjoint(words)
+                if part.parameter_list is not None and not _points_to_function(part):
                     continue
                 pending += words
-                for token, following in zip(tokens, words[1:], strict=False):
-                    if token.is_name and following in ";,=[{:" and part is not found:
-                        names[token.text] = None
-    return [name for name in names if not _KEYWORD.fullmatch(name)], has_private
+                members.may_be_private |= _starts_private(part)
+                members.names += [
+                    token.text
+                    for token, following in zip(tokens, words[1:], strict=False)
+                    if token.is_name and following in ";,=[{:)" and part is not found
+                ]
+    members.names = [name for name in dict.fromkeys(members.names) if not _KEYWORD.fullmatch(name)]
+    return members
+
+
+def _points_to_function(part: Declaration) -> bool:
+    return text_at(part.head, (part.parameter_list or 0) + 1) == "*"
+
+
+def _starts_private(part: Declaration) -> bool:
+    """Whether `part` is a class whose bases or first members have no access specifier."""
+    words = [token.text for token in part.head[: find(part.head, "{") + 2]]
+    is_class = "class" in words[:2] and "enum" not in words and "{" in words
+    return is_class and (":" in words or words[-1] != "public")
 
 
 def _within(namespace: Sequence[str], code: str) -> str:
@@ -125,8 +148,10 @@ class Probe:
         seeds += [t.text for k in kernels for part in k.declaration.template or () for t in part]
         library = declarations([*lex(_RESERVED), *plan.unit.text.data_tokens])
         parts = [*library, *plan.unit.declarations] if seeds else []
+        members = _find_members(parts, seeds)
+        self._names, self._widest_padding = members.names, members.alignment
         #: If members may be private, `code` must be compiled with -fno-access-control.
-        self._names, self.needs_access = _member_names(parts, seeds)
+        self.needs_access = members.may_be_private
 
     def _choose_tiling(self, plan: Plan) -> tuple[Kernel, str, str] | None:
         """The first kernel that has a tiling struct, its template arguments, and the struct."""
@@ -239,7 +264,8 @@ class Probe:
         elif kind == "struct":
             fields, problem = self._fields(words)
             found = Type(kind, size, alignment, fields=fields)
-            if not (problem or extra or _is_covered(found)):
+            is_covered = extra != _POLYMORPHIC and _is_covered(found, self._widest_padding)
+            if not (problem or extra == _EMPTY or is_covered):
                 problem = "has bytes that belong to no member that can be named"
         else:
             problem = "is of a type that NumPy lacks"
@@ -267,9 +293,9 @@ def _kind(code: int) -> str:
     return _KINDS[code & 0xFF].format(8 * (code >> 8))
 
 
-def _is_covered(record: Type) -> bool:
+def _is_covered(record: Type, widest_padding: int) -> bool:
     """Whether the gaps between the fields are small enough to be padding."""
-    end, limit = 0, max(record.alignment, 8)
+    end, limit = 0, max(record.alignment, widest_padding)
     for field in record.fields:
         if field.offset - end >= limit:
             return False

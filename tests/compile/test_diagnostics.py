@@ -51,9 +51,11 @@ def test_an_error_ends_with_its_hint_and_the_first_real_error(device):
 
 
 def test_what_the_host_device_lacks_is_listed(device):
+    lacking = ["AscendC::MicroAPI::RegTensor<float> r;", "AscendC::NdDmaDci();"]
+    mistakes = ["*out = tpyo;", "MySort(out);", "AscendC::Addd(out);", "*out = GetBlockNum();"]
     with pytest.raises(art.CompileError) as caught:
-        device.compile(kernel_with("AscendC::MicroAPI::RegTensor<float> r;\n*out = tpyo;"))
-    assert pickle.loads(pickle.dumps(caught.value)).unsupported == ("MicroAPI",)
+        device.compile(kernel_with("\n".join([*lacking, *mistakes])))
+    assert pickle.loads(pickle.dumps(caught.value)).unsupported == ("MicroAPI", "NdDmaDci")
 
 
 def test_utf_16_is_named(device, tmp_path):

@@ -153,6 +153,7 @@ def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> t
 
     while True:
         try:
+            compiler.link_notes = cuts.notes
             return _compile_with(compiler, plan, built, cuts)
         except ToolError as error:
             # Shared headers often hold helpers, unused here, for what the host device lacks.

@@ -63,6 +63,8 @@ class HostCompiler:
         self.instrumented = instrumented
         #: What the compiler said of the files that it did compile.
         self.messages = ""
+        #: What to add to a failure of the linker.
+        self.link_notes: list[str] = []
         self._preludes: list[Prelude] = []
         self.command = tools.system_compiler()
         if not host.library_path().exists():
@@ -154,5 +156,6 @@ class HostCompiler:
             objects = [hooked]
         command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
         command += [f"-l:{library.name}", "-Wl,--allow-shlib-undefined"]
-        tools.run([*command, "-o", output])
+        if not (result := tools.attempt([*command, "-o", output])).succeeded:
+            raise tools.ToolError("".join([*self.link_notes, result.messages]))
         return output

@@ -50,6 +50,8 @@ class Cuts:
         self._kept = set(map(id, self._candidates))
         self._bodies: set[int] = set()
         self._is_pruned = False
+        #: Why each function's body was cut, for when the linker then misses one.
+        self.notes: list[str] = []
 
         def is_spare(part: Declaration) -> bool:
             return is_marked(part) or (beside_host_code and _is_plain_definition(part))
@@ -100,6 +102,8 @@ class Cuts:
                 if part.body is not None and id(part) not in had_body_cut:
                     if not error.is_failed_assertion:
                         self._bodies.add(id(part))
+                        said = error.text.partition("\n")[0].partition("error: ")[2]
+                        self.notes.append(f"{error.file}:{error.line} was left out: {said}\n")
                 elif len(here) == 1 and (error is errors[0] or reach.is_using_directive(part)):
                     self._kept.remove(id(part))
         return len(self._kept) - len(self._bodies) < before

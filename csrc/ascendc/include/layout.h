@@ -90,7 +90,8 @@ struct Facts {
 };
 template <typename T, template <typename> class Fields, typename Plain>
 struct Facts<T, Fields, Plain, true> {
-  unsigned code = kRecord, size = sizeof(T), alignment = alignof(T), is_empty = __is_empty(T);
+  unsigned code = kRecord, size = sizeof(T), alignment = alignof(T);
+  unsigned nature = __is_empty(T) + 2 * __is_polymorphic(T);
   Fields<Plain> fields;
 };
 template <typename T, unsigned long kLength, template <typename> class Fields, typename Plain>
