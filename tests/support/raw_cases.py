@@ -4,12 +4,14 @@ Several change the whole process, so they run in one of their own: `main()` prin
 """
 
 import ctypes
+import importlib
 import json
 import mmap
 import sys
 import threading
 import traceback
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -410,7 +412,9 @@ def refusals(stream):
                     assert not function(*arguments), row["name"]
 
 
-def main():
+def main(*chosen):
+    for path in sorted(Path(__file__).parent.glob("*_cases.py")):
+        importlib.import_module(f"support.{path.stem}")
     functions = {id(getattr(module, name)): name for module in (acl, rt) for name in module.__all__}
     called, failures = set(), {}
 
@@ -418,11 +422,11 @@ def main():
         if event == "c_call" and id(function) in functions:
             called.add(functions[id(function)])
 
-    for name, function in CASES.items():
+    for name in chosen or CASES:
         acl.aclrtSetDevice(0)
         sys.setprofile(note)
         try:
-            function(acl.aclrtCreateStream())
+            CASES[name](acl.aclrtCreateStream())
         except Exception:
             failures[name] = traceback.format_exc()
         sys.setprofile(None)

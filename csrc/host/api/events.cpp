@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "host/check/observer.h"
+#include "host/ipc/signals.h"
 #include "host/queue/graph.h"
 
 namespace ascendrt::host {
@@ -17,36 +18,29 @@ constexpr uint32_t kMixableFlags =
 constexpr uint32_t kHardwareFlags = kSyncFlags | ACL_EVENT_DEVICE_USE_ONLY | ACL_EVENT_EXTERNAL;
 constexpr uint32_t kWaitableFlags = kSyncFlags | ACL_EVENT_EXTERNAL | ACL_EVENT_IPC;
 
-struct Notify : Handled {
-  SpinLock lock;
-  Latch* latch = nullptr;
-  Device* device = nullptr;
-};
-
 HandleTable<Event, HandleType::kEvent> events;
-HandleTable<Notify, HandleType::kNotify> notifies;
 std::atomic<uint32_t> default_wait_timeout{0};
 
 struct EventRef {
   explicit EventRef(void* handle) : event(find_or_fail(events, handle, "event")) {
     const std::lock_guard hold(event.lock);
     state = event.state;
+    shared = event.shared;
   }
   bool is_recorded() const { return state.position.stream != nullptr; }
 
   Event& event;
   Event::State state = {};
+  std::shared_ptr<SharedEvent> shared;
 };
 
-template <class Owner>
-Latch* share_latch(Owner& owner) {
+Latch* share_latch(Event& owner) {
   const std::lock_guard hold(owner.lock);
   if (owner.latch == nullptr) fail(ACL_ERROR_RT_INVALID_HANDLE, "the handle was just destroyed");
   return owner.latch->share();
 }
 
-template <class Owner>
-Position submit_latch(StreamRef stream, TaskKind kind, Owner& owner, uint32_t timeout = 0) {
+Position submit_latch(StreamRef stream, TaskKind kind, Event& owner, uint32_t timeout = 0) {
   Task task(kind);
   task.latch = {share_latch(owner), timeout};
   return submit(stream, task);
@@ -56,7 +50,8 @@ bool has_latch(const Event::State& state) {
   return state.kind == Kind::kLatched && (state.flags & kHardwareFlags) != 0;
 }
 
-void create(aclrtEvent* handle, Kind kind, uint32_t flags) {
+void create(aclrtEvent* handle, Kind kind, uint32_t flags,
+            std::shared_ptr<SharedEvent> shared = nullptr) {
   required(handle, "event") = nullptr;
   const bool is_ex = kind == Kind::kEx;
   const bool stands_alone = is_ex
@@ -71,11 +66,13 @@ void create(aclrtEvent* handle, Kind kind, uint32_t flags) {
   if (has_latch(state) && !state.device->hardware_events.take(1, limit)) {
     fail(ACL_ERROR_RT_NO_EVENT_RESOURCE, "all %u hardware events are in use", limit);
   }
+  if (flags == ACL_EVENT_IPC && shared == nullptr) shared = SharedEvent::create(*state.device);
   Event& event = events.take();
   {
     const std::lock_guard hold(event.lock);
     event.state = state;
     event.latch = has_latch(state) ? new Latch : nullptr;
+    event.shared = std::move(shared);
     ++event.serial;
     event.waits.clear();
   }
@@ -90,6 +87,10 @@ void refuse_capture_of_other_kinds(const EventRef& ref) {
   }
   if (ref.state.flags == ACL_EVENT_IPC)
     fail(kUnsupported, "a capture takes no ACL_EVENT_IPC event");
+}
+
+void refuse_shared(const EventRef& ref) {
+  if (ref.shared != nullptr) fail(kUnsupported, "this call takes no ACL_EVENT_IPC event");
 }
 
 void require_host_use(const EventRef& ref) {
@@ -119,6 +120,7 @@ void record(const EventRef& ref, StreamRef stream) {
     refuse_capture_of_other_kinds(ref);
     captured = capture_record(*stream);
   }
+  if (ref.shared != nullptr) return ref.shared->record(stream);
   Task task(TaskKind::kRecordEvent);
   task.record = {&event, 0, has_latch(ref.state) ? share_latch(event) : nullptr};
   {
@@ -146,6 +148,7 @@ void wait_in_stream(aclrtStream stream_handle, aclrtEvent handle, uint32_t timeo
     }
   }
   if (timeout == 0) timeout = default_wait_timeout.load(kRelaxed);
+  if (ref.shared != nullptr) return ref.shared->wait_in(stream, timeout);
   Position after = {};
   if (has_latch(ref.state)) {
     after = submit_latch(stream, TaskKind::kWaitLatch, ref.event, timeout);
@@ -169,16 +172,18 @@ void synchronize_event(aclrtEvent handle, int32_t milliseconds) {
   const Nanos timeout = host_timeout(milliseconds);
   if (is_external(ref)) fail(kUnsupported, "the host cannot wait for an ACL_EVENT_EXTERNAL event");
   refuse_if_captured(ref);
-  if (!ref.is_recorded()) return;
-  const Stream& stream = *ref.state.position.stream;
-  if (!wait_for(ref.state.position, timeout)) {
+  if (!ref.is_recorded() && ref.shared == nullptr) return;
+  const Stream* stream = ref.state.position.stream;
+  if (stream != nullptr ? !wait_for(ref.state.position, timeout) : !ref.shared->wait(timeout)) {
     fail(ACL_ERROR_RT_EVENT_SYNC_TIMEOUT, "the event was still pending when the wait expired");
   }
-  if (stream.handle() != nullptr) stream.context.load(kRelaxed)->sticky.raise();
+  if (stream != nullptr && stream->handle() != nullptr)
+    stream->context.load(kRelaxed)->sticky.raise();
 }
 
 bool is_complete(const EventRef& ref) {
   refuse_if_captured(ref);
+  if (ref.shared != nullptr) return ref.shared->wait(0);
   if (!ref.is_recorded()) return ref.state.kind == Kind::kEx;
   return query(ref.state.position);
 }
@@ -190,6 +195,7 @@ void refuse_ex(const EventRef& ref) {
 }
 
 void require_recorded(const EventRef& ref) {
+  refuse_shared(ref);
   refuse_if_captured(ref);
   if (!ref.is_recorded()) fail(ACL_ERROR_RT_INTERNAL_ERROR, "the event has never been recorded");
 }
@@ -226,7 +232,9 @@ aclError aclrtDestroyEvent(aclrtEvent handle) {
     Event& event = retire_or_fail(events, handle, "event");
     event.lock.lock();
     Latch* latch = std::exchange(event.latch, nullptr);
+    const auto shared = std::move(event.shared);
     event.lock.unlock();
+    if (shared != nullptr) shared->share().withdraw();
     if (latch != nullptr) {
       latch->release();
       event.state.device->hardware_events.give_back(1);
@@ -327,47 +335,44 @@ aclError aclrtEventGetTimestamp(aclrtEvent event, uint64_t* microseconds) {
   });
 }
 
-aclError aclrtCreateNotify(aclrtNotify* handle, uint64_t flag) {
+aclError aclrtGetEventId(aclrtEvent event, uint32_t* id) {
   return api(__func__, [&] {
-    required(handle, "notify") = nullptr;
-    if (flag > ACL_NOTIFY_DEVICE_USE_ONLY) fail(kInvalid, "the flag must be 0 or 1");
+    require(id, "eventId");
+    const EventRef ref(event);
+    refuse_shared(ref);
+    if (!has_latch(ref.state) && !ref.is_recorded()) {
+      fail(ACL_ERROR_RT_INTERNAL_ERROR, "the event has no hardware id until it is recorded");
+    }
+    *id = ref.event.table_index;
+  });
+}
+
+aclError aclrtGetEventAvailNum(uint32_t* count) {
+  return api(__func__, [&] {
+    require(count, "eventCount");
+    const uint64_t used = current_device().hardware_events.used();
+    *count = static_cast<uint32_t>(settings().chip->family->hardware_events - used);
+  });
+}
+
+aclError aclrtIpcGetEventHandle(aclrtEvent event, aclrtIpcEventHandle* handle) {
+  return api(__func__, [&] {
+    required(handle, "handle") = {};
+    const EventRef ref(event);
+    if (ref.shared == nullptr) fail(kInvalid, "the event was not made with ACL_EVENT_IPC");
+    Share& share = ref.shared->share();
+    if (!share.is_imported()) share.offer(true);
+    Share::key_of(share.token()).copy(handle->reserved, sizeof handle->reserved);
+  });
+}
+
+aclError aclrtIpcOpenEventHandle(aclrtIpcEventHandle handle, aclrtEvent* event) {
+  return api(__func__, [&] {
+    required(event, "event") = nullptr;
     Device& device = current_device();
-    const uint32_t limit = settings().chip->family->notifies;
-    if (!device.notifies.take(1, limit)) {
-      fail(ACL_ERROR_RT_NO_NOTIFY_RESOURCE, "all %u notifies are in use", limit);
-    }
-    Notify& notify = notifies.take();
-    {
-      const std::lock_guard hold(notify.lock);
-      notify.latch = new Latch;
-      notify.device = &device;
-    }
-    *handle = notifies.publish(notify);
-  });
-}
-
-aclError aclrtDestroyNotify(aclrtNotify handle) {
-  return api(__func__, [&] {
-    Notify& notify = retire_or_fail(notifies, handle, "notify");
-    {
-      const std::lock_guard hold(notify.lock);
-      std::exchange(notify.latch, nullptr)->release();
-      notify.device->notifies.give_back(1);
-    }
-    notifies.recycle(notify);
-  });
-}
-
-aclError aclrtRecordNotify(aclrtNotify handle, aclrtStream stream) {
-  return api(__func__, [&] {
-    Notify& notify = find_or_fail(notifies, handle, "notify");
-    submit_latch(own_stream(stream), TaskKind::kSetLatch, notify);
-  });
-}
-
-aclError aclrtWaitAndResetNotify(aclrtNotify handle, aclrtStream stream, uint32_t timeout) {
-  return api(__func__, [&] {
-    Notify& notify = find_or_fail(notifies, handle, "notify");
-    submit_latch(own_stream(stream), TaskKind::kTakeLatch, notify, timeout);
+    handle.reserved[sizeof handle.reserved - 1] = '\0';
+    auto share = Share::open(Share::Kind::kEvent, Share::token_of(handle.reserved));
+    reach_owner(*share, device, true);
+    create(event, Kind::kEx, ACL_EVENT_IPC, std::make_shared<SharedEvent>(std::move(share)));
   });
 }

@@ -73,7 +73,19 @@ void pass_on(const struct sigaction& next, int number, siginfo_t* info, void* co
   }
 }
 
+// It is odd during a PageMove.
+std::atomic<uint32_t> page_moves{0};
+__thread uint32_t page_moves_seen __attribute__((tls_model("initial-exec"))) = 0;
+
+// A true fault comes again at once, and then no move has intervened.
+bool may_be_due_to_a_move() {
+  if (page_moves.load() == page_moves_seen) return false;
+  while ((page_moves_seen = page_moves.load()) % 2 != 0) sleep_for(50 * kMicrosecond);
+  return true;
+}
+
 void handle(size_t link, int number, siginfo_t* info, void* context) {
+  if (number == SIGSEGV && info->si_code == SEGV_ACCERR && may_be_due_to_a_move()) return;
   Guard* guard = active_guard;
   if (guard != nullptr && catches(*guard, number, *info, context)) {
     guard->signal = number;
@@ -129,6 +141,13 @@ void arm(int number) {
 }
 
 }  // namespace
+
+PageMove::PageMove() {
+  arm_access_handlers();
+  page_moves.fetch_add(1);
+}
+
+PageMove::~PageMove() { page_moves.fetch_add(1); }
 
 void arm_fault_handlers() {
   const std::lock_guard hold(arming);

@@ -52,6 +52,16 @@ bool try_access(Body body, void** address = nullptr) {
   return run_guarded([](void* closure) { (*static_cast<Body*>(closure))(); }, &body, address);
 }
 
+// While one exists, pages are briefly protected so that their contents can move. A thread that
+// faults meanwhile waits, and then makes its access again. There is one at a time.
+class PageMove {
+ public:
+  PageMove();
+  ~PageMove();
+  PageMove(const PageMove&) = delete;
+  PageMove& operator=(const PageMove&) = delete;
+};
+
 // Sets this thread's guard for a scope. Null exposes foreign code that we call to its own faults.
 class GuardScope {
  public:

@@ -202,7 +202,8 @@ void adopt_region(const Region& region, bool predates) {
   allocation.predates = predates;
   allocation.internal = predates || caller().polling || region.place.kind == MemoryKind::kRuntime;
   // A mapping shows pages that may have been written at another address.
-  allocation.starts_written |= allocation.internal || region.place.kind == MemoryKind::kMapped;
+  allocation.starts_written |= allocation.internal || region.place.kind == MemoryKind::kMapped ||
+                               region.place.kind == MemoryKind::kImported;
   if (!allocation.starts_written) poison(region.begin, region.size);
 }
 
@@ -213,9 +214,18 @@ void region_added(const Region& region) {
 
 void region_removed(const Region& region) {
   const std::lock_guard hold(model().lock);
-  const auto entry = model().regions.find(region.begin);
-  if (entry == model().regions.end()) return;
-  bury(model().regions, entry, caller().polling ? model().pool : model().host);
+  region_freed(region.begin, caller().polling ? model().pool : model().host);
+}
+
+void region_freed(uintptr_t begin, const Clock& safe) {
+  const auto entry = model().regions.find(begin);
+  if (entry != model().regions.end()) bury(model().regions, entry, safe);
+}
+
+void region_shared(const Region& region) {
+  const std::lock_guard hold(model().lock);
+  if (Allocation* allocation = holding(model().regions, region.begin))
+    allocation->starts_written = true;
 }
 
 // A pool's blocks belong to objects that free them, so only the driver's allocations can leak.

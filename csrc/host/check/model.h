@@ -219,7 +219,7 @@ struct Model {
   std::vector<Moment> running_callbacks;
   std::unordered_map<Stream*, StreamState> streams;
   std::unordered_map<const Event*, Position> last_records;
-  std::unordered_map<const Latch*, Clock> latches;
+  std::unordered_map<const void*, Clock> latches;  // Also the channels of actions.
 
   using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
   Allocations regions;
@@ -274,6 +274,8 @@ void note_use(Allocation& allocation, const Access& access, size_t offset);
 void operation_ended(Operation& operation);
 void block_allocated(uintptr_t begin, size_t size);
 void block_freed(uintptr_t begin, void* const* streams, size_t count);
+// For a free in stream order, which comes after all that `safe` covers.
+void region_freed(uintptr_t begin, const Clock& safe);
 void adopt_region(const Region& region, bool predates);
 void report_leaks(const Device* device);  // null for all
 

@@ -57,6 +57,8 @@ void host_call_ends();
 
 // This thread has learnt, by a wait, a query or a destroy, that the position was reached.
 void host_waited(Position position);
+// The same for all that has signalled an Action's channel.
+void host_observed(const void* channel);
 
 // Before a synchronous copy or fill is made.
 void host_copies(const CopyOperands& copy);
@@ -68,6 +70,8 @@ void range_refused(const void* begin, size_t size, bool writes);
 // allocations is held, so these must not call locate().
 void region_added(const Region& region);
 void region_removed(const Region& region);
+// Other processes may write to it from now on.
+void region_shared(const Region& region);
 
 // Before a free is refused, with that lock held too.
 void free_refused(const void* pointer);

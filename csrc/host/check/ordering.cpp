@@ -6,6 +6,7 @@
 #include "host/check/reports.h"
 #include "host/kernel/module.h"
 #include "host/memory/copy.h"
+#include "host/queue/action.h"
 #include "host/queue/graph.h"
 
 namespace ascendrt::host::check {
@@ -63,6 +64,10 @@ void describe(Operation& operation, const Task& task) {
     case TaskKind::kFill:
       operation.what = "a queued fill";
       break;
+    case TaskKind::kAction:
+    case TaskKind::kControl:
+      operation.what = task.action->what;
+      break;
     default:
       operation.what = "a queued write";
   }
@@ -75,6 +80,20 @@ void check_copy(const Shared& operation, const CopyOperands& copy) {
     check_transfer(static_cast<char*>(copy.to) + row * copy.to_pitch, copy.width,
                    {operation, Use::kWrite, {}});
   }
+}
+
+void perform_action(const Shared& operation, const Action& action) {
+  using Kind = Action::Range::Use;
+  std::vector<Action::Range> ranges;
+  try_access([&] { ranges = action.ranges(); });
+  for (const auto& [begin, size, use] : ranges) {
+    if (use == Kind::kFrees) {
+      region_freed(reinterpret_cast<uintptr_t>(begin), operation->clock);
+    } else {
+      check_transfer(begin, size, {operation, use == Kind::kReads ? Use::kRead : Use::kWrite, {}});
+    }
+  }
+  if (action.signals != nullptr) model().latches[action.signals].join(operation->clock);
 }
 
 void perform(const Shared& operation, const Task& task) {
@@ -100,8 +119,9 @@ void perform(const Shared& operation, const Task& task) {
     case TaskKind::kRecordEvent:
       if (task.record.latch != nullptr) model().latches[task.record.latch] = operation->clock;
       break;
-    case TaskKind::kSetLatch:
-      model().latches[task.latch.latch] = operation->clock;
+    case TaskKind::kAction:
+    case TaskKind::kControl:
+      perform_action(operation, *task.action);
       break;
     default:
       break;
@@ -148,8 +168,11 @@ void join_awaited(Operation& operation, const Task& task, StreamState& stream) {
       }
       break;
     case TaskKind::kWaitLatch:
-    case TaskKind::kTakeLatch:
       operation.clock.join(model().latches[task.latch.latch]);
+      break;
+    case TaskKind::kAction:
+      if (task.action->observes != nullptr)
+        operation.clock.join(model().latches[task.action->observes]);
       break;
     case TaskKind::kWaitValue:
       join_writers(operation, task.value);
@@ -336,6 +359,11 @@ void host_waited(Position position) {
   if (model().unfinished.empty()) model().horizon = model().host;
   end_awaited_watches();
   decide_suspects();
+}
+
+void host_observed(const void* channel) {
+  const std::lock_guard hold(model().lock);
+  host_learns(model().latches[channel]);
 }
 
 void host_copies(const CopyOperands& copy) {

@@ -11,9 +11,8 @@ namespace ascendrt::host {
 namespace {
 
 constexpr size_t kArena = size_t{1} << 30;
-// Smaller allocations share pages.
+// Smaller allocations share a mapping, but never a page, since any of them may be exported.
 constexpr size_t kSmall = size_t{64} << 10;
-constexpr size_t kSmallUnit = 512;
 // A guard page costs two of the process's mappings; without one, neighbours merge into one.
 constexpr size_t kMaxGuarded = 4096;
 constexpr int kLazy = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
@@ -112,7 +111,7 @@ uintptr_t AddressSpace::allocate(size_t size) {
     if (guarded) guarded_.insert(begin);
     return begin;
   }
-  size = round_up(size, kSmallUnit);
+  size = round_up(size, page_size());
   const uintptr_t begin = free_small_.take(size, 1);
   if (begin != FreeRanges::kNone) return begin;
   free_small_.give(allocate_pages(kHugePage, 0), kHugePage);
@@ -127,7 +126,7 @@ void AddressSpace::deallocate(uintptr_t begin, size_t size) {
     return;
   }
   // One huge page's worth stays, so that allocating and freeing in turn makes no system call.
-  const auto [first, length] = free_small_.give(begin, round_up(size, kSmallUnit));
+  const auto [first, length] = free_small_.give(begin, round_up(size, page_size()));
   const uintptr_t spare = round_up(first + kHugePage, page_size());
   if (spare + kHugePage > first + length) return;
   free_small_.take_at(spare, kHugePage);

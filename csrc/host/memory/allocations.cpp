@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "host/check/observer.h"
+#include "host/ipc/memory.h"
 
 namespace ascendrt::host {
 
@@ -123,6 +124,7 @@ void* add_allocation(size_t size, size_t requested, Place place, size_t charged)
 
 void free_region(const Region region) {
   memory.remove(region);
+  if (region.is_shared) unshare(region);
   memory.space.deallocate(region.begin, region.size);
   if (region.place.is_device()) region.place.device->memory.give_back(region.charged);
 }
@@ -134,6 +136,7 @@ void* allocate_for_runtime(Device& device, size_t size) {
 void free_device_memory(Device& device) {
   if (check::enabled()) check::device_closing(device);
   const std::lock_guard hold(memory.lock);
+  close_imports_of(device);
   for (auto entry = memory.regions.begin(); entry != memory.regions.end();) {
     const Region& region = (entry++)->second;
     if (region.place.kind == MemoryKind::kDevice && region.place.device == &device) {

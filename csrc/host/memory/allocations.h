@@ -16,6 +16,8 @@ enum class MemoryKind : uint8_t {
   kDevice,      // aclrtMalloc and its kin
   kMapped,      // aclrtMapMem
   kRuntime,     // the hidden overflow and sync addresses
+  kImported,    // aclrtIpcMemImportByKey
+  kManaged,     // aclrtMemAllocManaged, which belongs to no device
   kPinned,      // aclrtMallocHost
   kRegistered,  // aclrtHostRegister
 };
@@ -38,6 +40,7 @@ struct Region {
   size_t charged;           // to the device's memory
   Physical* physical;       // for kMapped
   bool has_device_pointer;  // for kRegistered
+  bool is_shared = false;   // Part of it has been exported.
 };
 
 // All under `lock`.

@@ -1,11 +1,14 @@
-// Events and notifies.
+// Events.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "host/queue/stream.h"
 
 namespace ascendrt::host {
+
+class SharedEvent;
 
 // Where in a capture an event was last recorded.
 struct CapturedRecord {
@@ -35,7 +38,8 @@ struct Event : Handled {
   SpinLock lock;  // for all that follows
   State state = {};
   Latch* latch = nullptr;
-  uint64_t serial = 0;  // of the last record
+  std::shared_ptr<SharedEvent> shared;  // For ACL_EVENT_IPC, in place of `state.position`.
+  uint64_t serial = 0;                  // of the last record
   std::vector<Position> waits;
 };
 

@@ -5,6 +5,7 @@
 
 #include "host/check/observer.h"
 #include "host/memory/copy.h"
+#include "host/queue/action.h"
 #include "host/queue/event.h"
 #include "host/queue/graph.h"
 #include "host/queue/host_calls.h"
@@ -55,6 +56,21 @@ void begin_wait(Lane& lane, Word word, void* address, uint64_t value, uint32_t s
   lane.state = Lane::State::kWaiting;
 }
 
+void start_action(const Step& step, Lane& lane, Action& action) {
+  if (action.is_long) occupy(step.worker);
+  const char* problem = nullptr;
+  if (void* address = nullptr; !try_access([&] { problem = action.run(); }, &address)) {
+    fail_task(step.stream, ACL_ERROR_RT_SYS_DMA,
+              format("%s cannot access %p; was it freed?", action.what, address));
+  } else if (problem != nullptr) {
+    fail_task(step.stream, ACL_ERROR_RT_SYS_DMA, format("%s failed: %s", action.what, problem));
+  }
+  wake_memory_waits();
+  if (action.awaited == nullptr) return;
+  begin_wait(lane, Word::kAction, action.awaited, 0, action.timeout);
+  lane.condition.action = &action;
+}
+
 // Does all of a task that cannot wait; for one that can, sets the lane waiting.
 void start(const Step& step, Lane& lane) {
   const Task& task = step.task;
@@ -83,16 +99,15 @@ void start(const Step& step, Lane& lane) {
       begin_wait(lane, Word::kCounter, &task.wait.position.stream->done, task.wait.position.count,
                  task.wait.timeout);
       break;
-    case TaskKind::kSetLatch:
-      set_latch(*task.latch.latch);
-      break;
     case TaskKind::kClearLatch:
       task.latch.latch->is_set.store(0);
       break;
     case TaskKind::kWaitLatch:
-    case TaskKind::kTakeLatch:
-      begin_wait(lane, task.kind == TaskKind::kTakeLatch ? Word::kTakenLatch : Word::kCounter,
-                 &task.latch.latch->is_set, 1, task.latch.timeout);
+      begin_wait(lane, Word::kCounter, &task.latch.latch->is_set, 1, task.latch.timeout);
+      break;
+    case TaskKind::kAction:
+    case TaskKind::kControl:
+      start_action(step, lane, *task.action);
       break;
     case TaskKind::kHostCall:
       if (const uint64_t ticket = post_call(step.stream, task.call); ticket != 0) {
@@ -118,6 +133,9 @@ void start(const Step& step, Lane& lane) {
   if (!poll(lane)) return false;
   if (lane.state == Lane::State::kExpired) {
     fail_task(step.stream, ACL_ERROR_RT_WAIT_TIMEOUT, "a wait for an event or notify timed out");
+  } else if (lane.state == Lane::State::kAbandoned) {
+    fail_task(step.stream, ACL_ERROR_RT_WAIT_TIMEOUT,
+              "a wait for an event or notify cannot end, because the other process has ended");
   } else if (lane.state == Lane::State::kUnreadable) {
     fail_task(step.stream, ACL_ERROR_RT_SYS_DMA,
               format("a value wait cannot read %p; was it freed?", lane.condition.address));
@@ -249,11 +267,13 @@ void release(const Task& task) {
     case TaskKind::kRecordEvent:
       if (task.record.latch != nullptr) task.record.latch->release();
       break;
-    case TaskKind::kSetLatch:
     case TaskKind::kClearLatch:
     case TaskKind::kWaitLatch:
-    case TaskKind::kTakeLatch:
       task.latch.latch->release();
+      break;
+    case TaskKind::kAction:
+    case TaskKind::kControl:
+      delete task.action;
       break;
     case TaskKind::kReplay:
       task.graph->release();

@@ -84,9 +84,7 @@ void invite(Launch& launch) {
 void on_waking() {
   // Python's faulthandler, for one, may have replaced them meanwhile.
   arm_fault_handlers();
-  if (pool.watchdog_awake.load() == 0 && pool.watchdog_awake.exchange(1) == 0) {
-    futex_wake(pool.watchdog_awake);
-  }
+  resume_polling();
 }
 
 Job next_job(Worker& worker, bool may_spin) {
@@ -231,6 +229,12 @@ void start_scheduler() {
     has_worker = add_worker(hold, true);
   }
   if (!has_worker) fail(ACL_ERROR_RT_DEV_SETUP_ERROR, "the device's threads cannot be started");
+}
+
+void resume_polling() {
+  if (pool.watchdog_awake.load() == 0 && pool.watchdog_awake.exchange(1) == 0) {
+    futex_wake(pool.watchdog_awake);
+  }
 }
 
 void schedule(Stream& stream) {

@@ -34,6 +34,9 @@ void schedule(Stream& stream);
 // Invites idle CPUs to take blocks of a launch.
 void offer(Launch& launch);
 
+// Makes the watchdog look at the parked waits again, since one now needs polling.
+void resume_polling();
+
 // Called before a task that may take long, so that others are not kept waiting behind it.
 void occupy(Worker& worker);
 

@@ -5,13 +5,14 @@
 
 namespace ascendrt::host {
 
+class Action;
 class CallQueue;
 struct Event;
 struct Function;
 struct Graph;
 struct Stream;
 
-// The one-bit device flag behind a notify, or an event made by aclrtCreateEventWithFlag.
+// The one-bit device flag behind an event made by aclrtCreateEventWithFlag.
 // Queued tasks share it, so it outlives its handle.
 struct Latch {
   Latch* share() {
@@ -42,13 +43,13 @@ enum class TaskKind : uint8_t {
   kWaitValue,      // value
   kRecordEvent,    // record: also sets the latch, if there is one
   kWaitPosition,   // wait: for the position just after a kRecordEvent
-  kSetLatch,       // latch
   kClearLatch,     // latch
   kWaitLatch,      // latch
-  kTakeLatch,      // latch: waits, then clears
   kHostCall,       // call
   kReadOverflow,   // fill: writes the status there
   kResetOverflow,  // none
+  kAction,         // action
+  kControl,        // action, which is a Control; in graphs only
   kReplay,         // graph
   kJoin,           // joined_node; in graphs only: waits for that node, which is on another lane
   kNothing,        // none; in graphs, also the mark that a captured event leaves
@@ -153,12 +154,13 @@ struct Task {
     WaitOperands wait;
     LatchOperands latch;
     CallOperands call;
+    Action* action;
     Graph* graph;
     uint32_t joined_node;
   };
 };
 
-// Lets go of what the task owns: its heap arguments, latch or graph.
+// Lets go of what the task owns: its heap arguments, latch, action or graph.
 void release(const Task& task);
 
 }  // namespace ascendrt::host

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "host/memory/words.h"
+#include "host/queue/action.h"
 #include "host/queue/scheduler.h"
 #include "host/queue/stream.h"
 
@@ -17,6 +18,7 @@ namespace {
 using Word = Condition::Word;
 
 constexpr Nanos kHostMemoryPoll = 5 * kMillisecond;
+constexpr Nanos kOtherProcessPoll = kMillisecond;
 constexpr Nanos kSlowPoll = 100 * kMillisecond;
 
 struct Parked {
@@ -54,8 +56,8 @@ Lane::State test_memory(const Condition& condition) {
 
 Lane::State test(const Condition& condition) {
   if (is_memory(condition)) return test_memory(condition);
-  auto& counter = *static_cast<std::atomic<uint64_t>*>(condition.address);
-  const uint64_t seen = condition.word == Word::kTakenLatch ? counter.exchange(0) : counter.load();
+  if (condition.word == Word::kAction) return condition.action->poll();
+  const uint64_t seen = static_cast<std::atomic<uint64_t>*>(condition.address)->load();
   return compare(seen, condition) ? Lane::State::kSatisfied : Lane::State::kWaiting;
 }
 
@@ -132,7 +134,11 @@ Nanos recheck_all_waits() {
   Nanos again = kNever;
   wake_if([&](const Parked& entry) {
     const Condition& condition = entry.lane->condition;
-    if (!entry.on_memory && condition.deadline == kNever) return false;
+    if (condition.word == Word::kAction && condition.action->needs_polling()) {
+      again = std::min(again, kOtherProcessPoll);
+    } else if (!entry.on_memory && condition.deadline == kNever) {
+      return false;
+    }
     again = std::min(again, condition.word == Word::kHostMemory ? kHostMemoryPoll : kSlowPoll);
     return poll(*entry.lane);
   });

@@ -5,13 +5,14 @@
 
 namespace ascendrt::host {
 
+class Action;
 struct Stream;
 
-// Every wait is for a 64-bit word to reach some value.
+// Nearly every wait is for a 64-bit word to reach some value.
 struct Condition {
   enum class Word : uint8_t {
     kCounter,       // an atomic of ours
-    kTakenLatch,    // the same, and cleared by the wait that sees it set
+    kAction,        // none: the action is asked
     kDeviceMemory,  // the user's
     kHostMemory,    // the user's, which the host may change without telling us
   };
@@ -20,11 +21,12 @@ struct Condition {
   uint32_t comparison;  // ACL_STREAM_WAIT_VALUE_*
   Word word;
   Nanos deadline;
+  Action* action = nullptr;
 };
 
 // The progress of the task at the front of a stream, or of one branch of a graph.
 struct Lane {
-  enum class State : uint8_t { kFree, kWaiting, kSatisfied, kExpired, kUnreadable };
+  enum class State : uint8_t { kFree, kWaiting, kSatisfied, kExpired, kUnreadable, kAbandoned };
   State state = State::kFree;
   bool held_up = false;  // in this pass over a graph
   Condition condition = {};
