@@ -151,16 +151,15 @@ def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> t
     def may_cut(part: Declaration) -> bool:
         return has_host_code or is_variant or part.tokens[0].file != request.source.name
 
+    compiler.link_notes = cuts.notes
+    is_excused = has_host_code or is_variant
     while True:
         try:
-            compiler.link_notes = cuts.notes
             return _compile_with(compiler, plan, built, cuts)
         except ToolError as error:
             # Shared headers often hold helpers, unused here, for what the host device lacks.
-            is_excused = diagnostics.starts_with_unknown_name(str(error))
-            if not (
-                (has_host_code or is_variant or is_excused) and cuts.widen(str(error), may_cut)
-            ):
+            is_excused = is_excused or diagnostics.starts_with_unknown_name(str(error))
+            if not (is_excused and cuts.widen(str(error), may_cut)):
                 raise
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from ascendrt._compile.source.declarations import CLASS_KEYS, Declaration
-from ascendrt._compile.source.tokens import text_at
+from ascendrt._compile.source.tokens import find, text_at
 
 # The language and the standard library call these without the program naming them.
 _CALLED_UNNAMED = {"begin", "end", "get", "swap"}
@@ -45,8 +45,8 @@ def _owner(part: Declaration) -> str | None:
 def _is_specialisation(part: Declaration) -> bool:
     if part.template is None or part.parameter_list is not None:
         return part.template == []
-    words = [token.text for token in part.head]
-    return "{" in words and words[words.index("{") - 1] == ">" and words[0] in CLASS_KEYS
+    name_end = find(part.head, ":", "{")
+    return text_at(part.head, 0) in CLASS_KEYS and text_at(part.head, name_end - 1) == ">"
 
 
 class Index:
