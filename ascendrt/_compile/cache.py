@@ -64,12 +64,16 @@ def package_digest() -> str:
     return digest([fingerprint(file, by_content=True) for file in sorted(files)])
 
 
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
 def fingerprint(path: str, by_content: bool) -> str | None:
     """Changes when the file does; None where there is no such file."""
     try:
         if by_content:
-            with open(path, "rb") as file:
-                return digest(file.read())
+            return digest(_read(path))
         status = os.stat(path)
     except OSError:
         return None
@@ -89,7 +93,7 @@ def folder(kind: str) -> Path:
     return path
 
 
-def mark_used(path: Path) -> None:
+def mark_used(path: Path | str) -> None:
     with suppress(OSError):  # A read-only cache still gives hits.
         os.utime(path)
 
@@ -122,24 +126,26 @@ def publish(path: Path, content: bytes, work: Path) -> None:
     draft.replace(path)
 
 
-def _candidates(folders: Iterable[str], names: Iterable[str]) -> list[str]:
+def _candidates(folders: Iterable[str], names: Sequence[str]) -> list[str]:
     """The paths that exist among `names` in `folders`. It takes time linear in each."""
     tree: dict[str, Any] = {}
-    for name in names:
+    absolute = [name for name in names if name.startswith("/")]
+    for name in set(names).difference(absolute):
         node = tree
-        for part in ["/"] * name.startswith("/") + [part for part in name.split("/") if part]:
+        for part in filter(None, name.split("/")):
             node = node.setdefault(part, {})
-    found, seen, pending = [], set(), [(folder, tree) for folder in folders]
+    found, seen = [name for name in absolute if os.access(name, os.F_OK)], set()
+    pending = [(folder, tree) for folder in folders if os.access(folder, os.F_OK)]
     while pending:
         parent, node = pending.pop()
         tried: Iterable[str] = node
         if len(node) > _FEW_NAMES:
             try:
-                tried = [name for name in (*os.listdir(parent), ".", "..", "/") if name in node]
+                tried = [name for name in (*os.listdir(parent), ".", "..") if name in node]
             except OSError:
                 continue
         for name in tried:
-            path = os.path.join(parent, name)
+            path = f"{parent}/{name}"
             if not os.access(path, os.F_OK):
                 continue
             if not node[name]:
@@ -155,21 +161,23 @@ def _candidates(folders: Iterable[str], names: Iterable[str]) -> list[str]:
 
 def lookup(key: str) -> Entry | None:
     """The binary stored under `key`, if it is whole and none of its inputs has changed."""
-    manifest_path = root() / "kernel-manifests" / key
+    top = root()
+    manifest_path = f"{top}/kernel-manifests/{key}"
     try:
-        manifest = json.loads(manifest_path.read_bytes())
+        manifest = json.loads(_read(manifest_path))
         if any(fingerprint(path, own) != seen for path, own, seen in manifest["inputs"]):
             return None
         if _candidates(manifest["folders"], manifest["names"]) != manifest["candidates"]:
             return None
-        path = root() / "kernel-binaries" / manifest["binary"]
-        entry = Entry(path, path.read_bytes(), list(map(str, manifest["warnings"])))
+        path = f"{top}/kernel-binaries/{manifest['binary']}"
+        entry = Entry(Path(path), _read(path), list(map(str, manifest["warnings"])))
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
-    if digest(entry.image) != path.parent.name:
+    home = os.path.dirname(path)
+    if digest(entry.image) != os.path.basename(home):
         return None
     mark_used(manifest_path)
-    mark_used(path.parent)
+    mark_used(home)
     return entry
 
 

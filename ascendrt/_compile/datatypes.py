@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +90,7 @@ class Type:
 OPAQUE = Type("opaque")
 
 
+@cache
 def scalar(kind: str) -> Type:
     return Type(kind, SCALAR_SIZES[kind], SCALAR_SIZES[kind])
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ascendrt._compile import records
-from ascendrt._compile.datatypes import SCALAR_SIZES, Field, Type
+from ascendrt._compile.datatypes import SCALAR_SIZES, Field, Type, scalar
 from ascendrt._compile.elf import Elf, FormatError
 from ascendrt._memory.dtypes import declared_bfloat16
 
@@ -90,6 +90,8 @@ def _optional(value: object, expected: type[_T]) -> _T | None:
 
 def _decode_type(row: Any) -> Type:
     kind, size, alignment, element, fields = row
+    if kind in SCALAR_SIZES and row[1:] == [SCALAR_SIZES[kind]] * 2 + [None, []]:
+        return scalar(kind)
     result = Type(
         _typed(kind, str),
         _typed(size, int),

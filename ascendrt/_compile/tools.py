@@ -68,15 +68,20 @@ def scratch(work: Path, suffix: str) -> Path:
 
 def identity(command: Sequence[str]) -> object:
     """Changes when the programs named in `command` do. It starts no process."""
-    programs = [os.path.realpath(found) for word in command if (found := shutil.which(word))]
+    programs = [found for word in command if (found := shutil.which(word))]
     settings = [os.environ.get(name) for name in _SEARCH_VARIABLES]
     return tuple(command), [(path, fingerprint(path, False)) for path in programs], settings
+
+
+@cache
+def _words(command: str) -> tuple[str, ...]:
+    return tuple(shlex.split(command))
 
 
 def system_compiler() -> tuple[str, ...]:
     advice = "install g++ or clang++ (for example `apt install g++`), or name one in CXX"
     try:
-        words = shlex.split(os.environ.get("CXX", ""))
+        words = _words(os.environ.get("CXX", ""))
     except ValueError as error:
         raise MachineError(f"CXX cannot be read ({error}); {advice}") from error
     if words and not shutil.which(words[0]):
