@@ -82,7 +82,7 @@ cdef int refuse_count(Kernel kernel, Py_ssize_t count) except -1:
 cdef int check_element(Kernel kernel, Py_ssize_t at, Slot* slot, Element element) except -1:
     wanted, given = (<Element>slot.wanted).dtype, element.dtype
     if slot.role == RECORD:
-        if given.kind != wanted.kind or not _fits_record(wanted, given):
+        if given.kind != wanted.kind or not _fits_record(wanted, with_tail_padding(wanted, given)):
             raise TypeError(
                 f"{<object>slot.label} is {wanted} ({wanted.itemsize} bytes), and was given "
                 f"{given} ({given.itemsize} bytes)"
@@ -227,7 +227,11 @@ cdef int append_record(
     accept(kernel, at, slot, <PyObject*>given)
     if alignment == 0:
         alignment = record_alignment(wanted if slot.has_fields else given)
-    memcpy(out.append(view.nbytes, alignment), view.data, view.nbytes)
+    cdef size_t size = max(<size_t>view.nbytes, <size_t>wanted.size if slot.has_fields else 0)
+    cdef char* room = <char*>out.append(size, alignment)
+    memcpy(room, view.data, view.nbytes)
+    if size > <size_t>view.nbytes:
+        memset(room + view.nbytes, 0, size - view.nbytes)
     return 0
 
 

@@ -5,7 +5,7 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.list cimport PyList_GET_ITEM
 from cpython.ref cimport Py_DECREF, Py_INCREF
 from cython.operator cimport dereference
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from libcpp.string cimport string
 
 from ascendrt._cpp cimport launch

@@ -169,6 +169,7 @@ class Module:
 
     @property
     def device(self) -> Device:
+        """The device that the kernels are loaded on."""
         return self._device
 
     @property
@@ -210,7 +211,24 @@ class Module:
         """The kernel `name`, which for a template includes its arguments: `"add<half, 2048>"`.
 
         `signature` replaces the one that was derived from the source. `tiling_key` fixes what
-        `TILING_KEY_IS` tests. New template arguments or a new key may compile the source again.
+        `TILING_KEY_IS` tests. New template arguments or a new key may compile the source again,
+        which blocks.
+
+        Parameters
+        ----------
+        name : str
+            One of `kernels`, with any template arguments.
+        signature : sequence, optional
+            `PTR`, `PTR[dtype]`, `FFTS` or a dtype for each parameter.
+        tiling_key : int, optional
+            Required for a kernel that tests its key.
+
+        Raises
+        ------
+        ValueError
+            There is no such kernel or key, the signature does not fit, or the module is closed.
+        CompileError
+            The source does not compile with these template arguments or this key.
         """
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, not {type(name).__name__}")
@@ -280,6 +298,7 @@ class Module:
             raise ValueError("the module is closed")
 
     def close(self) -> None:
+        """Close the module and its kernels. This does not wait for their queued launches."""
         with self._lock:
             self._closed = True
             for loaded in (self._main, *self._variants.values()):

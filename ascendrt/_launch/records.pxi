@@ -39,3 +39,14 @@ cdef size_t record_alignment(Element element) except 0:
         alignments = [leaf.alignment for leaf in leaves(element.dtype, 0, {}).values()]
         element.record_alignment = max(alignments + [element.alignment])
     return element.record_alignment
+
+
+cdef object with_tail_padding(object wanted, object given):
+    """`given` at the size of `wanted`, if all that it lacks is a tiling struct's padding to 8."""
+    ends = [offset + leaf.itemsize for offset, leaf in leaves(wanted, 0, {}).items()]
+    padded = (given.itemsize + 7) // 8 * 8
+    if not (given.names and ends and max(ends) <= given.itemsize and padded == wanted.itemsize):
+        return given
+    formats, offsets = zip(*[given.fields[name][:2] for name in given.names])
+    layout = {"names": given.names, "formats": formats, "offsets": offsets, "itemsize": padded}
+    return np.dtype(layout)

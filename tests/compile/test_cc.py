@@ -135,7 +135,7 @@ def test_a_kernel_binary(device, stream):
     with device.load("k.o") as module:
         assert module.kernels == ("step", "more")
         out = device.zeros(1, np.int32)
-        module.kernel("step").launch(stream, 1, out, np.array((4,), module.tiling_dtype), 2)
+        module.kernel("step").launch(stream, 1, out, np.array((4,), [("amount", "i4")]), 2)
         assert out.numpy()[0] == 8
 
 

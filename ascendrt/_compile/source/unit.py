@@ -116,20 +116,23 @@ class Unit:
         files = [file for file in self.text.includes if not file.startswith(skipped)]
         own = list(filter(self.is_own, files))
         inputs.files.update({file: self.is_own(file) for file in files})
-        listing = self.messages.partition("End of search list.")[0]
-        searched = {match[1] or match[2] for match in _SEARCHED.finditer(listing)}
-        searched = {folder for folder in searched if not folder.startswith(skipped)}
-        inputs.folders.update(searched, (os.path.dirname(file) or "." for file in own))
-        inputs.names.update(self.missing)
-        for file in own:
+        listing, _, _ = self.messages.partition("End of search list.")
+        searched = [match[1] or match[2] for match in _SEARCHED.finditer(listing)]
+        names = {*self.missing, *map(os.path.basename, own)}
+        homes = {os.path.normpath(folder) for folder in searched}
+        for file in map(Path, own):
             # These cover a name that a macro spells.
-            homes = (os.path.join(folder, "") for folder in map(str, Path(file).parents))
-            inputs.names.update(file.removeprefix(h) for h in homes if h[:-1] in searched)
-            inputs.names.add(os.path.basename(file))
-        for file in (str(self._main), *own):
+            names.update(str(file.relative_to(up)) for up in file.parents if str(up) in homes)
+        for path in (self._main, *map(Path, own)):
             with suppress(OSError):
-                found = _HEADER_NAME.findall(Path(file).read_bytes())
-                inputs.names.update(map(os.fsdecode, found))
+                names.update(map(os.fsdecode, _HEADER_NAME.findall(path.read_bytes())))
+        ours = str(tools.INCLUDE_DIR)
+        if ours in searched and all((tools.INCLUDE_DIR / name).exists() for name in names):
+            # Each search then ends in our own folder, so the later ones do not matter.
+            searched = searched[: searched.index(ours)]
+        inputs.names.update(names)
+        inputs.folders.update(folder for folder in searched if not folder.startswith(skipped))
+        inputs.folders.update(os.path.dirname(file) or "." for file in own)
 
 
 def _check_nesting(tokens: Tokens) -> None:
