@@ -7,7 +7,7 @@ from ascendrt._cpp.driver cimport Status, ensure_usable, in_forked_child, kOk
 from ascendrt._cpp.memory cimport CAllocator
 from ascendrt._cpp.runtime cimport CDevice, CDeviceProperties, Deadline
 from ascendrt._memory.buffer cimport (
-    Buffer, allocate, allocate_array, borrow_buffer, pinned_array, upload
+    Buffer, allocate, allocate_array, borrow_buffer, fill_buffer, pinned_array, upload
 )
 from ascendrt._runtime.base cimport (
     DeviceBase, as_size, as_timeout, check, note_caller, set_device_type
@@ -30,7 +30,18 @@ cdef object modules():
 
 
 class Device(DeviceBase):
-    """One NPU. There is one shared object for each index, and it is never closed."""
+    """One NPU. There is one shared object for each index, and it is never closed.
+
+    Parameters
+    ----------
+    index : int
+        From 0 to `device_count() - 1`.
+
+    Raises
+    ------
+    AscendError
+        If there is no such device, or this process is a forked child.
+    """
 
     __slots__ = ()
 
@@ -85,7 +96,20 @@ class Device(DeviceBase):
         return MemoryInfo(free, total)
 
     def synchronize(DeviceBase self, timeout=None):
-        """Wait for all streams, for at most `timeout` seconds, and raise the first failure."""
+        """Block until all streams are idle.
+
+        Parameters
+        ----------
+        timeout : float, optional
+            The most seconds to wait. 0 only polls.
+
+        Raises
+        ------
+        KernelError
+            The first failure of any stream.
+        DeviceTimeoutError
+            If the time runs out. The work goes on.
+        """
         cdef Status status
         cdef double seconds = as_timeout(timeout)
         note_caller()
@@ -106,40 +130,140 @@ class Device(DeviceBase):
         return create_event(self)
 
     def borrow_stream(DeviceBase self, obj):
-        """A Stream over another library's: a handle, or an object with `npu_stream`.
+        """A Stream over another library's, which is never destroyed by ascendrt.
 
-        It keeps `obj` alive, reads `npu_stream` before each submission, and never destroys it.
+        Parameters
+        ----------
+        obj : object with `npu_stream`, or an `aclrtStream` handle
+            It is kept alive, and `npu_stream` is read before each submission. Close the Stream
+            before the owner destroys the handle.
         """
         return borrow_stream(self, obj)
 
     def borrow_buffer(DeviceBase self, ptr, shape, dtype, *, owner=None):
-        """A Buffer over device memory at `ptr`. `owner` is kept until queued work is done."""
+        """A Buffer over device memory of any origin. Nothing is copied.
+
+        Parameters
+        ----------
+        ptr : int or ctypes.c_void_p
+            The device address.
+        shape : int or sequence of int
+        dtype : NumPy or PyTorch dtype
+        owner : object, optional
+            It is kept alive until the Buffer, its views and queued work are done.
+
+        Raises
+        ------
+        ValueError
+            If `ptr` is null and the shape is not empty.
+        """
         return borrow_buffer(self, ptr, shape, dtype, owner)
 
     def pinned(DeviceBase self, shape, dtype):
-        """An uninitialised NumPy array in pinned memory, with which copies are asynchronous."""
+        """An uninitialised NumPy array in page-locked memory, with which copies are asynchronous.
+
+        Parameters
+        ----------
+        shape : int or sequence of int
+        dtype : NumPy or PyTorch dtype
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after the cache has been released.
+        """
         return pinned_array(self, shape, dtype)
 
     def alloc(DeviceBase self, nbytes, *, stream=None):
-        """Uninitialised bytes. With `stream`, it may reuse memory that the stream still uses."""
+        """A buffer of uninitialised bytes. It blocks only if the allocator's cache has no room.
+
+        Parameters
+        ----------
+        nbytes : int
+        stream : Stream, optional
+            The stream that will use it first. It may then be memory that earlier work there uses.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after the cache has been released.
+        """
         return allocate(self.native_allocator, self, as_size(nbytes, "nbytes"), stream)
 
     def empty(DeviceBase self, shape, dtype, *, stream=None):
-        """An uninitialised buffer."""
+        """An uninitialised buffer. It blocks only if the allocator's cache has no room.
+
+        Parameters
+        ----------
+        shape : int or sequence of int
+        dtype : NumPy or PyTorch dtype
+        stream : Stream, optional
+            The stream that will use it first. It may then be memory that earlier work there uses.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after the cache has been released.
+        """
         return allocate_array(self, shape, dtype, stream)
 
     def zeros(DeviceBase self, shape, dtype, *, stream=None):
-        """A buffer of zeros."""
-        return self.full(shape, 0, dtype, stream=stream)
+        """A buffer of zeros.
+
+        Parameters
+        ----------
+        shape : int or sequence of int
+        dtype : NumPy or PyTorch dtype
+        stream : Stream, optional
+            The fill is queued there. Without it, the call blocks.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after the cache has been released.
+        """
+        cdef Buffer buffer = allocate_array(self, shape, dtype, stream)
+        fill_buffer(buffer, 0, stream)
+        return buffer
 
     def full(DeviceBase self, shape, value, dtype, *, stream=None):
-        """A buffer with `value` in every element."""
+        """A buffer with `value` in every element.
+
+        Parameters
+        ----------
+        shape : int or sequence of int
+        value : number or NumPy scalar
+        dtype : NumPy or PyTorch dtype
+        stream : Stream, optional
+            The fill is queued there. Without it, the call blocks.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after the cache has been released.
+        TypeError, OverflowError
+            If the element type cannot hold `value`.
+        """
         cdef Buffer buffer = allocate_array(self, shape, dtype, stream)
-        buffer.fill(value, stream=stream)
+        fill_buffer(buffer, value, stream)
         return buffer
 
     def to_device(DeviceBase self, array, *, stream=None):
-        """A buffer with the shape, type and values of `array`."""
+        """A new buffer with the shape, type and values of `array`.
+
+        Parameters
+        ----------
+        array : array, tensor, Buffer or bytes-like
+        stream : Stream, optional
+            The copy is queued there. It still blocks if `array` is pageable host memory.
+
+        Raises
+        ------
+        OutOfMemoryError
+            If there is no room, even after the cache has been released.
+        TypeError
+            If device memory cannot hold the element type.
+        """
         return upload(self, array, stream)
 
     def compile(

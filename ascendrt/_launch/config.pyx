@@ -35,9 +35,25 @@ cdef uint64_t attribute_value(str name, object value, object allowed) except? 2:
 cdef class LaunchConfig:
     """The attributes of a launch. One left at None is not sent, and keeps the runtime's default.
 
-    `timeout` is in seconds, and the chip rounds it up to ticks of about 4.3 s. With `schedule`
-    "batch" the launch starts only once all the cores that it needs are free. `dynamic_ub_bytes`
-    is for the Ascend 950, `engine` and `block_offset` for the 310P.
+    Parameters
+    ----------
+    timeout : float
+        Seconds of execution. The chip rounds it up to ticks of about 4.3 s.
+    schedule : {"normal", "batch"}
+        With "batch" the launch starts only once all the cores that it needs are free.
+    dynamic_ub_bytes : int
+        The size of the dynamic unified buffer, on the Ascend 950.
+    engine : {"cube", "vector"}
+        The kind of core, on the 310P.
+    block_offset : int
+        The index of the first block, on the 310P.
+    block_prefetch, dump, profiling : bool
+        Switches of the runtime.
+
+    Raises
+    ------
+    ValueError, OverflowError
+        If a value is not one that its attribute takes.
     """
 
     def __cinit__(

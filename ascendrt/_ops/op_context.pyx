@@ -25,7 +25,7 @@ from ascendrt._errors import OutOfMemoryError
 from ascendrt._ops.tiling import PoolStats
 
 
-# In the order of the core's enums.
+# These are in the order of the core's enums.
 cdef tuple EXECUTE_TYPES = ("normal", "prelaunch", "launch")
 cdef tuple LAUNCH_MODES = ("kernel", "graph")
 
@@ -102,8 +102,27 @@ cdef Status call_allocate(void* callbacks, size_t size, BlockMemory* out) noexce
 cdef class OpContext(Closable):
     """What operations share: streams, tiling pools, runners and the way of executing.
 
-    `stream` is a Stream or a sequence of them. Tiling blocks are taken as they are needed.
-    `allocate(nbytes)` and `free(memory)`, given together, supply those on the device.
+    Parameters
+    ----------
+    device : Device or int
+    stream : Stream or sequence of Stream
+        The execute streams.
+    host_blocks, device_blocks : int
+        The most tiling blocks in pinned and in device memory. They are taken as they are needed.
+    tiling_block_size : int
+        The size of each block in bytes, and so the largest tiling data.
+    async_tiling_copy : bool
+        Whether tiling is copied on a stream of its own.
+    launch_mode : {"kernel", "graph"}
+    allocate, free : callable, optional
+        Given together, `allocate(nbytes)` and `free(memory)` supply the blocks on the device.
+    check_overflow : bool
+        Whether `overflowed` can be used.
+
+    Raises
+    ------
+    ValueError
+        If a count or size is out of range, or only one of `allocate` and `free` is given.
     """
 
     def __cinit__(
@@ -253,7 +272,18 @@ cdef class OpContext(Closable):
         return wrap_memory(self.device, output.get(), output.get().data, 4).view(np.int32)
 
     def overflowed(self, *, stream_index=0):
-        """Wait for a stream, and tell whether arithmetic overflowed since the last call."""
+        """Wait for a stream, and tell whether arithmetic overflowed since the last call.
+
+        Parameters
+        ----------
+        stream_index : int
+            Which of the execute streams.
+
+        Raises
+        ------
+        KernelError
+            If the stream has failed.
+        """
         cdef Status status
         stream = self._stream_at(as_size(stream_index, "stream_index"))
         cdef shared_ptr[CContext] native = self._hold()
@@ -271,6 +301,17 @@ cdef class OpContext(Closable):
 
         It leases a device block until it is closed or dropped. While queued work holds all the
         blocks, the call waits.
+
+        Parameters
+        ----------
+        data : NumPy array or scalar, ctypes structure or bytes-like
+        stream_index : int
+            Which of the execute streams.
+
+        Raises
+        ------
+        ValueError
+            If `data` is larger than a tiling block.
         """
         stream = self._stream_at(as_size(stream_index, "stream_index"))
         return self._stage(data if type(data) is bytes else as_tiling_array(data).tobytes(), stream)
@@ -295,7 +336,7 @@ cdef class OpContext(Closable):
         return self.device.alloc(argument_buffer_size(as_size(nbytes, "nbytes")))
 
     def host_arguments(self, nbytes):
-        """The same in pinned memory, as a uint8 array."""
+        """An uninitialised uint8 array in page-locked memory: `nbytes`, rounded up to 32."""
         ensure_open(self)
         return self.device.pinned(argument_buffer_size(as_size(nbytes, "nbytes")), np.uint8)
 

@@ -44,8 +44,22 @@ include "plan.pxi"
 cdef class Operation(Closable):
     """A kernel and its tiling function: `setup` for each set of shapes, then `execute`.
 
-    `tiling(*arguments)` gives a Tiling. The kernel takes the arguments, then the workspace, then
-    the tiling data; its signature may leave out either of the last two.
+    Parameters
+    ----------
+    context : OpContext
+    kernel : Kernel
+        It takes the arguments, then the workspace, then the tiling data. Its signature may leave
+        out either of the last two.
+    tiling : callable
+        `tiling(*arguments)` gives a Tiling. It gets each tensor as a Buffer.
+    stream_index : int
+        Which of the context's streams it runs on.
+    config : LaunchConfig, optional
+
+    Raises
+    ------
+    ValueError
+        If the kernel and the context are on different devices, or there is no such stream.
     """
 
     cdef unique_ptr[COperation] native
@@ -107,7 +121,23 @@ cdef class Operation(Closable):
         return self.native.get().prepared_count()
 
     def setup(self, *arguments):
-        """Run the tiling function for these tensors, and give the workspace size in bytes."""
+        """Run the tiling function for these arguments. Nothing is queued.
+
+        Parameters
+        ----------
+        *arguments : Buffer, tensor, number or None
+            The kernel's own, without the workspace and the tiling data.
+
+        Returns
+        -------
+        int
+            The size in bytes of the workspace that `execute` needs.
+
+        Raises
+        ------
+        TypeError
+            If the arguments or the Tiling do not fit the kernel.
+        """
         cdef Arguments packed
         cdef Held held
         cdef Kernel kernel = self.kernel
@@ -274,9 +304,23 @@ cdef PyMethodDef EXECUTE
 add_fast_method(
     Operation, &EXECUTE, "execute", <void*>execute_method,
     "execute($self, /, *arguments, workspace=None)\n--\n\n"
-    "Queue the kernel, for tensors with the shapes and types of setup's.\n\n"
-    "Under execute_type 'prelaunch' it only checks and prepares; under 'launch' it submits the\n"
-    "oldest prepared launch, whose arguments may then be left out."
+    """Queue the kernel. It blocks only while the stream's queue or the tiling pool is full.
+
+Under execute_type "prelaunch" it only checks and prepares. Under "launch" it submits the oldest
+prepared launch, whose arguments may then be left out.
+
+Parameters
+----------
+*arguments : Buffer, tensor, number or None
+    Tensors have the shapes and types that `setup` was given, and numbers the same values.
+workspace : Buffer or tensor, optional
+    It has at least the size that `setup` returned.
+
+Raises
+------
+ValueError
+    If `setup` has not been called, an argument is unlike its, or the workspace is too small.
+"""
 )
 
 
