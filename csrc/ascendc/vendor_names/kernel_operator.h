@@ -5,6 +5,7 @@
 #include "ascendrt/base/debug.h"
 #include "ascendrt/base/qualifiers.h"
 #include "ascendrt/base/scalar.h"
+#include "ascendrt/lib/elementwise.h"
 #include "ascendrt/memory/data_copy.h"
 #include "ascendrt/memory/pipe.h"
 #include "ascendrt/memory/tensor_list.h"

@@ -12,9 +12,17 @@ struct ShapeInfo {
       : shapeDim(rank < K_MAX_SHAPE_DIM ? rank : K_MAX_SHAPE_DIM), dataFormat(format) {
     for (uint8_t axis = 0; axis != shapeDim; ++axis) shape[axis] = extents[axis];
   }
+  ShapeInfo(uint8_t rank, const uint32_t* extents, uint8_t original_rank, const uint32_t* original,
+            DataFormat format)
+      : ShapeInfo(rank, extents, format) {
+    originalShapeDim = original_rank < K_MAX_SHAPE_DIM ? original_rank : K_MAX_SHAPE_DIM;
+    for (uint8_t axis = 0; axis != originalShapeDim; ++axis) originalShape[axis] = original[axis];
+  }
 
   uint8_t shapeDim = 0;
   uint32_t shape[K_MAX_SHAPE_DIM > 0 ? K_MAX_SHAPE_DIM : 1] = {};
+  uint8_t originalShapeDim = 0;
+  uint32_t originalShape[K_MAX_SHAPE_DIM > 0 ? K_MAX_SHAPE_DIM : 1] = {};
   DataFormat dataFormat = DataFormat::ND;
 };
 

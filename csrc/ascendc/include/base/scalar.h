@@ -82,15 +82,6 @@ constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 constexpr uint32_t AlignUp(uint32_t a, uint32_t b) { return DivCeil(a, b) * b; }
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 
-template <class T>
-class LocalTensor;
-
-template <class T, bool kReuseSource = false, class... Rest>
-void Ceil(const LocalTensor<T>& /*dst*/, const Rest&... /*rest*/) {
-  static_assert(sizeof(T) == 0,
-                "Ceil of a tensor is unsupported on the host device (the high-level library)");
-}
-
 template <int kBit>
 constexpr int64_t GetBitCount(uint64_t value) {
   return __builtin_popcountll(kBit != 0 ? value : ~value);
@@ -129,6 +120,9 @@ using ascendrt::builtin::max;
 using ascendrt::builtin::min;
 using ascendrt::builtin::sqrt;
 using std::add_const, std::add_const_t, std::add_pointer, std::add_pointer_t;
+using std::add_cv, std::add_cv_t, std::add_volatile, std::add_volatile_t;
+using std::add_lvalue_reference, std::add_lvalue_reference_t;
+using std::add_rvalue_reference, std::add_rvalue_reference_t;
 using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
 using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t;
 using std::is_array, std::is_array_v, std::is_reference, std::is_reference_v;
@@ -138,6 +132,14 @@ using std::is_integral, std::is_integral_v, std::is_same, std::is_same_v;
 using std::is_void, std::is_void_v, std::remove_volatile, std::remove_volatile_t;
 using std::remove_const, std::remove_const_t, std::remove_cv, std::remove_cv_t;
 using std::remove_pointer, std::remove_pointer_t, std::remove_reference, std::remove_reference_t;
+
+template <class T>
+using remove_cvref = remove_cv<remove_reference_t<T>>;
+template <class T>
+using remove_cvref_t = typename remove_cvref<T>::type;
+
+template <class... Any>
+inline constexpr bool always_false_v = false;
 
 template <class T, class... Choices>
 using is_one_of = bool_constant<SupportType<T, Choices...>()>;

@@ -75,6 +75,17 @@ struct Buffers {
   uint32_t queued = 0;
 };
 
+// How a user's own pool gives buffers to a queue or a TBuf; see user_pool.h.
+#define ASCENDRT_TAKES_USER_BUFFERS(first_state)                                          \
+  void InitStartBufHandle(TBufHandle first, uint8_t count, uint32_t /*bytes*/) {          \
+    buffers_ = {reinterpret_cast<ascendrt::device::Slot*>(first), count};                 \
+  }                                                                                       \
+  template <class Pool>                                                                   \
+  void InitBufHandle(Pool* /*pool*/, uint32_t index, TBufHandle first, uint32_t address,  \
+                     uint32_t bytes, ascendrt::device::Site site = {}) {                  \
+    Pool::place(first, index, address, bytes, ascendrt::device::Slot::first_state, site); \
+  }
+
 ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, uint32_t depth, Site site) {
   if (buffers.count == 0) fault(site, "AllocTensor on a queue that has had no InitBuffer");
   for (uint32_t left = buffers.count; left != 0; --left) {
@@ -213,6 +224,10 @@ class TQueBind {
   }
 
   bool VacantInQue() const { return GetTensorCountInQue() < kDepth; }
+  ASCENDRT_INLINE TBufHandle DeQue(Site site = {}) {
+    return DeQue<uint8_t>(site).GetBufferHandle();
+  }
+
   bool HasTensorInQue() const { return buffers_.queued != 0; }
   int32_t GetTensorCountInQue() const { return static_cast<int32_t>(buffers_.queued); }
   bool HasIdleBuffer() const {
@@ -222,6 +237,8 @@ class TQueBind {
     return false;
   }
   ASCENDRT_INLINE void FreeAllEvent() { drain(buffers_.slots, buffers_.count); }
+
+  ASCENDRT_TAKES_USER_BUFFERS(kFree)
 
   ascendrt::device::Buffers buffers_;
 
@@ -273,6 +290,8 @@ class TBuf {
   void EnQue(const LocalTensor<T>& /*tensor*/) const {}
   template <class T>
   void FreeTensor(const LocalTensor<T>& /*tensor*/) const {}
+
+  ASCENDRT_TAKES_USER_BUFFERS(kScratch)
 
   ascendrt::device::Buffers buffers_;
 };

@@ -11,8 +11,9 @@ namespace AscendC {
 
 using TBufHandle = uint8_t*;
 using TTagType = int32_t;
+struct ShapeInfo;
 
-enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
 enum class CacheMode : uint8_t {
   CACHE_MODE_DISABLE = 0,
   CACHE_MODE_NORMAL = 1,
@@ -88,6 +89,10 @@ ASCENDRT_UNSEEN void scalar_global(const char* name, const void* address, uint32
 template <class Operation, class T>
 struct Deferred;
 
+// The shapes that kernels attach to tensors, in lib/shape_info.h.
+template <class Unused>
+struct AttachedShapes;
+
 }  // namespace ascendrt::device
 
 namespace AscendC {
@@ -162,6 +167,15 @@ class LocalTensor {
         ascendrt::device::local_at(address, ascendrt::device::local_of(address_).memory).offset;
     address_.buffer = 0;
     SetSize(size);
+  }
+
+  template <class Unused = void>
+  void SetShapeInfo(const ShapeInfo& shape) const {
+    ascendrt::device::AttachedShapes<Unused>::set(address_.bufferAddr, shape);
+  }
+  template <class Unused = void>
+  auto GetShapeInfo() const {
+    return ascendrt::device::AttachedShapes<Unused>::get(address_.bufferAddr);
   }
 
   // A tag belongs to the buffer, so it passes through a queue.

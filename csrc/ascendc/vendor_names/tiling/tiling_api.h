@@ -1,4 +1,11 @@
+// What host code uses to work out the tiling of the high-level library.
 #pragma once
 
+#include "ascendrt/lib/host_tiling.h"
 #include "kernel_tiling/kernel_tiling.h"
+#include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
+
+#if __has_include("ascendrt/cube/tiling.h")
+#include "ascendrt/cube/tiling.h"
+#endif
