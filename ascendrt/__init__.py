@@ -63,6 +63,8 @@ __all__ = [
     "NotSupportedError",
     "OpContext",
     "Operation",
+    "Operator",
+    "OperatorCall",
     "OutOfMemoryError",
     "Stream",
     "Tiling",
@@ -86,6 +88,8 @@ _HOMES = {
     "Module": "_launch.module",
     "OpContext": "_ops.op_context",
     "Operation": "_ops.operation",
+    "Operator": "_ops.operator",
+    "OperatorCall": "_ops.operator",
     "Tiling": "_ops.tiling",
     "Trace": "_trace",
     "TraceEvent": "_trace",
@@ -102,6 +106,7 @@ if TYPE_CHECKING:
     from ascendrt._memory.ffts import FftsAllocator, FftsBlock
     from ascendrt._ops.op_context import OpContext
     from ascendrt._ops.operation import Operation
+    from ascendrt._ops.operator import Operator, OperatorCall
     from ascendrt._ops.tiling import Tiling
     from ascendrt._trace import Trace, TraceEvent, trace
     from ascendrt.testing._dev_context import DevContext

@@ -17,7 +17,7 @@ _UNSUPPORTED = {
     "cube and matmul": r"""
         \w*Matmul\w* matmul Mmad\w* Load(Data|Image)\w* Fixpipe\w* Conv[23]D\w* Gemm\w* TCubeTiling
         REGIST_MATMUL_OBJ CubeFormat InitConstValue Nd2NzParams Set(HF32|Fmatrix)\w*""",
-    "sorting": r"\w*Sort\w* TopK\w* Proposal\w* Concat Extract",
+    "region proposals": r"Proposal\w* RpSort16 MrgSort4",
     "MicroAPI": r"""
         MicroAPI Reg RegTensor MaskReg Simt VF_CALL asc_vf_call __sim[dt]_\w+ __VEC_SCOPE__""",
     "raw intrinsics": r"""
@@ -25,11 +25,10 @@ _UNSUPPORTED = {
         set_(vector_mask|mask_\w+|atomic_\w+|ffts_base_addr|padding|nd_para|deqscale|cmpmask)
         v(add|sub|mul|div|max|min|abs|exp|ln|sqrt|rsqrt|rec|relu|lrelu|and|or|not|axpy|sel)s?
         v(brcb|copy|gather|transpose|reducev2|mla|madd) vc[gp]?(add|max|min) v(conv|cmp\w*)_\w+""",
-    "the high-level library": r"""
-        \w*(Soft[Mm]ax|Norm|Gelu|GeGLU|SwiGLU|Quant|Dequant|Hccl)\w* Broad[Cc]ast Sigmoid Silu Swish
-        (Sin|Cos|Tan|Asin|Acos|Atan)h? Erfc? Power Log(2|10)? Floor Ceil Round Trunc Frac Sign Xor
-        Clamp\w* CumSum Mean Sum Pad UnPad DropOut ArithProgression Arange Fmod Lgamma Digamma
-        Reduce(Mean|Prod|Any|All|XorSum) Pattern SelectWithBytesMask InitGlobalMemory""",
+    "collective communication": r"\w*Hccl\w* Hcomm\w*",
+    "the library of newer chips": r"""
+        (Anti|De)?[Qq]uantize Clamp Where Hypot Fma Rint SinCos Philox\w* Is(Nan|Inf|Finite)
+        (Logical|Bitwise)(And|Or|Not|Xor)s? (Get)?BroadcastTiling(Info)?""",
 }
 # As g++ and clang++ word it.
 _UNDECLARED = re.compile(

@@ -336,7 +336,9 @@ def compile_module(
     auto_sync: bool = True,
     debug: bool = False,
     options: Iterable[str] = (),
+    only: tuple[str, int] | None = None,
 ) -> Module:
+    """`Device.compile`. With `only`, just that kernel is built, for that tiling key."""
     on_host = _base.backend() == "host"
     request = make_request(
         source,
@@ -349,6 +351,8 @@ def compile_module(
         debug=debug,
         options=options,
     )
+    if only:
+        request = replace(request, kernel=only[0], tiling_key=only[1])
     chip = device.properties.name
     if not on_host:
         request = replace(request, chip=chip, toolkit=_toolkit_root())

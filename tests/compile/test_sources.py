@@ -125,9 +125,9 @@ def test_unsupported_features_are_named(device):
     uses = {
         "AscendC::Mmad(out);": "Mmad .* \\(cube and matmul",
         "matmul::Matmul<int> product;": "matmul .* \\(cube and matmul",
-        "AscendC::Sort32(out);": "Sort32 .* \\(sorting",
+        "AscendC::RpSort16(out);": "RpSort16 .* \\(region proposals",
         "vadd(out, out, out);": "vadd .* \\(raw intrinsics",
-        "using namespace AscendC; SoftMax<float>(out);": "SoftMax .* \\(the high-level library",
+        "using namespace AscendC; Hccl<float>(out);": "Hccl .* \\(collective",
         "AscendC::MicroAPI::RegTensor<float> r;": "MicroAPI .* \\(MicroAPI",
         "AscendC::Nonesuch();": "AscendC::Nonesuch is unsupported",
     }

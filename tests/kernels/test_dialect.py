@@ -58,8 +58,7 @@ def test_what_the_vendors_compiler_takes(device, stream):
 
 @pytest.mark.host_only
 def test_a_found_template_does_not_hide_an_unsupported_one(device):
-    body = "AscendC::LocalTensor<float> t; Abs<float>(t, t, 8);\nSort<float>(t);\nCeil(t, t, 8);"
-    with pytest.raises(art.CompileError, match="<source>:2: Sort is unsupported") as caught:
+    body = "AscendC::LocalTensor<float> t; Abs<float>(t, t, 8);\nHypot<float>(t);"
+    with pytest.raises(art.CompileError, match="<source>:2: Hypot is unsupported") as caught:
         device.compile(f'extern "C" __global__ __aicore__ void k() {{ {body} }}')
     assert "'Abs'" not in str(caught.value)
-    assert "Ceil of a tensor is unsupported" in str(caught.value)

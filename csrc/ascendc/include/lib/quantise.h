@@ -118,7 +118,9 @@ ASCENDRT_OUTLINED void antiquantise(const Request& request, const LocalTensor<D>
   uint32_t groups = 1;
   uint32_t stride = transposed ? 1 : n;
   if (scale.tensor != nullptr) {
-    const AscendC::ShapeInfo attached = scale.tensor->GetShapeInfo();
+    const AscendC::ShapeInfo own = scale.tensor->GetShapeInfo();
+    const AscendC::ShapeInfo attached =
+        own.shapeDim == 0 && offset.tensor ? offset.tensor->GetShapeInfo() : own;
     uint32_t height = given.scaleHeight;
     stride = given.scaleWidth;
     if (height == 0 || stride == 0) {

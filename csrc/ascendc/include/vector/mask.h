@@ -215,6 +215,8 @@ struct AscendCUtils {
     SetVectorMask<T>(values...);
   }
   ASCENDRT_INLINE static void ResetMask() { AscendC::ResetMask(); }
+  // Only the device's own saturation mode counts here.
+  static void SetOverflow(uint64_t /*mode*/) {}
 };
 
 }  // namespace AscendC

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendrt/lib/host_tiling.h"
+#include "ascendrt/op_host/secure.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"

@@ -1,0 +1,231 @@
+"""Finds the sources of an operator's folder, and builds its host code into a program."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendrt._compile import cache, diagnostics, tools
+from ascendrt._compile.request import Source
+from ascendrt._errors import CompileError
+
+_HEADERS = tools.INCLUDE_DIR / "ascendrt" / "op_host"
+_FLAGS = shlex.split(
+    "-std=gnu++17 -O0 -w -fsigned-char -fno-strict-aliasing -fwrapv -Wno-narrowing "
+    "-fdiagnostics-color=never -DASCENDRT_OP_HOST"
+)
+# Parts of a path that mark code for newer chips, and code that is no part of tiling.
+_OTHER_CHIPS = re.compile(r"arch3[5-9]|arch5\d|regbase|_apt\b|simt|ascend950")
+_NOT_TILING = re.compile(r"(^|/)(op_api|tests?)/|(^|/)aclnn_|fallback")
+_INFERENCE = re.compile(r"infer_?shape|proto")
+# Where the vendor's repositories keep the headers that their operators share.
+_SHARED_HEADERS = ("common/inc", "common/include", "utils/inc")
+_REPOSITORY_DEPTH = 4
+
+
+class Folder:
+    """An operator's folder, and the repository around it."""
+
+    def __init__(self, path: Path, include_dirs: Iterable[str]) -> None:
+        self.path, self.host, self.kernel = path, path / "op_host", path / "op_kernel"
+        if not path.is_dir():
+            raise FileNotFoundError(f"the operator's folder {path} does not exist")
+        if lacking := [part.name for part in (self.host, self.kernel) if not part.is_dir()]:
+            raise ValueError(f"{path} is no operator's folder: it has no {' or '.join(lacking)}")
+        above = path.parents[:_REPOSITORY_DEPTH]
+        roots = [p for p in above if any((p / name).is_dir() for name in _SHARED_HEADERS)]
+        self._root = roots[-1] if roots else None
+        self._shared = [root / name for root in roots for name in _SHARED_HEADERS]
+        self._own_dirs = list(include_dirs)
+
+    def host_include_dirs(self) -> list[str]:
+        above = [p for p in self.path.parents if self._root and p.is_relative_to(self._root)]
+        found = [self.host, self.kernel, *self._shared, *above]
+        found += [shared / "op_host" for shared in self._shared]
+        return [*self._own_dirs, *(str(folder) for folder in found if folder.is_dir())]
+
+    def kernel_include_dirs(self) -> list[str]:
+        found = [self.kernel, *self._installed_layout(), *self._shared]
+        found += [shared / name for shared in self._shared for name in ("op_kernel", "kernel")]
+        return [*self._own_dirs, *(str(folder) for folder in found if folder.is_dir())]
+
+    def _installed_layout(self) -> list[Path]:
+        """Folders from which "../NAME/file.h" reaches operator NAME's op_kernel, as once installed."""
+        patterns = ["*/*/op_kernel", "*/op_kernel"] if self._root else []
+        kernels = [path for pattern in patterns for path in sorted(self._root.glob(pattern))]  # type: ignore[union-attr]
+        kernels += sorted(self.path.parent.glob("*/op_kernel"))
+        links = {path.parent.name: path for path in kernels}
+        links |= {"inc": p / "op_kernel" for p in self._shared if (p / "op_kernel").is_dir()}
+        farm = cache.folder("headers") / cache.digest(links)
+        if not farm.exists():
+            with cache.workspace() as work:
+                (work / "farm/.here/.here").mkdir(parents=True)
+                for name, target in links.items():
+                    (work / "farm" / name).symlink_to(target)
+                _rename_unless_beaten(work / "farm", farm)
+        cache.mark_used(farm)
+        return [farm / ".here", farm / ".here/.here"]
+
+    def kernel_source(self, names: Sequence[str]) -> Path:
+        """The kernel's file, which has the first of `names` that exists, or is the only one."""
+        sources = [p for p in _sources(self.kernel) if not _is_for_other_chips(p, self.kernel)]
+        sources.sort(key=lambda path: len(path.parts))
+        named = [path for name in names for path in sources if path.stem == name]
+        entries = named or [path for path in sources if b"__global__" in path.read_bytes()]
+        if not named and len(entries) != 1:
+            found = ", ".join(path.name for path in entries) or "no other kernel for this chip"
+            raise CompileError(f"{self.kernel} has no {names[0]}.cpp; it has {found}")
+        return entries[0]
+
+    def neighbours(self, headers: Iterable[str]) -> list[Path]:
+        """Sources outside the folder that may define what `headers` declare."""
+        found = set()
+        for header in map(Path, headers):
+            if header.is_relative_to(self.path):
+                continue
+            if any(map(header.is_relative_to, self._shared)) and self._root:
+                found |= {*self._root.glob(f"common/src/**/{header.stem}.cpp")}
+            elif "op_host" in header.parts:
+                found |= {path for path in header.parent.glob("*.cpp") if "_def" not in path.stem}
+        return sorted(path for path in found if not _is_for_other_chips(path, path.parents[1]))
+
+
+def _rename_unless_beaten(draft: Path, place: Path) -> None:
+    try:
+        draft.rename(place)
+    except OSError:
+        if not place.exists():
+            raise
+
+
+def _sources(folder: Path) -> list[Path]:
+    found = (path for suffix in ("cpp", "cc", "asc") for path in folder.rglob(f"*.{suffix}"))
+    return sorted(path for path in found if not _NOT_TILING.search(str(path.relative_to(folder))))
+
+
+def _is_for_other_chips(path: Path, folder: Path) -> bool:
+    return bool(_OTHER_CHIPS.search(str(path.relative_to(folder))))
+
+
+def _support(command: Sequence[str]) -> Path:
+    """The folder with the precompiled prelude and the program's own object."""
+    place = cache.folder("headers") / cache.digest(
+        tools.host_identity(), cache.package_digest(), _FLAGS
+    )
+    if not place.exists():
+        with cache.workspace() as work:
+            draft = work / "support"
+            draft.mkdir()
+            (draft / "prelude.h").write_text('#include "ascendrt/op_host/prelude.h"\n')
+            command = [*command, *_FLAGS, f"-I{tools.INCLUDE_DIR}"]
+            header = ["-x", "c++-header", _HEADERS / "prelude.h", "-o", draft / "prelude.h.gch"]
+            tools.run([*command, *header])
+            main = ["-x", "c++", "-c", _HEADERS / "program.h", "-o", draft / "program.o"]
+            tools.run([*command, "-include", draft / "prelude.h", *main])
+            _rename_unless_beaten(draft, place)
+    cache.mark_used(place)
+    return place
+
+
+class Program(NamedTuple):
+    path: Path
+    # What was left out, for the message if the program turns out to need it.
+    gaps: Sequence[str]
+
+
+class _Builder:
+    def __init__(self, folder: Folder, defines: Sequence[tuple[str, str]], work: Path) -> None:
+        self._compiler, self._work = tools.system_compiler(), work
+        self._support = _support(self._compiler)
+        self._flags = [*_FLAGS, "-include", str(self._support / "prelude.h")]
+        self._flags += [f"-D{name}={value}" for name, value in defines]
+        self._flags += [f"-I{path}" for path in (*folder.host_include_dirs(), tools.INCLUDE_DIR)]
+        self._objects: list[Path] = []
+        self.files: set[str] = set()
+        self.failures: list[str] = []
+        self.undefined: list[str] = []
+
+    def add(self, sources: Sequence[Path], is_needed: Callable[[Path], bool]) -> None:
+        def attempt(job: tuple[Path, Path]) -> tools.Result:
+            source, output = job
+            rules = ["-MMD", "-MF", output.with_suffix(".d")]
+            return tools.attempt(
+                [*self._compiler, *self._flags, *rules, "-c", source, "-o", output]
+            )
+
+        sources = [path for path in sources if str(path) not in self.files]
+        jobs = [(path, self._work / f"{cache.digest(path)}.o") for path in sources]
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            results = list(pool.map(attempt, jobs))
+        for (source, output), result in zip(jobs, results, strict=True):
+            self.files.add(str(source))
+            if (rules := output.with_suffix(".d")).exists():
+                words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(rules.read_bytes()))[1:]
+                self.files |= {os.path.normpath(word.replace("\\ ", " ")) for word in words}
+            if result.succeeded:
+                self._objects.append(output)
+                continue
+            error = diagnostics.explain(result.messages, Source.of(source), on_host=False)
+            if is_needed(source):
+                advice = "; name its folder in include_dirs" * ("No such file" in str(error))
+                raise type(error)(f"{error}{advice}")
+            first = next(iter(re.findall(r".*error: .*", result.messages)), "")
+            self.failures.append(f"{source} did not compile: {first}")
+
+    def link(self) -> Path:
+        """Code for other chips is left out, so what only that defines may stay undefined."""
+        output = tools.scratch(self._work, ".out")
+        flags = ["-no-pie", "-pthread", "-Wl,--warn-unresolved-symbols,--allow-multiple-definition"]
+        objects = [self._support / "program.o", *self._objects]
+        messages = tools.run([*self._compiler, *objects, *flags, "-ldl", "-o", output]).messages
+        self.undefined = sorted(set(re.findall(r"undefined reference to `(.*)'", messages)))
+        return output
+
+
+def build(
+    folder: Folder, defines: Sequence[tuple[str, str]], can_tile: Callable[[Path], bool]
+) -> Program:
+    """The folder's host code as a program. More sources are tried until `can_tile` holds of it."""
+    own = _sources(folder.host)
+    key = cache.digest(
+        own, defines, folder.host_include_dirs(), cache.package_digest(), tools.host_identity()
+    )
+    entry = cache.lookup(key)
+    if entry is None:
+        try:
+            entry = _build_afresh(folder, defines, can_tile, key)
+        except tools.ToolError as error:
+            raise CompileError(f"{folder.host} did not build:\n{error}") from None
+    if not os.access(entry.path, os.X_OK):
+        entry.path.chmod(0o755)
+    return Program(entry.path, entry.warnings)
+
+
+def _build_afresh(
+    folder: Folder, defines: Sequence[tuple[str, str]], can_tile: Callable[[Path], bool], key: str
+) -> cache.Entry:
+    own = _sources(folder.host)
+    with cache.workspace() as work:
+        cache.start_clock(work)
+        builder = _Builder(folder, defines, work)
+        wanted = [path for path in own if not _is_for_other_chips(path, folder.host)]
+        builder.add(wanted, is_needed=lambda path: not _INFERENCE.search(path.name))
+        program = builder.link()
+        lacks_code = not all(_OTHER_CHIPS.search(name.lower()) for name in builder.undefined)
+        if (lacks_code or not can_tile(program)) and (more := folder.neighbours(builder.files)):
+            builder.add(more, is_needed=lambda _: False)
+            program = builder.link()
+        if own != wanted and not can_tile(program):
+            builder.add(own, is_needed=lambda _: False)
+            program = builder.link()
+        gaps = [*builder.failures, *(f"{name} is not defined" for name in builder.undefined)]
+        files = {file: True for file in builder.files if not file.startswith(str(cache.root()))}
+        # A source that lacked a header is tried again once that appears.
+        lacked = set(re.findall(r"error: (.+): No such file", "\n".join(gaps)))
+        inputs = cache.Inputs(files, set(folder.host_include_dirs()), lacked)
+        return cache.store(key, "op_host", program.read_bytes(), inputs, gaps, work)
