@@ -55,12 +55,14 @@ class Folder:
         return [*self._own_dirs, *(str(folder) for folder in found if folder.is_dir())]
 
     def _installed_layout(self) -> list[Path]:
-        """Folders from which "../NAME/file.h" reaches operator NAME's op_kernel, as once installed."""
-        patterns = ["*/*/op_kernel", "*/op_kernel"] if self._root else []
-        kernels = [path for pattern in patterns for path in sorted(self._root.glob(pattern))]  # type: ignore[union-attr]
+        """Folders from which "../NAME/file.h" is in operator NAME's op_kernel, as installed."""
+        root = self._root
+        kernels = sorted([*root.glob("*/*/op_kernel"), *root.glob("*/op_kernel")]) if root else []
         kernels += sorted(self.path.parent.glob("*/op_kernel"))
         links = {path.parent.name: path for path in kernels}
-        links |= {"inc": p / "op_kernel" for p in self._shared if (p / "op_kernel").is_dir()}
+        for shared in self._shared:
+            if (shared / "op_kernel").is_dir():
+                links["inc"] = shared / "op_kernel"
         farm = cache.folder("headers") / cache.digest(links)
         if not farm.exists():
             with cache.workspace() as work:

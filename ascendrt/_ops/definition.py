@@ -185,9 +185,9 @@ class Definition:
         if not fitting:
             shown = {p.name: p for p, _ in given}.values()
             known = (", ".join(type_name(pick(p.types, i)) for p in shown) for i in range(count))
+            found = ", ".join(dict.fromkeys(f"{p.name}: {type_name(t)}" for p, t in given))
             raise TypeError(
-                f"{self.name} does not take {', '.join(f'{p.name}: {type_name(t)}' for p, t in given)}; "
-                f"it takes ({'), ('.join(dict.fromkeys(known))})"
+                f"{self.name} does not take {found}; it takes ({'), ('.join(dict.fromkeys(known))})"
             )
         return min(fitting, key=lambda i: sum(pick(p.formats or [ND], i) != ND for p, _ in given))
 
@@ -218,7 +218,7 @@ class Definition:
         return ask(self._program, " ".join(map(str, words)), what, self._gaps)
 
     def tiling_header(self) -> str | None:
-        """The BEGIN_TILING_DATA_DEF structs that are registered for it, as the kernel needs them."""
+        """The BEGIN_TILING_DATA_DEF structs registered for it, as the kernel needs them."""
         pattern = re.compile(rf"{self.name}(_\d+)?")
         registered = {op: struct for op, struct in self._structs.items() if pattern.fullmatch(op)}
         written: dict[str, str] = {}
