@@ -1,5 +1,5 @@
 // Ascend C for the host device: the 910B's vector programming model, run on the CPU.
-// docs/reference/ascend-c.md lists what is here. The vendor's other header names all lead to this file.
+// docs/reference/ascend-c.md lists what is here. Most of the vendor's header names lead here.
 #pragma once
 
 #include "ascendrt/base/debug.h"
