@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-__all__ = ["include_dir", "library_path"]
+__all__ = ["cmake_dir", "gdb_script", "include_dir", "library_path"]
 
 _PACKAGE = Path(__file__).resolve().parent
 
@@ -17,3 +17,16 @@ def library_path() -> Path:
 def include_dir() -> Path:
     """The folder that holds `acl/acl.h` and `kernel_operator.h`."""
     return _PACKAGE / "include"
+
+
+def cmake_dir() -> Path:
+    """The folder for `CMAKE_PREFIX_PATH` and `ASCENDC_CMAKE_DIR`.
+
+    With it, `find_package(ASC)` and `ascendc.cmake` build a project for the host device.
+    """
+    return _PACKAGE / "_data" / "cmake"
+
+
+def gdb_script() -> Path:
+    """The file for gdb's `-x` or `source`, with which it prints a kernel's tensors."""
+    return _PACKAGE / "_data" / "gdb_printers.py"

@@ -69,6 +69,12 @@ foreach(name ascendcl acl_rt runtime ascendcl_impl acl_rt_impl)
   set_target_properties(${name} PROPERTIES INSTALL_RPATH $ORIGIN)
 endforeach()
 
+# Projects also link these parts of CANN. What the host device has of them is in its headers, so
+# each is an empty archive.
+foreach(name tiling_api register platform graph_base unified_dlog ascendalog ascendc_runtime)
+  file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${name}.a CONTENT "!<arch>\n")
+endforeach()
+
 # Users' kernels are linked with this object, so none of our sanitizers may be in it.
 add_library(kernel_hooks OBJECT ascendc/instrument/kernel_hooks.cpp)
 target_compile_options(kernel_hooks PRIVATE -fno-sanitize=all)

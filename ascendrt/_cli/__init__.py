@@ -19,7 +19,7 @@ from ascendrt._errors import AscendError
 COMMANDS = {
     "demo": "compile and run a kernel, and check it against NumPy",
     "info": "show the backend, devices and settings, or explain an error code",
-    "cc": "compile Ascend C source to a kernel binary",
+    "cc": "compile and link Ascend C source for the host device",
     "run": "run a program that was linked against CANN on the host device",
     "trace": "record a program's runtime calls",
     "check": "run a program under the checker",

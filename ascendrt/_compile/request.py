@@ -76,6 +76,8 @@ class Request:
     debug: bool = False
     # Further compiler flags, which follow ours.
     options: tuple[str, ...] = ()
+    # The folder for gcov's files; empty for a build that counts nothing.
+    coverage: str = ""
     # The NPU to build for; None builds for the host device.
     chip: str | None = None
     # The CANN install whose tools build for it.

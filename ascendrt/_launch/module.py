@@ -16,6 +16,7 @@ import numpy as np
 from ascendrt._compile import build, metadata
 from ascendrt._compile.datatypes import round_up
 from ascendrt._compile.elf import FormatError
+from ascendrt._compile.host import coverage
 from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.request import Defines, PathLike, Request, make_request
 from ascendrt._compile.source.tokens import canonical
@@ -354,9 +355,11 @@ def compile_module(
     if only:
         request = replace(request, kernel=only[0], tiling_key=only[1])
     chip = device.properties.name
-    if not on_host:
+    if on_host:
+        request = replace(request, coverage=coverage.folder())
+    else:
         request = replace(request, chip=chip, toolkit=_toolkit_root())
-    elif core != "aicpu" and not chip.startswith(_MODELLED_CHIPS):
+    if on_host and core != "aicpu" and not chip.startswith(_MODELLED_CHIPS):
         warnings.warn(
             f"the host device does not model the kernels of an {chip}: {request.source.name} is "
             "built and run as for an Ascend910B, with that chip's macros and local memory",

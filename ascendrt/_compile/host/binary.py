@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ascendrt._compile import diagnostics, layouts
-from ascendrt._compile.host import entry_code
+from ascendrt._compile.host import coverage, entry_code
 from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, host_options
 from ascendrt._compile.host.host_code import Cuts
 from ascendrt._compile.layouts import Layouts, Probe
@@ -166,12 +166,16 @@ def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> t
 def _flags(request: Request) -> list[str]:
     flags = [*CORE_MACROS[request.core], *_HIDDEN]
     if request.debug:
-        flags += ["-O0", "-g", "-DASCENDRT_DEBUG"]
+        flags += ["-O0", "-g"]
+    if request.coverage:
+        flags += ["-O0", coverage.FLAG]
     return [*flags, *host_options(request.options)]
 
 
 def build(request: Request, name: str, work: Path) -> Built:
     compiler = HostCompiler(work, request.instrumented)
+    if request.coverage:
+        compiler.coverage_stem = Path(request.coverage, f"{Path(name).stem}-{work.name}")
     plan = Plan.of(request, lambda asked, *source: compiler.scan(asked, _flags(asked), *source))
     built, deferred = plan.contents(None if request.every_key else _KEYS_BUILT_AT_ONCE)
     try:
@@ -180,6 +184,8 @@ def build(request: Request, name: str, work: Path) -> Built:
         raise ToolError(plan.missing_includes() + str(error)) from None
     plan.require_kernels()
     link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic,-z,defs"]
+    if coverage.FLAG in _flags(request):
+        link_flags.append(coverage.FLAG)
     image = compiler.link([compiled], link_flags).read_bytes()
     kernels = (*deferred, *found.kernels)
     described = Metadata("host", plan.request.core, kernels, found.tiling, found.tiling_problem)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ascendrt import host
 from ascendrt._compile import tools
-from ascendrt._compile.host import dialect, instrument, on_demand
+from ascendrt._compile.host import coverage, dialect, instrument, on_demand
 from ascendrt._compile.host.prelude import Prelude
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.tokens import BYTES
@@ -65,6 +65,8 @@ class HostCompiler:
         self.messages = ""
         #: What to add to a failure of the linker.
         self.link_notes: list[str] = []
+        #: Where a build with --coverage has its files, without their suffixes.
+        self.coverage_stem = work / "coverage"
         self._preludes: list[Prelude] = []
         self.command = tools.system_compiler()
         if not host.library_path().exists():
@@ -128,6 +130,8 @@ class HostCompiler:
         source = tools.scratch(self.work, ".ii")
         output = source.with_suffix(".o")
         command = [*self.command, *self.flags, *flags, "-c", str(source), "-o", str(output)]
+        if coverage.FLAG in flags:
+            command += coverage.compile_flags(self.coverage_stem, self.is_clang)
         while True:
             source.write_bytes(preprocessed.encode(BYTES))
             result = tools.attempt(command)
@@ -144,16 +148,19 @@ class HostCompiler:
             else:
                 raise tools.ToolError(result.messages)
 
+    def with_hooks(self, objects: Sequence[Path | str]) -> Path:
+        """Join objects and the checker's hooks, so that the wrapping reaches no other library."""
+        hooked = tools.scratch(self.work, ".o")
+        tools.run(
+            [*self.command, "-r", "-nostdlib", *objects, *instrument.link_flags(), "-o", hooked]
+        )
+        return hooked
+
     def link(self, objects: Sequence[Path | str], flags: Sequence[str]) -> Path:
         output = tools.scratch(self.work, ".out")
         library = host.library_path()
         if self.instrumented:
-            # Joined first, so that the wrapping reaches no library that the result links against.
-            hooked = tools.scratch(self.work, ".o")
-            tools.run(
-                [*self.command, "-r", "-nostdlib", *objects, *instrument.link_flags(), "-o", hooked]
-            )
-            objects = [hooked]
+            objects = [self.with_hooks(objects)]
         command = [*self.command, "-pthread", *objects, f"-L{library.parent}", *flags]
         command += [f"-l:{library.name}", "-Wl,--allow-shlib-undefined"]
         if not (result := tools.attempt([*command, "-o", output])).succeeded:

@@ -1,28 +1,32 @@
-"""Builds whole programs and launcher libraries against the host device."""
+"""Builds objects, programs and launcher libraries for the host device."""
 
 from __future__ import annotations
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from ascendrt import host
-from ascendrt._compile import cache, diagnostics, tools
-from ascendrt._compile.host import host_code, launches
+from ascendrt._compile import diagnostics, tools
+from ascendrt._compile.host import coverage, host_code, launches
 from ascendrt._compile.host.binary import make_compilable
 from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler
 from ascendrt._compile.plan import Plan
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.kernels import Kernel
-from ascendrt._compile.source.tokens import BYTES
+from ascendrt._compile.source.tokens import BYTES, Preprocessed
 from ascendrt._compile.source.unit import Unit
 from ascendrt._compile.tools import ToolError
 from ascendrt._errors import CompileError
 
 _DEVICE_WORDS = re.compile(rb"kernel_operator\.h|__global__|__aicore__")
+# Each instrumented object has a copy of the hooks, and the linker must take any one of them.
+_WEAKEN_HOOKS = ("objcopy", "--wildcard", "--weaken-symbol=__tsan_*", "--weaken-symbol=__wrap_mem*")
 _LAUNCHER_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
 
 
@@ -34,14 +38,20 @@ def _explained(source: Source) -> Iterator[None]:
         raise diagnostics.explain(str(error), source, on_host=True) from None
 
 
+def _flags(request: Request) -> list[str]:
+    # With these, the checker's report can name the line of each call. From DWARF 5, addr2line
+    # takes our scratch file's name for that of the first source.
+    lines = ["-gdwarf-4", "-g1", "-fno-optimize-sibling-calls"] if request.instrumented else []
+    return [*lines, *request.options]
+
+
 class _File:
     """One C++ source. Only one with device code gets the kernel headers and the NPU's macros."""
 
-    def __init__(self, request: Request, flags: Sequence[str], work: Path) -> None:
-        self._flags, self._work = flags, work
-        source = request.source
-        self._has_device_code = source.name.endswith(".asc") or bool(
-            _DEVICE_WORDS.search(source.content)
+    def __init__(self, request: Request, language: str, work: Path) -> None:
+        self._flags, self._work = _flags(request), work
+        self._has_device_code = language == "asc" or bool(
+            _DEVICE_WORDS.search(request.source.content)
         )
         self.read(request)
         includes = self.plan.unit.text.includes
@@ -68,7 +78,10 @@ class _File:
         counts = Counter(kernel.name for kernel in defined)
         return [k for k in defined if counts[k.name] == 1 and k.declaration.template is None]
 
-    def compile(self) -> Path:
+    def inputs(self) -> dict[str, bool]:
+        return self.plan.inputs().files
+
+    def compile(self, stem: Path) -> Path:
         plan, request = self.plan, self.plan.request
         text = plan.unit.text
         with _explained(request.source):
@@ -90,65 +103,138 @@ class _File:
             launchers = [k for k in self.launchable() if f"aclrtlaunch_{k.name}" not in own]
             try:
                 code = text.render() + "".join(map(launches.launcher, launchers))
-                return self._compiler.compile(code, self._flags)
+                self._compiler.coverage_stem = stem
+                compiled = self._compiler.compile(code, self._flags)
             except ToolError as error:
                 raise ToolError(plan.missing_includes() + str(error)) from None
+        for warning in plan.warnings(self._compiler.messages):
+            warnings.warn(warning, RuntimeWarning, stacklevel=1)
+        return compiled
 
 
-def _supply_launcher_headers(files: Sequence[_File], work: Path) -> None:
-    """Write the aclrtlaunch_NAME.h that some files lack, and read those files again."""
-    folder = work / "launchers"
-    folder.mkdir()
-    for file in files:
-        for kernel in file.launchable():
-            header = launches.launcher_header(kernel)
-            (folder / f"aclrtlaunch_{kernel.name}.h").write_text(header, encoding=BYTES)
-    for file in files:
-        if any(map(_LAUNCHER_HEADER.fullmatch, file.plan.unit.missing)):
-            request = file.plan.request
-            file.read(replace(request, include_dirs=(*request.include_dirs, str(folder))))
+class _CFile:
+    """One C source, which the system's compiler takes as it is."""
+
+    def __init__(self, request: Request, work: Path) -> None:
+        self._request, self._work = request, work
+        self._command = [*tools.system_compiler(), "-x", "c", "-O2", "-fPIC", "-pthread"]
+        self._command += [flag for flag in _flags(request) if not re.match(r"-std=.*\+", flag)]
+        self._command += [f"-D{name}={value}" for name, value in request.defines]
+        self._command += [f"-I{folder}" for folder in (*request.include_dirs, tools.INCLUDE_DIR)]
+        self._command.append(request.source.name)
+
+    def launchable(self) -> list[Kernel]:
+        return []
+
+    def inputs(self) -> dict[str, bool]:
+        with _explained(self._request.source):
+            text = tools.run([*self._command, "-E"]).output.decode(BYTES)
+        includes = Preprocessed(text, []).includes
+        return {name: not is_system for name, is_system in includes.items()}
+
+    def compile(self, stem: Path) -> Path:
+        output = tools.scratch(self._work, ".o")
+        command = [*self._command, "-c", "-o", str(output)]
+        if coverage.FLAG in command:
+            command += coverage.compile_flags(stem, HostCompiler(self._work, False).is_clang)
+        with _explained(self._request.source):
+            tools.run(command)
+        return output
 
 
-def _compile_c(request: Request, compiler: HostCompiler, flags: Sequence[str]) -> Path:
-    output = tools.scratch(compiler.work, ".o")
-    command = [*compiler.command, "-x", "c", "-O2", "-fPIC", "-pthread"]
-    command += [flag for flag in flags if "++" not in flag]
-    command += [f"-D{name}={value}" for name, value in request.defines]
-    command += [f"-I{folder}" for folder in (*request.include_dirs, tools.INCLUDE_DIR)]
-    with _explained(request.source):
-        tools.run([*command, "-c", request.source.name, "-o", output])
-    return output
+class Program:
+    """Source files, each with its language, and what can be built from them in `work`."""
 
+    def __init__(
+        self, sources: Sequence[tuple[Request, str]], instrumented: bool, work: Path
+    ) -> None:
+        self.requests = [request for request, _ in sources]
+        self._sources, self._instrumented, self._work = sources, instrumented, work
 
-def build_program(
-    requests: Sequence[Request],
-    *,
-    soname: str | None,
-    instrumented: bool,
-    compile_flags: Sequence[str] = (),
-    link_inputs: Sequence[str] = (),
-) -> bytes:
-    """A program, or with `soname` a shared library. `link_inputs` are files and options."""
-    if instrumented:  # so that a report can name the line of each call
-        compile_flags = ["-g1", "-fno-optimize-sibling-calls", *compile_flags]
-    with cache.workspace() as work:
-        linker = HostCompiler(work, instrumented)
-        c_files = [request for request in requests if request.source.name.endswith(".c")]
+    @cached_property
+    def _files(self) -> list[_File | _CFile]:
         files = [
-            _File(request, compile_flags, work) for request in requests if request not in c_files
+            _CFile(request, self._work) if language == "c" else _File(request, language, self._work)
+            for request, language in self._sources
         ]
-        _supply_launcher_headers(files, work)
-        objects = [file.compile() for file in files]
-        objects += [_compile_c(request, linker, compile_flags) for request in c_files]
-        flags = [*link_inputs, "-Xlinker", f"-rpath={host.library_path().parent}", "-ldl"]
-        if soname:
-            # The device keeps the addresses of a library's kernels for ever.
-            flags += ["-shared", "-Wl,-z,nodelete", "-Xlinker", f"-soname={soname}"]
-        try:
-            return linker.link(objects, flags).read_bytes()
-        except ToolError as error:
+        # A file that lacks an aclrtlaunch_NAME.h is read again once those have been written.
+        folder = self._work / "launchers"
+        folder.mkdir()
+        for name, text in _launcher_headers(files).items():
+            (folder / name).write_bytes(text)
+        for file in (file for file in files if isinstance(file, _File)):
+            if any(map(_LAUNCHER_HEADER.fullmatch, file.plan.unit.missing)):
+                request = file.plan.request
+                file.read(replace(request, include_dirs=(*request.include_dirs, str(folder))))
+        return files
+
+    def launcher_headers(self) -> dict[str, bytes]:
+        """The name and text of each aclrtlaunch_NAME.h."""
+        return _launcher_headers(self._files)
+
+    def inputs(self, *indices: int) -> dict[str, bool]:
+        """The files that these sources read, and whether each is the user's own."""
+        found = {}
+        for index in indices:
+            request = self.requests[index]
+            found |= {source.name: True for source in (request.source, request.tiling) if source}
+            found |= self._files[index].inputs()
+        # The host library stands for our headers, which change only with it.
+        found[str(host.library_path())] = False
+        return {name: own for name, own in found.items() if Path(name).is_file()}
+
+    def _stem(self, index: int, output: Path) -> Path:
+        """Where the coverage files of a source that is compiled on the way to `output` go."""
+        return output.with_name(f"{output.name}-{Path(self.requests[index].source.name).stem}")
+
+    def _object(self, index: int, stem: Path) -> Path:
+        """An object that any linker can take, since it brings the checker's hooks along."""
+        compiled = self._files[index].compile(stem)
+        if not self._instrumented:
+            return compiled
+        with _linking():
+            hooked = HostCompiler(self._work, True).with_hooks([compiled])
+            tools.run([*_WEAKEN_HOOKS, hooked])
+        return hooked
+
+    def object(self, index: int, output: Path) -> bytes:
+        """The object of one source. `output` is where it will be kept."""
+        return self._object(index, output.with_suffix("")).read_bytes()
+
+    def archive(self, output: Path) -> bytes:
+        """A static library of all the sources."""
+        objects = [self._object(i, self._stem(i, output)) for i in range(len(self.requests))]
+        archive = tools.scratch(self._work, ".a")
+        with _linking():
+            tools.run(["ar", "qcs", archive, *objects])
+        return archive.read_bytes()
+
+    def link(self, output: Path, inputs: Sequence[str], shared: bool) -> bytes:
+        """A program or a shared library. `inputs` are further files and options, in order."""
+        objects = [file.compile(self._stem(i, output)) for i, file in enumerate(self._files)]
+        flags = [*inputs, "-Xlinker", f"-rpath={host.library_path().parent}", "-ldl"]
+        if shared:
+            # The device keeps the addresses of a library's kernels for ever. The user's own
+            # soname comes later than ours, and so replaces it.
+            flags = ["-shared", "-Wl,-z,nodelete", "-Xlinker", f"-soname={output.name}", *flags]
+        with _linking():
+            return HostCompiler(self._work, self._instrumented).link(objects, flags).read_bytes()
+
+
+def _launcher_headers(files: Sequence[_File | _CFile]) -> dict[str, bytes]:
+    return {
+        f"aclrtlaunch_{kernel.name}.h": launches.launcher_header(kernel).encode(BYTES)
+        for file in files
+        for kernel in file.launchable()
+    }
+
+
+@contextmanager
+def _linking() -> Iterator[None]:
+    try:
+        yield
+    except ToolError as error:
+        advice = ""
+        if re.search(r"undefined \w+ (to .)?main\b", str(error)):
             advice = "It has no main(); --shared builds a library, and --kernel a kernel binary.\n"
-            lacks_main = re.search(r"undefined \w+ (to .)?main\b", str(error))
-            raise CompileError(
-                f"linking failed.\n{advice * bool(lacks_main)}{error}".rstrip()
-            ) from None
+        raise CompileError(f"linking failed.\n{advice}{error}".rstrip()) from None
