@@ -17,6 +17,8 @@ constexpr Nanos kIdleSpin = 30 * kMicrosecond;
 constexpr Nanos kStalledBlock = 20 * kMillisecond;
 // How long a cancelled kernel may stay in library code before it is stopped there.
 constexpr Nanos kPatience = 2 * kSecond;
+// A longer gap between two ticks is a stop of the whole process, as at a debugger's breakpoint.
+constexpr Nanos kLeastStop = 500 * kMillisecond;
 
 struct Job {
   Stream* stream;
@@ -198,9 +200,13 @@ bool pool_is_asleep() {
 void* keep_watch(void* /*unused*/) {
   prepare_guarded_thread();
   Starvation starvation;
-  for (;;) {
+  // The watchdog's own clock, which leaves out such stops so that they time no kernel out.
+  Nanos time = now();
+  for (Nanos last_tick = time;;) {
     sleep_for(kTick);
-    const Nanos time = now();
+    const Nanos gap = now() - last_tick;
+    last_tick += gap;
+    time += gap < kLeastStop ? gap : kTick;
     for (Worker* each = pool.all.load(); each != nullptr; each = each->next) inspect(*each, time);
     starvation.check(time);
     if (!pool_is_asleep()) {
