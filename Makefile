@@ -25,9 +25,10 @@ demo: build
 test: build $(VENV)/.extra-test
 	$(PYTEST)
 
-# What needs real PyTorch: tensors, and the manual's pages about it.
+# What needs real PyTorch: tensors, the npu test device, and the manual's pages about it.
 test-torch: build $(VENV)/.extra-test-torch
 	$(PYTEST) tests/torch_tests
+	$(PYTEST) tests/torch_device --ascend-torch
 
 bench: build $(VENV)/.extra-bench
 	$(BIN)/python -m pytest -q benchmarks --benchmark-quiet --benchmark-columns=median,iqr,rounds
@@ -51,7 +52,7 @@ arm: $(VENV)/.installed
 test-wheel test-git: test-%: $(VENV)/.extra-dev
 	$(BIN)/python -m tools.packages $*
 
-lint: build $(VENV)/.extra-test $(VENV)/.extra-dev
+lint: build $(VENV)/.extra-test $(VENV)/.extra-test-torch $(VENV)/.extra-dev
 	$(BIN)/python -m tools.lint
 
 format: $(VENV)/.extra-dev

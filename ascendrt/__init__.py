@@ -79,7 +79,7 @@ __all__ = [
 ]
 
 # These load on first use, which keeps the import quick.
-_SUBMODULES = ("acl", "host", "rt", "testing", "tune")
+_SUBMODULES = ("acl", "host", "rt", "testing", "torch", "tune")
 _HOMES = {
     "DevContext": "testing._dev_context",
     "DeviceArena": "_memory.arena",
@@ -101,6 +101,7 @@ if TYPE_CHECKING:
     from ascendrt import host as host
     from ascendrt import rt as rt
     from ascendrt import testing as testing
+    from ascendrt import torch as torch
     from ascendrt._launch.module import Module
     from ascendrt._memory.arena import DeviceArena
     from ascendrt._memory.ffts import FftsAllocator, FftsBlock

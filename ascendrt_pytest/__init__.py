@@ -16,6 +16,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
+    from argparse import Namespace
+
     from ascendrt import DevContext, Device
     from ascendrt.testing._session import LeakWatch, Session
 
@@ -50,12 +52,22 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--ascend-no-check", action="store_true", help="leave the host device's checker off"
     )
+    group.addoption(
+        "--ascend-torch",
+        action="store_true",
+        help="give PyTorch its npu device, and treat every test as one that uses ascend_device",
+    )
+    group.addoption(
+        "--ascend-coverage",
+        metavar="FOLDER",
+        help="leave gcov's data for compiled kernels here, in place of the last run's",
+    )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     """A conftest may load the runtime as it is imported."""
-    _choose_backend(early_config, early_config.known_args_namespace.ascend_backend)
+    _apply_options(early_config, early_config.known_args_namespace)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -63,13 +75,28 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "ascend_ignore(*kinds): the checker does not report these kinds in this test"
     )
-    _choose_backend(config, config.getoption("ascend_backend"))
+    _apply_options(config, config.option)
+    # pytest-xdist's workers start after this, and must not remove each other's data.
+    if config.option.ascend_coverage and not hasattr(config, "workerinput"):
+        importlib.import_module("ascendrt._compile.host.coverage").remove_earlier_runs()
 
 
-def _choose_backend(config: pytest.Config, backend: str | None) -> None:
-    if backend is not None and os.environ.get("ASCENDRT_BACKEND") != backend:
+def _apply_options(config: pytest.Config, options: Namespace) -> None:
+    _set_variable(config, "ASCENDRT_BACKEND", options.ascend_backend)
+    if folder := options.ascend_coverage:
+        _set_variable(config, "ASCENDRT_COVERAGE", str(config.invocation_params.dir / folder))
+    if options.ascend_torch:
+        errors = importlib.import_module("ascendrt")
+        try:
+            importlib.import_module("ascendrt.torch").enable()
+        except (ImportError, errors.AscendError) as error:
+            raise pytest.UsageError(f"--ascend-torch: {error}") from error
+
+
+def _set_variable(config: pytest.Config, name: str, value: str | None) -> None:
+    if value is not None and os.environ.get(name) != value:
         patch = pytest.MonkeyPatch()
-        patch.setenv("ASCENDRT_BACKEND", backend)
+        patch.setenv(name, value)
         config.add_cleanup(patch.undo)
 
 
@@ -118,7 +145,17 @@ def pytest_runtest_makereport(
 
 
 def _uses_device(item: pytest.Item) -> bool:
+    if item.config.option.ascend_torch:
+        return True
     return _CONTEXT in item.stash or "ascend_device" in getattr(item, "fixturenames", ())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _ascend_torch(request: pytest.FixtureRequest) -> None:
+    """Makes PyTorch's streams before any test, so that none is taken for that test's leak."""
+    if request.config.option.ascend_torch:
+        index = request.getfixturevalue("ascend_device").index
+        importlib.import_module("torch").npu.set_device(index)
 
 
 @pytest.fixture(autouse=True)

@@ -12,8 +12,8 @@ from ascendrt._runtime import base as _base
 
 os.environ.setdefault("ASCENDRT_CACHE_DIR", str(Path(__file__).parent.parent / "build/kernels"))
 
-# `make test-torch` names this folder, and only then is it collected.
-collect_ignore = ["torch_tests"]
+# `make test-torch` names these folders, and only then are they collected.
+collect_ignore = ["torch_device", "torch_tests"]
 
 
 def pytest_runtest_setup(item):
