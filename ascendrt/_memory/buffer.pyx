@@ -6,7 +6,6 @@ from cpython.number cimport PyIndex_Check, PyNumber_AsSsize_t
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
-from cpython.type cimport PyType_Modified
 from cython.operator cimport dereference
 
 from ascendrt._cpp.driver cimport Status, ensure_usable, in_forked_child, kOk, kOutOfMemory
@@ -16,13 +15,14 @@ from ascendrt._cpp.memory cimport allocate_pinned
 from ascendrt._cpp.numpy_layout cimport NumpyArray
 from ascendrt._cpp.runtime cimport CDevice, CStream, Ref
 from ascendrt._memory.dtypes cimport (
-    as_element, as_shape, count_bytes, dlpack_element, element_bytes, extents_of
+    MOST_AXES, as_element, as_shape, count_bytes, dlpack_element, element_bytes, extents_of,
+    multiply_overflows
 )
 from ascendrt._memory.sources cimport (
     HOST, ImportedTensor, View, array_over, is_tensor, lasting_keeper, lend, open_source,
     open_tensor, reader_of, shape_of
 )
-from ascendrt._runtime.base cimport as_address, as_device, check, note_caller
+from ascendrt._runtime.base cimport as_address, as_device, as_integer, as_size, check, note_caller
 from ascendrt._runtime.stream cimport enter_optional_stream, enter_stream, leave_stream
 
 import ctypes
@@ -34,6 +34,7 @@ cdef Element BYTE = as_element(np.uint8)
 cdef object NDARRAY = np.ndarray
 
 
+include "../_launch/fast_method.pxi"
 include "dlpack.pxi"
 include "pinned.pxi"
 include "transfer.pxi"
@@ -236,23 +237,6 @@ cdef class Buffer(Closable):
         """
         return retype_buffer(self, as_element(dtype))
 
-    def reshape(self, shape, *more):
-        """The same memory in another shape, given as `reshape((2, 3))` or `reshape(2, 3)`.
-
-        Parameters
-        ----------
-        shape : int or sequence of int
-            One extent may be -1, which stands for whatever is left.
-        *more : int
-            The extents after the first, if `shape` is an int.
-
-        Raises
-        ------
-        ValueError
-            If the number of elements would change.
-        """
-        return reshape_buffer(self, (shape,) + more if more else shape)
-
     def __bool__(self):
         return self.nbytes != 0
 
@@ -327,7 +311,26 @@ use_spare_buffers(Buffer)
 (<dict>(<PyTypeObject*>Buffer).tp_dict)["__dlpack_c_exchange_api__"] = PyCapsule_New(
     &TABLE, "dlpack_exchange_api", NULL
 )
-PyType_Modified(Buffer)
+
+cdef PyMethodDef RESHAPE
+add_fast_method(
+    Buffer, &RESHAPE, "reshape", <void*>reshape_method,
+    "reshape($self, /, shape, *more)\n--\n\n"
+    """The same memory in another shape, given as `reshape((2, 3))` or `reshape(2, 3)`.
+
+Parameters
+----------
+shape : int or sequence of int
+    One extent may be -1, which stands for whatever is left.
+*more : int
+    The extents after the first, if `shape` is an int.
+
+Raises
+------
+ValueError
+    If the number of elements would change.
+"""
+)
 
 
 cdef inline Buffer blank_buffer(DeviceBase device, Py_ssize_t nbytes, Element element):

@@ -23,7 +23,7 @@ from ascendrt._cpp.runtime cimport poll_and_collect
 from ascendrt._memory.dtypes cimport (
     MOST_AXES, Memo, any_element, dlpack_element, multiply_overflows
 )
-from ascendrt._runtime.base cimport enter_python, leave_python
+from ascendrt._runtime.base cimport Closable, enter_python, leave_python
 
 import ctypes
 import sys
@@ -163,10 +163,17 @@ cdef object open_source(object value, View* view, object name):
     return value
 
 
+cdef inline object open_on_host(object value, View* view, object name):
+    # A Buffer is refused without its export, which would wait for queued work.
+    if not (isinstance(value, Closable) and hasattr(value, "__dlpack__")):
+        keeper = open_source(value, view, name)
+        if view.device == HOST:
+            return keeper
+    raise TypeError(f"{name} is device memory, and host memory is needed")
+
+
 cdef object open_host(object value, View* view, object name):
-    keeper = open_source(value, view, name)
-    if view.device != HOST:
-        raise TypeError(f"{name} is device memory, and host memory is needed")
+    keeper = open_on_host(value, view, name)
     return keeper if view.dense else open_source(array_over(keeper, view).copy("C"), view, name)
 
 
@@ -208,16 +215,15 @@ cpdef object as_host_array(object source, object name):
     cdef View view
     if not is_tensor(reader_of(source), source):
         source = to_array(source, name)
-    keeper = open_source(source, &view, name)
-    if view.device != HOST:
-        raise TypeError(f"{name} is device memory, and host memory is needed")
-    return array_over(keeper, &view)
+    return array_over(open_on_host(source, &view, name), &view)
 
 
 cdef Allocation* lend(object keeper, const View* view) except NULL:
-    cdef Allocation* loan = resume_loan(<void*>keeper, view.data, view.nbytes)
-    if loan != NULL:
-        return loan
+    cdef Allocation* loan
+    if type(keeper) is not ImportedTensor:  # Each export is a new owner.
+        loan = resume_loan(<void*>keeper, view.data, view.nbytes)
+        if loan != NULL:
+            return loan
     owner = take_owner(keeper)
     if loans_are_crowded():
         with nogil:

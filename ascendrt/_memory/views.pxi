@@ -1,17 +1,32 @@
 # Views: indexing, reshaping and changing the element type. None of them calls the runtime.
 
+from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.slice cimport PySlice_AdjustIndices, PySlice_Unpack
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_New, PyTuple_SET_ITEM
+
+
+cdef extern from "Python.h":
+    ctypedef struct PySliceObject:
+        PyObject* start
+        PyObject* stop
+        PyObject* step
+
+    int count_trailing_zeros "__builtin_ctzl"(size_t value)
 
 
 cdef inline Py_ssize_t count_axes(Buffer buffer) noexcept:
     return 1 if buffer._shape is None else len(buffer._shape)
 
 
+# A division costs a fifth of a view's time, and nearly every divisor here is a power of two.
 @cython.cdivision(True)
+cdef inline Py_ssize_t divide(Py_ssize_t total, Py_ssize_t part) noexcept:
+    return total >> count_trailing_zeros(part) if part & (part - 1) == 0 else total // part
+
+
 cdef inline Py_ssize_t extent_of(Buffer buffer, Py_ssize_t axis) except -1:
     if buffer._shape is None:
-        return buffer.nbytes // buffer.element.size
+        return divide(buffer.nbytes, buffer.element.size)
     return <object>PyTuple_GET_ITEM(buffer._shape, axis)
 
 
@@ -38,9 +53,32 @@ cdef tuple edit_shape(tuple shape, Py_ssize_t first, Py_ssize_t changed, Py_ssiz
     return edited
 
 
-@cython.cdivision(True)
+cdef inline bint read_bound(PyObject* given, Py_ssize_t* bound) except -1:
+    """Reads None, which leaves `bound` as it is, or a plain int that fits."""
+    cdef int overflow = 0
+    if type(<object>given) is int:
+        bound[0] = PyLong_AsLongAndOverflow(<object>given, &overflow)
+        return overflow == 0
+    return <object>given is None
+
+
+cdef inline Py_ssize_t read_slice(object key, Py_ssize_t extent, Py_ssize_t* start) except -1:
+    """Gives the length."""
+    cdef Py_ssize_t stop = extent, step
+    cdef PySliceObject* given = <PySliceObject*><PyObject*>key
+    start[0] = 0
+    if not (
+        <object>given.step is None and read_bound(given.start, start)
+        and read_bound(given.stop, &stop)
+    ):
+        PySlice_Unpack(key, start, &stop, &step)
+        if step != 1:
+            raise ValueError(f"a buffer is dense, so the step must be 1, not {step}")
+    return PySlice_AdjustIndices(extent, start, &stop, 1)
+
+
 cdef Buffer index_buffer(Buffer buffer, PyObject** keys, Py_ssize_t count):
-    cdef Py_ssize_t axis, extent, start, stop, step, taken
+    cdef Py_ssize_t axis, extent, start, taken
     cdef Py_ssize_t ndim = count_axes(buffer), offset = 0, nbytes = buffer.nbytes
     cdef Py_ssize_t dropped = 0, sliced = -1, length = 0
     if count != 0 and <object>keys[count - 1] is Ellipsis:
@@ -52,10 +90,7 @@ cdef Buffer index_buffer(Buffer buffer, PyObject** keys, Py_ssize_t count):
         key = <object>keys[axis]
         extent = extent_of(buffer, axis)
         if type(key) is slice:
-            PySlice_Unpack(key, &start, &stop, &step)
-            if step != 1:
-                raise ValueError(f"a buffer is dense, so the step must be 1, not {step}")
-            taken = PySlice_AdjustIndices(extent, &start, &stop, 1)
+            taken = read_slice(key, extent, &start)
             if sliced >= 0 and taken == extent:
                 continue
         else:
@@ -66,7 +101,7 @@ cdef Buffer index_buffer(Buffer buffer, PyObject** keys, Py_ssize_t count):
             sliced, length = axis, taken
         else:
             dropped += 1
-        nbytes = nbytes // extent if extent != 0 else 0
+        nbytes = divide(nbytes, extent) if extent != 0 else 0
         offset += start * nbytes
         nbytes *= taken
     if ndim - dropped <= 1:
@@ -91,24 +126,49 @@ cdef inline Buffer select(Buffer buffer, object key):
     return index_buffer(buffer, &only, 1)
 
 
-@cython.cdivision(True)
-cdef Buffer reshape_buffer(Buffer buffer, object given):
-    cdef Py_ssize_t axis, known, unknown = -1
-    cdef tuple shape = <tuple>given if type(given) is tuple else tuple(extents_of(given))
-    for axis in range(len(shape)):
-        extent = <object>PyTuple_GET_ITEM(shape, axis)
-        if PyIndex_Check(extent) and extent == -1:
+cdef Buffer reshape_buffer(Buffer buffer, PyObject** given, Py_ssize_t ndim):
+    cdef Py_ssize_t axis, extent, unknown = -1, known = buffer.element.size
+    cdef bint empty = False
+    if ndim > MOST_AXES:
+        raise ValueError(f"shape has {ndim} axes, and the most is {MOST_AXES}")
+    cdef tuple shape = PyTuple_New(ndim)
+    for axis in range(ndim):
+        item = <object>given[axis]
+        if type(item) is not int:
+            item = as_integer(item, "shape")
+        if unknown < 0 and read_bound(<PyObject*>item, &extent) and extent == -1:
             unknown = axis
+            continue
+        extent = as_size(item, "shape")
+        empty |= extent == 0
+        if multiply_overflows(known, extent or 1, &known):
+            raise OverflowError("shape is too large")
+        Py_INCREF(item)
+        PyTuple_SET_ITEM(shape, axis, item)
     if unknown >= 0:
-        shape = edit_shape(shape, 0, unknown, 1)
-    shape = as_shape(shape)
-    known = count_bytes(shape, buffer.element)
-    if unknown >= 0:
-        axis = buffer.nbytes // (known or buffer.element.size)
-        shape, known = edit_shape(shape, 0, unknown, axis), known * axis
-    if known != buffer.nbytes:
-        raise ValueError(f"cannot reshape {buffer.shape} into {given}")
+        extent = divide(buffer.nbytes, known)
+        item = extent
+        Py_INCREF(item)
+        PyTuple_SET_ITEM(shape, unknown, item)
+        known *= extent
+    if (0 if empty else known) != buffer.nbytes:
+        wanted = tuple([<object>given[axis] for axis in range(ndim)])
+        raise ValueError(f"cannot reshape {buffer.shape} into {wanted}")
     return make_view(buffer, 0, buffer.nbytes, shape, buffer.element)
+
+
+# This is written against the fast calling convention, as Kernel.launch is.
+cdef object reshape_method(Buffer buffer, PyObject** given, Py_ssize_t count, PyObject* names):
+    if names != NULL and count == 0 and <tuple>names == ("shape",):
+        count = 1
+    elif names != NULL or count == 0:
+        raise TypeError("reshape() takes a shape, or its extents as separate arguments")
+    if count > 1 or type(<object>given[0]) is int:
+        return reshape_buffer(buffer, given, count)
+    shape = <object>given[0]
+    if type(shape) is not tuple:
+        shape = tuple(extents_of(shape))
+    return reshape_buffer(buffer, PySequence_Fast_ITEMS(shape), len(<tuple>shape))
 
 
 @cython.cdivision(True)

@@ -169,3 +169,30 @@ def test_a_kernel_past_its_timeout_fails_its_stream(device, stream, kernels):
     with pytest.raises(art.KernelError, match="spin") as caught:
         stream.synchronize()
     assert caught.value.code == 507034
+
+
+@pytest.mark.parametrize("kind", [np.dtype(code).type for code in "?bBhHiIlLefd"])
+def test_a_numpy_scalar_is_stored_as_the_number_that_it_holds(device, kind):
+    def stored(value, dtype):
+        try:
+            return device.full(1, value, dtype).numpy().tobytes()
+        except (TypeError, OverflowError) as error:
+            return type(error)
+
+    if kind is np.bool_:
+        values = [False, True]
+    else:
+        limits = np.iinfo(kind) if issubclass(kind, np.integer) else np.finfo(kind)
+        values = [limits.min, 0, 1, 100, limits.max]
+    for dtype in [*"?bBhHiIlLefd", ml_dtypes.bfloat16]:
+        for value in map(kind, values):
+            assert stored(value, dtype) == stored(value.item(), dtype), (value, dtype)
+
+
+def test_a_parameter_checks_each_new_type_that_it_is_given(device, stream, kernels):
+    right, wrong = device.zeros(1, np.dtype("i4", metadata={})), device.zeros(1, "u4")
+    for _ in range(2):
+        kernels.add.launch(stream, 1, right, 1)
+        with pytest.raises(TypeError, match="was given uint32"):
+            kernels.add.launch(stream, 1, wrong, 1)
+    assert right.item() == 2

@@ -204,9 +204,9 @@ def test_the_largest_long_double_does_not_become_infinite(device):
         device.full(1, np.finfo(np.longdouble).max, np.float32)
 
 
-def test_device_memory_is_no_inline_data(device):
-    with pytest.raises(TypeError, match="data is device memory"):
-        art.inline(device.zeros(1, np.int32))
+def test_device_memory_is_no_inline_data(device, stream):
+    with art.testing.gate(stream), pytest.raises(TypeError, match="data is device memory"):
+        art.inline(device.zeros(1, np.int32, stream=stream))
 
 
 def test_a_device_can_key_a_weak_dictionary(device):

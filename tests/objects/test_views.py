@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import ascendrt as art
 
-ENDS = st.none() | st.integers(-5, 5)
+ENDS = st.none() | st.integers(-5, 5) | st.sampled_from([1 << 70, -(1 << 63), np.int8(2)])
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
