@@ -14,15 +14,15 @@ from ascendrt._errors import CompileError, MachineError
 
 # Patterns for the names of each feature, separated by spaces.
 _UNSUPPORTED = {
-    "cube and matmul": r"""
-        \w*Matmul\w* matmul Mmad\w* Load(Data|Image)\w* Fixpipe\w* Conv[23]D\w* Gemm\w* TCubeTiling
-        REGIST_MATMUL_OBJ CubeFormat InitConstValue Nd2NzParams Set(HF32|Fmatrix)\w*""",
+    "convolution and other chips' cube": r"""
+        Conv[23]D\w* Gemm LoadImage\w* Dn2NzParams FixpipeParams(C310|Arch\d+)
+        MatmulTypeWithScale""",
     "region proposals": r"Proposal\w* RpSort16 MrgSort4",
     "MicroAPI": r"""
         MicroAPI Reg RegTensor MaskReg Simt VF_CALL asc_vf_call __sim[dt]_\w+ __VEC_SCOPE__""",
     "raw intrinsics": r"""
-        (copy|load)_\w+_to_\w+ mad asc_\w+ vector_dup get_imm ffts_cross_core_sync wait_flag_dev
-        set_(vector_mask|mask_\w+|atomic_\w+|ffts_base_addr|padding|nd_para|deqscale|cmpmask)
+        (copy|load)_\w+_to_\w+ mad asc_\w+ vector_dup get_imm
+        set_(vector_mask|mask_\w+|atomic_\w+|padding|nd_para|deqscale|cmpmask)
         v(add|sub|mul|div|max|min|abs|exp|ln|sqrt|rsqrt|rec|relu|lrelu|and|or|not|axpy|sel)s?
         v(brcb|copy|gather|transpose|reducev2|mla|madd) vc[gp]?(add|max|min) v(conv|cmp\w*)_\w+""",
     "collective communication": r"\w*Hccl\w* Hcomm\w*",
@@ -41,6 +41,7 @@ _UNDECLARED = re.compile(
     re.MULTILINE,
 )
 _IN_ASCENDC = re.compile(r"(of|namespace) 'AscendC'|'AscendC::\w+' has not")
+ONLY_FOR_CLANG = "explicit specialization in non-namespace scope"
 _DTYPE = re.compile(r"(?:ORIG_)?(DTYPE_\w+)")
 # An error, and the quoted source lines that follow it.
 _ERROR = re.compile(
@@ -145,8 +146,11 @@ def _advice(
     undeclared = undeclared_names(messages)
     if advice := missing_dtypes(undeclared):
         yield advice
-    if "explicit specialization in non-namespace scope" in messages:
-        yield "The NPU's compiler and clang++ accept this, and g++ does not: set CXX=clang++."
+    if ONLY_FOR_CLANG in messages:
+        yield (
+            "The NPU's compiler and clang++ accept this, and g++ does not: install clang (for "
+            "example `apt install clang`), and leave CXX unset or set CXX=clang++."
+        )
     if re.search(r"stray '\\37[67]'|UTF-(16|32)", messages):
         yield "A file seems to be in UTF-16 or UTF-32, which compilers do not read; use UTF-8."
     if source.folder is None and re.fullmatch(rb"[^\n;{]+\.(cpp|cc|cxx|asc|cce|h)", source.content):

@@ -85,6 +85,8 @@ class Request:
     # A variant holds only this kernel, with any template arguments, for `tiling_key`.
     kernel: str | None = None
     tiling_key: int | None = None
+    # Where a source is built for both kinds of core, the kind that this build is for.
+    side: str | None = None
     # Build every tiling key at once, however many there are.
     every_key: bool = False
 

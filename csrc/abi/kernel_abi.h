@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define ASCENDRT_KERNEL_ABI_VERSION 1U
+#define ASCENDRT_KERNEL_ABI_VERSION 2U
+#define ASCENDRT_OLDEST_KERNEL_ABI_VERSION 1U
 
 extern "C" {
 
@@ -22,6 +23,8 @@ enum AscendrtKernelFlag : uint32_t {
   ASCENDRT_KERNEL_INSTRUMENTED = 2,
   // `tiling_key` is set, and the name ends in _<key>.
   ASCENDRT_KERNEL_KEYED = 4,
+  // Its source states its type, so nothing was inferred.
+  ASCENDRT_KERNEL_TYPED = 8,
 };
 
 struct AscendrtParameter {
@@ -40,7 +43,16 @@ struct AscendrtKernel {
   uint32_t core;
   uint32_t flags;
   uint64_t tiling_key;
+  // Version 1 ends here. Where `vector_cores` is not 0, a block is one cube core that runs
+  // `cube_entry` and so many vector cores that run `entry`. Else it is one core of type `core`.
+  void (*cube_entry)(const void* arguments) = nullptr;
+  uint32_t vector_cores = 0;
 };
+
+// The distance between the kernels of a module of that version.
+constexpr size_t ascendrtKernelSize(uint32_t version) {
+  return version == 1 ? offsetof(AscendrtKernel, cube_entry) : sizeof(AscendrtKernel);
+}
 
 // A kernel binary is a shared object that exports one of these as `ascendrt_module` and links
 // against the host library, which defines everything below.
@@ -50,8 +62,16 @@ struct AscendrtModule {
   const AscendrtKernel* kernels;
 };
 
+// Work that would be the same on the chip. Memories are numbered as in AscendC::Hardware.
+struct AscendrtCounts {
+  uint64_t peak_bytes[8];      // the highest offset that any core reached
+  uint64_t moved_bytes[8][8];  // by source, then destination
+  uint64_t multiply_adds;
+};
+
+// One core's part of a launch. Unless a block has cores of both kinds, it is the whole block.
 struct AscendrtBlock {
-  uint32_t index;
+  uint32_t index;  // among all the cores of the launch
   uint32_t count;
   uint32_t core;
   uint32_t core_count;      // cores of this type on the chip
@@ -60,6 +80,11 @@ struct AscendrtBlock {
   uint32_t saturate;     // 1 where the stream is in saturation mode, 0 in INF/NAN mode
   void* state;           // belongs to the kernel headers; null when a block starts
   uint8_t* cube_memory;  // L1, the three L0s, the bias table and the fixpipe buffer; private too
+  uint32_t group;        // the block that the core belongs to
+  uint32_t group_count;
+  uint32_t sub_index;  // among the block's cores of this kind
+  uint32_t sub_count;
+  AscendrtCounts* counts;  // null unless work is being counted; shared by all cores
 };
 
 // The block that this thread is running, else null. A block stays on its thread.
@@ -75,6 +100,16 @@ void ascendrtKernelPrint(const char* text, size_t length);
 // Returns once every block of the launch has called it. Faults where that cannot happen: there
 // are more blocks than cores, or a block has ended or faulted.
 void ascendrtKernelSyncAll(const char* file, uint32_t line);
+// The same for a barrier that the chip makes in global memory, which needs no mixed launch.
+void ascendrtKernelSoftSyncAll(const char* file, uint32_t line);
+
+// Raise and lower the counters of a cross-core flag; `id` is below 16. Either may wait, and faults
+// if no core of the launch can go on.
+void ascendrtKernelSetFlag(uint32_t mode, uint32_t id, const char* file, uint32_t line);
+void ascendrtKernelWaitFlag(uint32_t id, const char* file, uint32_t line);
+
+// Blocks that start from now on, on any stream, add their work to `counts`. Null ends that.
+void ascendrtKernelCountIn(AscendrtCounts* counts);
 
 // Lets the launch's other blocks run, for a block that polls global memory.
 void ascendrtKernelYield(void);

@@ -107,7 +107,6 @@ BROKEN = [
         r"CrossCoreWaitFlag\(3\) has no CrossCoreSetFlag",
         "CrossCoreSetFlag<0, PIPE_V>(2); CrossCoreWaitFlag(3)",
     ),
-    ("flag ids 0 to 15", "CrossCoreSetFlag<0, PIPE_V>(16)"),
     ("overflows its counter", "for (int i = 0; i < 16; ++i) CrossCoreSetFlag<0, PIPE_V>(15)"),
     ("event ids are 0 to 7", "SetFlag<HardEvent::V_S>(8)"),
     (
@@ -138,7 +137,7 @@ WRONG_TYPES = [
         "Select(Of<int32_t>(), Of<uint8_t>(), Of<int32_t>(), 1, SELMODE(1), 8)",
     ),
     ("atomic transfer does not take this type", "SetAtomicAdd<int64_t>()"),
-    ("modes 1 and 2) is unsupported", "CrossCoreSetFlag<2, PIPE_V>(0)"),
+    ("takes modes 0 to 2", "CrossCoreSetFlag<3, PIPE_V>(0)"),
 ]
 
 

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ascendrt._compile import diagnostics, layouts
-from ascendrt._compile.host import coverage, entry_code
-from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, host_options
+from ascendrt._compile.host import coverage, entry_code, sides
+from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, NeedsClangError, host_options
 from ascendrt._compile.host.host_code import Cuts
 from ascendrt._compile.layouts import Layouts, Probe
-from ascendrt._compile.metadata import Metadata
+from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.plan import Built, Instance, Plan
-from ascendrt._compile.request import Request
+from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.declarations import Declaration
-from ascendrt._compile.source.kernels import KEY_MARK, Kernel, is_marked, marker_spans
+from ascendrt._compile.source.kernels import KEY_MARK, Kernel, by_name, is_marked, marker_spans
 from ascendrt._compile.source.scopes import Scope
 from ascendrt._compile.source.tokens import Preprocessed, Tokens, lex, quote, skip_group, text_at
+from ascendrt._compile.source.unit import Unit
 from ascendrt._compile.tools import ToolError
 
 # A kernel with more tiling keys than this is compiled for each one when that is asked for.
@@ -108,16 +110,15 @@ def _compile_with(
     make_compilable(plan, cuts, built[0].arguments if is_variant else "")
     entries, keys = [], defaultdict(list)
     for instance in built:
-        *namespace, name = instance.kernel.path
         key = instance.info.tiling_key
         suffix = instance.arguments if is_variant or key is None else f"_{key}"
-        entries.append((namespace, name + suffix, instance.info))
+        entries.append((instance.kernel, instance.kernel.name + suffix, instance.info))
         if key is not None and not is_variant:
             keys[id(instance.kernel)].append(key)
     for kernel in (kernel for kernel in plan.kernels if id(kernel) in keys):
         _copy_for_keys(plan, kernel, keys[id(kernel)])
     code, flags = plan.unit.text.render(), _flags(request)
-    entry_points = entry_code.generate(entries, request.instrumented)
+    entry_points = entry_code.generate(entries, request)
     probe = Probe(plan, built, [function for _, function, _ in entries])
     while True:
         try:
@@ -164,7 +165,7 @@ def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> t
 
 
 def _flags(request: Request) -> list[str]:
-    flags = [*CORE_MACROS[request.core], *_HIDDEN]
+    flags = [*CORE_MACROS[request.side or request.core], *_HIDDEN]
     if request.debug:
         flags += ["-O0", "-g"]
     if request.coverage:
@@ -173,20 +174,42 @@ def _flags(request: Request) -> list[str]:
 
 
 def build(request: Request, name: str, work: Path) -> Built:
-    compiler = HostCompiler(work, request.instrumented)
-    if request.coverage:
-        compiler.coverage_stem = Path(request.coverage, f"{Path(name).stem}-{work.name}")
-    plan = Plan.of(request, lambda asked, *source: compiler.scan(asked, _flags(asked), *source))
-    built, deferred = plan.contents(None if request.every_key else _KEYS_BUILT_AT_ONCE)
     try:
-        compiled, found = _compile(compiler, plan, built)
-    except ToolError as error:
-        raise ToolError(plan.missing_includes() + str(error)) from None
+        return _build(request, name, HostCompiler(work, request.instrumented))
+    except NeedsClangError:
+        return _build(request, name, HostCompiler(work, request.instrumented, clang=True))
+
+
+def _build(request: Request, name: str, compiler: HostCompiler) -> Built:
+    def scan(asked: Request, source: Source, preamble: str) -> Unit:
+        return compiler.scan(asked, _flags(asked), source, preamble)
+
+    def compile_side(side: Plan) -> tuple[Path, Layouts, list[KernelInfo]]:
+        built, deferred = side.contents(None if request.every_key else _KEYS_BUILT_AT_ONCE)
+        try:
+            return *_compile(compiler, side, built), deferred
+        except ToolError as error:
+            raise ToolError(side.missing_includes() + str(error)) from None
+
+    if request.coverage:
+        compiler.coverage_stem = Path(request.coverage, f"{Path(name).stem}-{compiler.work.name}")
+    plan, cube = sides.plans(Plan.of(request, scan), scan)
+    compiled, found, deferred = compile_side(plan)
     plan.require_kernels()
+    kernels = list(found.kernels)
+    if cube is not None:
+        with sides.for_cube(compiler):
+            other = compile_side(cube)[0]
+        compiled, work = sides.join(compiler, compiled, other, has_host_code=False)
+        named = by_name(plan.kernels)
+        for index, (info, core) in enumerate(zip(kernels, work, strict=True)):
+            if core and not named[info.name.partition("<")[0]].task(info.tiling_key):
+                kernels[index] = replace(info, core=core)
     link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic,-z,defs"]
     if coverage.FLAG in _flags(request):
         link_flags.append(coverage.FLAG)
     image = compiler.link([compiled], link_flags).read_bytes()
-    kernels = (*deferred, *found.kernels)
-    described = Metadata("host", plan.request.core, kernels, found.tiling, found.tiling_problem)
-    return Built(image, described, plan.inputs(), plan.warnings(compiler.messages))
+    described = Metadata(
+        "host", plan.request.core, (*deferred, *kernels), found.tiling, found.tiling_problem
+    )
+    return Built(image, described, sides.inputs(plan, cube), plan.warnings(compiler.messages))

@@ -18,9 +18,10 @@ from ascendrt._compile.source.tokens import BYTES
 from ascendrt._compile.source.unit import Unit, early_defines, search_flags, write_main
 from ascendrt._errors import MachineError
 
+_CHIP_MACROS = ("-D__CCE__", "-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201")
 CORE_MACROS = {
-    "vector": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_VEC__"),
-    "cube": ("-D__CCE_AICORE__=220", "-D__NPU_ARCH__=2201", "-D__DAV_C220_CUBE__"),
+    "vector": (*_CHIP_MACROS, "-D__DAV_C220_VEC__", "-D__DAV_VEC__"),
+    "cube": (*_CHIP_MACROS, "-D__DAV_C220_CUBE__", "-D__DAV_CUBE__"),
     "aicpu": (),
 }
 # Results must not depend on the CPU, so nothing is contracted or reassociated. Kernels pun types,
@@ -34,6 +35,9 @@ _FLAGS = shlex.split(
 _CLANG_FLAGS = shlex.split(
     "-ferror-limit=20 -Wno-unknown-warning-option -Wno-missing-template-arg-list-after-template-kw"
 )
+# A library with a GNU unique symbol can never be unloaded. A path that divides by zero must not
+# become a trap.
+_GCC_FLAGS = ("-fmax-errors=20", "-fno-gnu-unique", "-fno-isolate-erroneous-paths-dereference")
 _OLDEST_GCC = 9  # for __builtin_convertvector and __builtin_is_constant_evaluated
 _NATIVE = {"x86_64": ["-march=native"], "aarch64": ["-mcpu=native"]}
 
@@ -57,8 +61,14 @@ def _gcc_version(command: tuple[str, ...], identity: str) -> int | None:
     return int(found[1]) if found and b"__clang__" not in macros else None
 
 
+class NeedsClangError(Exception):
+    """g++ has rejected what clang++, which is installed, accepts. The build starts again."""
+
+
 class HostCompiler:
-    def __init__(self, work: Path, instrumented: bool, *, launches: bool = False) -> None:
+    def __init__(
+        self, work: Path, instrumented: bool, *, launches: bool = False, clang: bool = False
+    ) -> None:
         self.work = work
         self.instrumented = instrumented
         #: What the compiler said of the files that it did compile.
@@ -68,7 +78,7 @@ class HostCompiler:
         #: Where a build with --coverage has its files, without their suffixes.
         self.coverage_stem = work / "coverage"
         self._preludes: list[Prelude] = []
-        self.command = tools.system_compiler()
+        self.command = ("clang++",) if clang else tools.system_compiler()
         if not host.library_path().exists():
             raise MachineError(f"{host.library_path()} is missing; build or reinstall ascendrt")
         gcc = _gcc_version(self.command, tools.host_identity())
@@ -79,8 +89,7 @@ class HostCompiler:
             )
         self.is_clang = gcc is None
         self.flags = [*_FLAGS, *_NATIVE.get(platform.machine(), ())]
-        # A library with a GNU unique symbol can never be unloaded.
-        self.flags += _CLANG_FLAGS if self.is_clang else ["-fmax-errors=20", "-fno-gnu-unique"]
+        self.flags += _CLANG_FLAGS if self.is_clang else _GCC_FLAGS
         self.headers = [f"ascendrt/{'launch' if launches else 'entry'}.h", "ascendrt/markers.h"]
         if instrumented:
             self.flags += [
@@ -145,6 +154,8 @@ class HostCompiler:
                 preprocessed = mended
             elif "-fpermissive" not in command and dialect.needs_permission(result.messages):
                 command.append("-fpermissive")
+            elif not self.is_clang and dialect.can_turn_to_clang(result.messages):
+                raise NeedsClangError
             else:
                 raise tools.ToolError(result.messages)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 
 from ascendrt._compile import diagnostics, tools
 
@@ -15,6 +17,12 @@ def needs_permission(messages: str) -> bool:
     """Whether all that is wrong is members that take the name of their type."""
     errors = [line for line in messages.splitlines() if " error: " in line]
     return bool(errors) and all("changes meaning of" in line for line in errors)
+
+
+def can_turn_to_clang(messages: str) -> bool:
+    """Whether g++ failed at what only clang accepts, and the user has left the choice to us."""
+    is_dialect = diagnostics.ONLY_FOR_CLANG in messages
+    return is_dialect and not os.environ.get("CXX") and shutil.which("clang++") is not None
 
 
 def with_templates_declared(preprocessed: str, messages: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ascendrt._compile.host import entry_code
+from ascendrt._compile.request import Request
 from ascendrt._compile.source.kernels import Kernel
 from ascendrt._compile.source.scopes import split_declarator, template_parameter_name
 from ascendrt._compile.source.tokens import (
@@ -108,9 +109,7 @@ def _named(text: Preprocessed, part: Tokens, name: Token | None, spare: str) -> 
     return name.text if name else spare, "..." * (find(part, "...") < len(part))
 
 
-def add_host_side(
-    text: Preprocessed, kernel: Kernel, core: str, instrumented: bool, *, prints: bool
-) -> None:
+def add_host_side(text: Preprocessed, kernel: Kernel, request: Request, *, prints: bool) -> None:
     """Make the definition of `kernel` launch itself when it is called on the host."""
     arguments = kernel.arguments
     if template := kernel.declaration.template:
@@ -125,9 +124,11 @@ def add_host_side(
     ]
     types = ", ".join(f"decltype({name}){dots}" for name, dots in parameters)
     address = f"static_cast<void (*)({types})>(&::{'::'.join(kernel.path)}{arguments})"
-    info = kernel.describe(to_python(kernel.name), core)
-    which = f"{entry_code.kernel_class(address, info, instrumented)}, {str(info.mixed).lower()}"
-    values = ", ".join([quote(info.name), *(name + dots for name, dots in parameters)])
+    info = kernel.describe(to_python(kernel.name), request.core)
+    described = entry_code.kernel_class(address, kernel, info, request.instrumented)
+    which = f"{described}, {str(info.mixed).lower()}"
+    sides = f"::{entry_code.SIDES}" if request.side else "nullptr"
+    values = ", ".join([quote(info.name), sides, *(name + dots for name, dots in parameters)])
     submit = f"return {_LAUNCH}::submit<{which}, {str(prints).lower()}>({values});"
     text.append(kernel.body[0], f" if (::ascendrt_block == nullptr) {submit}")
 

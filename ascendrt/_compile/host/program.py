@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ascendrt import host
 from ascendrt._compile import diagnostics, tools
-from ascendrt._compile.host import coverage, host_code, launches
+from ascendrt._compile.host import coverage, host_code, launches, sides
 from ascendrt._compile.host.binary import make_compilable
-from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler
+from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, NeedsClangError
 from ascendrt._compile.plan import Plan
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.kernels import Kernel
@@ -61,16 +61,19 @@ class _File:
             self.read(request)
 
     def _scan(self, request: Request, source: Source, preamble: str) -> Unit:
-        macros = CORE_MACROS[request.core] if self._has_device_code else ()
+        macros = CORE_MACROS[request.side or request.core] if self._has_device_code else ()
         return self._compiler.scan(request, [*macros, *self._flags], source, preamble)
 
-    def read(self, request: Request) -> None:
+    def read(self, request: Request, *, clang: bool = False) -> None:
         instrumented = request.instrumented and self._has_device_code
-        self._compiler = HostCompiler(self._work, instrumented, launches=True)
+        self._compiler = HostCompiler(self._work, instrumented, launches=True, clang=clang)
         with _explained(request.source):
-            self.plan = Plan.of(
+            plan = Plan.of(
                 request if self._has_device_code else replace(request, tiling=None), self._scan
             )
+            self.plan, self._cube = plan, None
+            if self._has_device_code:
+                self.plan, self._cube = sides.plans(plan, self._scan, cube_alone=False)
 
     def launchable(self) -> list[Kernel]:
         """The kernels that a name alone picks out."""
@@ -79,11 +82,24 @@ class _File:
         return [k for k in defined if counts[k.name] == 1 and k.declaration.template is None]
 
     def inputs(self) -> dict[str, bool]:
-        return self.plan.inputs().files
+        return sides.inputs(self.plan, self._cube).files
 
     def compile(self, stem: Path) -> Path:
-        plan, request = self.plan, self.plan.request
-        text = plan.unit.text
+        try:
+            self._compiler.coverage_stem = stem
+            compiled = self._compile_side(self.plan)
+            if self._cube is None:
+                return compiled
+            with sides.for_cube(self._compiler):
+                other = self._compile_side(self._cube)
+        except NeedsClangError:
+            self.read(replace(self.plan.request, side=None), clang=True)
+            return self.compile(stem)
+        with _explained(self.plan.request.source):
+            return sides.join(self._compiler, compiled, other, has_host_code=True)[0]
+
+    def _compile_side(self, plan: Plan) -> Path:
+        request, text = plan.request, plan.unit.text
         with _explained(request.source):
             if plan.lacks_includes():
                 raise ToolError(plan.missing_includes())
@@ -95,16 +111,14 @@ class _File:
                         "which a <<<...>>> launch does not carry; pass -DTILING_KEY_VAR=<key>"
                     )
                 prints = host_code.prints(plan.unit.declarations, kernel.declaration)
-                launches.add_host_side(
-                    text, kernel, request.core, request.instrumented, prints=prints
-                )
+                launches.add_host_side(text, kernel, request, prints=prints)
             launches.rewrite_launches(text, plan.kernels)
             own = {name for part in plan.unit.declarations if part.body for name in part.names()}
             launchers = [k for k in self.launchable() if f"aclrtlaunch_{k.name}" not in own]
             try:
                 code = text.render() + "".join(map(launches.launcher, launchers))
-                self._compiler.coverage_stem = stem
-                compiled = self._compiler.compile(code, self._flags)
+                flags = [*self._flags, *(sides.FLAGS if request.side else ())]
+                compiled = self._compiler.compile(code, flags)
             except ToolError as error:
                 raise ToolError(plan.missing_includes() + str(error)) from None
         for warning in plan.warnings(self._compiler.messages):
@@ -165,7 +179,9 @@ class Program:
         for file in (file for file in files if isinstance(file, _File)):
             if any(map(_LAUNCHER_HEADER.fullmatch, file.plan.unit.missing)):
                 request = file.plan.request
-                file.read(replace(request, include_dirs=(*request.include_dirs, str(folder))))
+                file.read(
+                    replace(request, side=None, include_dirs=(*request.include_dirs, str(folder)))
+                )
         return files
 
     def launcher_headers(self) -> dict[str, bytes]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -153,6 +154,15 @@ class Kernel:
                     if self.scope.constant(inner[:comma]) == key:
                         stated.insert(0, spell(inner[comma + 1 :]))
         return stated[0].replace(" ", "") if stated else ""
+
+    @staticmethod
+    def cores_of(task: str) -> tuple[int, int]:
+        """The cube and vector cores of a block of that stated type. (0, 0) says nothing."""
+        if ratio := re.search(r"(?:MIX,|MIX_AIC_)\(?(\d)\)?[,_]\(?(\d)\)?$", task):
+            return int(ratio[1]), int(ratio[2])
+        if "AIV" in task or "AIC_ONLY" in task:
+            return (0, 1) if "AIV" in task else (1, 0)
+        return 0, 0
 
     def placement(self, core: str, key: int | None = None) -> tuple[str, bool]:
         """Its core type, and whether it is mixed. `core` holds where it does not say."""

@@ -68,6 +68,30 @@ inline constexpr bool kIsOneAddress<void*> = true;
 template <>
 inline constexpr bool kIsOneAddress<const void*> = true;
 
+// A file that is compiled for both kinds of core has one of these for each kernel, and then zeros.
+struct Sides {
+  enum Work : uint64_t { kNone, kVector, kCube, kBoth };
+  void (*vector)(const void*);
+  void (*cube)(const void*);
+  Work work;
+};
+
+// Gives a kernel its cube side. One that declares no type takes it from the work that it does.
+inline void pair(AscendrtKernel& kernel, const Sides* sides) {
+  while (sides->vector != nullptr && sides->vector != kernel.entry) ++sides;
+  if ((kernel.flags & ASCENDRT_KERNEL_TYPED) == 0 && sides->work != Sides::kNone) {
+    kernel.core = sides->work == Sides::kVector ? ASCENDRT_CORE_VECTOR : ASCENDRT_CORE_CUBE;
+    kernel.vector_cores = sides->work == Sides::kBoth ? 2 : 0;
+  }
+  if (kernel.vector_cores != 0) {
+    kernel.cube_entry = sides->cube;
+  } else if (kernel.core == ASCENDRT_CORE_CUBE) {
+    kernel.entry = sides->cube;
+  }
+}
+
+// The lower half of kFlags is the kernel's flags. Bits 16 and 17 are its vector_cores, and the
+// rest is the number, from 1, of the parameter that is the system workspace.
 template <auto kFunction, uint32_t kCore, uint32_t kFlags, typename Result, typename... Parameter>
 class Kernel {
   static_assert(!(kIsReference<Parameter> || ...), "a kernel's parameter cannot be a reference");
@@ -80,8 +104,16 @@ class Kernel {
 
   static constexpr AscendrtKernel describe(const char* name, uint64_t tiling_key) {
     const uint32_t count = kTakesBlock ? 0 : sizeof...(Parameter);
-    return {name,  run,    kLayout.slots, count, kTakesBlock ? 0 : kLayout.end,
-            kCore, kFlags, tiling_key};
+    return {name,
+            run,
+            kLayout.slots,
+            count,
+            kTakesBlock ? 0 : kLayout.end,
+            kCore,
+            kFlags & 0xFFFF,
+            tiling_key,
+            nullptr,
+            kFlags >> 16 & 3};
   }
 
  private:
@@ -101,6 +133,11 @@ class Kernel {
     device::BlockScope scope;
 #endif
     const auto* block = static_cast<const char*>(arguments);
+#ifdef __CCE_AICORE__
+    if constexpr (kFlags >> 18 != 0) {
+      scope.system_workspace = load<uint8_t*>(block + kLayout.slots[(kFlags >> 18) - 1].offset);
+    }
+#endif
     constexpr uint32_t kResultKind = layout::Description<Result>::kCode & 0xFFU;
     if constexpr (kResultKind == layout::kSigned || kResultKind == layout::kUnsigned) {
       if (call(block, Count<sizeof...(Parameter)>{}) != Result{}) {
@@ -119,3 +156,5 @@ template <auto kFunction, uint32_t kCore, uint32_t kFlags>
 using KernelOf = decltype(deduce<kFunction, kCore, kFlags>(kFunction));
 
 }  // namespace ascendrt::entry
+
+extern "C" __attribute__((visibility("hidden"))) const ascendrt::entry::Sides ascendrt_sides[];

@@ -51,8 +51,12 @@ class Configuration {
 };
 
 template <typename Kernel>
-int find_function(const char* name, void** function) {
-  static const AscendrtKernel kDescriptor = Kernel::describe(name, 0);
+int find_function(const char* name, const entry::Sides* sides, void** function) {
+  static const AscendrtKernel kDescriptor = [&] {
+    AscendrtKernel kernel = Kernel::describe(name, 0);
+    if (sides != nullptr) entry::pair(kernel, sides);
+    return kernel;
+  }();
   static void* known = nullptr;
   *function = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
   if (*function != nullptr) return 0;
@@ -73,7 +77,7 @@ inline void wait_for_output(void* stream) {
 }
 
 template <typename Kernel, bool kIsMixed, bool kPrints, typename... Argument>
-void submit(const char* name, const Argument&... arguments) {
+void submit(const char* name, const entry::Sides* sides, const Argument&... arguments) {
   if (pending == nullptr) {
     print_to(kStandardError, "ascendrt: kernel %s was called without <<<...>>>\n", name);
     __builtin_abort();
@@ -85,7 +89,7 @@ void submit(const char* name, const Argument&... arguments) {
                     __builtin_addressof(arguments), sizeof(Argument)),
    ...);
   void* function = nullptr;
-  int status = find_function<Kernel>(name, &function);
+  int status = find_function<Kernel>(name, sides, &function);
   if (kIsMixed && status == 0) status = get_sync_address(block);
   if (status == 0) {
     status = launch_with_host_arguments(function, pending->blocks, pending->stream, nullptr, block,

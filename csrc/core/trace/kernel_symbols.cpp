@@ -123,10 +123,11 @@ void add_module_kernels(const Image& image, uint64_t module, KeyedKernels& kerne
     return found != relocations.end() ? found->second : item<uint64_t>(image.at(place), 0);
   };
   const uint64_t table = pointer_at(module + offsetof(AscendrtModule, kernels));
-  const size_t count = std::min<size_t>(item<AscendrtModule>(image.at(module), 0).kernel_count,
-                                        image.at(table).size() / sizeof(AscendrtKernel));
+  const auto header = item<AscendrtModule>(image.at(module), 0);
+  const size_t size = ascendrtKernelSize(header.version);
+  const size_t count = std::min<size_t>(header.kernel_count, image.at(table).size() / size);
   for (size_t index = 0; index < count; ++index) {
-    const uint64_t name = table + index * sizeof(AscendrtKernel) + offsetof(AscendrtKernel, name);
+    const uint64_t name = table + index * size + offsetof(AscendrtKernel, name);
     add_if_keyed(text_at(image.at(pointer_at(name)), 0), kernels);
   }
 }

@@ -176,10 +176,10 @@ rtError_t rtFunctionRegister(void* binary, const void* stub, const char* stub_na
 int ascendrtKernelRegister(uint32_t version, const AscendrtKernel* kernel, void** function) {
   return api(__func__, [&] {
     require(function, "function");
-    if (version != ASCENDRT_KERNEL_ABI_VERSION) {
+    if (version < ASCENDRT_OLDEST_KERNEL_ABI_VERSION || version > ASCENDRT_KERNEL_ABI_VERSION) {
       fail(kInvalid, "the kernel has format version %u, but this ascendrt reads %u", version,
            ASCENDRT_KERNEL_ABI_VERSION);
     }
-    *function = register_kernel(required(kernel, "kernel"));
+    *function = register_kernel(&required(kernel, "kernel"), version);
   });
 }

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "host/base/division.h"
 #include "host/base/sanitizers.h"
 
 namespace ascendrt::host {
@@ -87,6 +88,10 @@ bool may_be_due_to_a_move() {
 void handle(size_t link, int number, siginfo_t* info, void* context) {
   if (number == SIGSEGV && info->si_code == SEGV_ACCERR && may_be_due_to_a_move()) return;
   Guard* guard = active_guard;
+  if (guard != nullptr && guard->watch != nullptr && number == SIGFPE &&
+      info->si_code == FPE_INTDIV && finish_division_by_zero(*static_cast<ucontext_t*>(context))) {
+    return;
+  }
   if (guard != nullptr && catches(*guard, number, *info, context)) {
     guard->signal = number;
     guard->address = info->si_code > 0 ? info->si_addr : nullptr;

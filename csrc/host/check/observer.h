@@ -48,6 +48,8 @@ void block_pauses();
 std::string line_of_fault();
 // Before the block arrives at a SyncAll. All have arrived before any goes on.
 void barrier();
+// After the block has waited for a cross-core flag.
+void flag_awaited();
 // Whether a finding has already told of the cause of the running task's fault.
 bool explains_fault(Stream& stream);
 

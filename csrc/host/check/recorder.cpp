@@ -99,6 +99,11 @@ class Recorder {
     ++blocks_[ascendrt_block->index].phase;
   }
 
+  void pass_flag() {
+    pause();
+    rivals_.see_all(ascendrt_block->index);
+  }
+
   // The running block is about to give way to another, or has ended.
   void pause() {
     if (open_.empty()) return;
@@ -131,8 +136,8 @@ class Recorder {
     device_ = &running.stream.device();
     const auto arguments = reinterpret_cast<uintptr_t>(running.task.arguments());
     arguments_ = {arguments, arguments + running.task.argument_size()};
-    blocks_.assign(running.task.blocks, {});
-    rivals_.begin_launch(running.task.blocks);
+    blocks_.assign(ascendrt_block->count, {});
+    rivals_.begin_launch(ascendrt_block->count);
     const std::lock_guard hold(model().lock);
     operation_ = operation_of(running);
   }
@@ -346,6 +351,10 @@ std::string line_of_fault() { return recording != nullptr ? recording->line_of_f
 
 void barrier() {
   if (recording != nullptr) recording->pass_barrier();
+}
+
+void flag_awaited() {
+  if (recording != nullptr) recording->pass_flag();
 }
 
 void end_recording() {

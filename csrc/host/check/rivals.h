@@ -30,6 +30,11 @@ class Rivals {
   bool sees_others(const Allocation& allocation, size_t offset, size_t size, const Access& read,
                    Turn turn) const;
 
+  // The block has waited for a cross-core flag, so it comes after all that has been written.
+  void see_all(uint32_t block) {
+    if (!blocks_.empty()) blocks_[block].seen_atomically = time_++;
+  }
+
   // Once all of the stretch has been recorded. It reports, and reads the memory that was written.
   void end_stretch(uint32_t block);
 

@@ -143,7 +143,7 @@ void check_version(const Image& image, const Segments& segments, const Elf64_Sym
   const char* part = "list of kernels";
   const uint64_t offset = segments.offset_of(symbol.st_value, sizeof(uint32_t), PF_R, part);
   const uint32_t version = image.table<uint32_t>(offset, 1, part)[0];
-  if (version != ASCENDRT_KERNEL_ABI_VERSION) {
+  if (version < ASCENDRT_OLDEST_KERNEL_ABI_VERSION || version > ASCENDRT_KERNEL_ABI_VERSION) {
     fail(kInvalid, "the binary has format version %u, but this ascendrt reads %u; compile it again",
          version, ASCENDRT_KERNEL_ABI_VERSION);
   }

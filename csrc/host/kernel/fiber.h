@@ -9,7 +9,7 @@
 namespace ascendrt::host {
 
 // A core's other local memories lie in this many bytes below its unified buffer.
-constexpr size_t kCubeBytes = size_t{772} << 10;
+constexpr size_t kCubeBytes = size_t{788} << 10;
 
 // Memory between two guard pages, kept for ever. Gives null if there is none to be had.
 uint8_t* map_fenced(size_t size);

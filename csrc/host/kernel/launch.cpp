@@ -33,6 +33,8 @@ struct Core {
   uint32_t blocks_run = 0;
   bool in_block = false;
   std::optional<uint32_t> at_barrier;  // the launch's barriers_passed when it arrived
+  // While it waits for a cross-core flag: the flags' version, and the launch's `ended`.
+  std::optional<std::pair<uint64_t, uint32_t>> at_flag;
   Guard guard;
 };
 
@@ -43,6 +45,8 @@ constexpr uint32_t kOpen = 1U << 31;
 constexpr uint64_t kBrief = 20 * kMicrosecond;
 constexpr uint64_t kSampleEvery = 64;
 constexpr Nanos kPatientSpin = 100 * kMicrosecond;
+
+std::atomic<AscendrtCounts*> counting{nullptr};
 
 struct CoreCodes {
   int fault;
@@ -71,8 +75,13 @@ void fail_launch(Launch& launch, int code, const std::string& what) {
 }
 
 void fail_block(const Core& core, const std::string& cause) {
-  fail_launch(core.launch, kCodes[core.block.core].fault,
-              format(", block %u of %u: ", core.block.index, core.block.count) + cause);
+  const AscendrtBlock& block = core.block;
+  std::string place = format(", block %u of %u", block.group, block.group_count);
+  if (block.count != block.group_count) {
+    place += block.core == ASCENDRT_CORE_CUBE ? ", cube core"
+                                              : format(", vector core %u", block.sub_index);
+  }
+  fail_launch(core.launch, kCodes[block.core].fault, place + ": " + cause);
 }
 
 // The watchdog cancels a launch that has failed, been dropped, or run out of time.
@@ -90,7 +99,7 @@ std::string describe_signal(const Guard& guard) {
       return format("invalid memory access at address %#zx",
                     reinterpret_cast<uintptr_t>(guard.address));
     case SIGFPE:
-      return "integer division by zero, or overflow";
+      return "integer division overflow";
     case SIGABRT:
       return "abort";
     default:
@@ -100,6 +109,7 @@ std::string describe_signal(const Guard& guard) {
 
 [[gnu::cold]] void after_jump(Core& core) {
   core.guard.interruptible = false;
+  core.at_flag.reset();
   if (core.guard.signal != SIGURG && core.guard.signal != 0) {
     const std::string line = core.in_block && check::enabled() ? check::line_of_fault() : "";
     fail_block(core, describe_signal(core.guard) + (line.empty() ? "" : ", at " + line));
@@ -110,12 +120,22 @@ std::string describe_signal(const Guard& guard) {
 
 inline void run_block(Core& core, uint32_t index) {
   const Task& task = *core.launch.task;
-  core.block.index = index;
+  const AscendrtKernel& kernel = task.kernel.function->kernel;
+  auto entry = kernel.entry;
+  core.block.index = core.block.group = index;
+  if (kernel.vector_cores != 0) {
+    const uint32_t place = index % cores_per_block(kernel);
+    core.block.group = index / cores_per_block(kernel);
+    core.block.core = place == 0 ? ASCENDRT_CORE_CUBE : ASCENDRT_CORE_VECTOR;
+    core.block.sub_index = place == 0 ? 0 : place - 1;
+    core.block.sub_count = place == 0 ? 1 : kernel.vector_cores;
+    if (place == 0) entry = kernel.cube_entry;
+  }
   core.block.state = nullptr;
   core.in_block = true;
   if (check::enabled()) check::block_begins(running(core.launch));
   core.guard.interruptible = true;
-  task.kernel.function->kernel.entry(task.arguments());
+  entry(task.arguments());
   core.guard.interruptible = false;
   core.in_block = false;
   if (check::enabled()) check::block_pauses();
@@ -126,12 +146,14 @@ void claim_blocks(Core& core) {
   Launch& launch = core.launch;
   const uint32_t count = core.block.count;
   for (uint32_t index; (index = launch.next_block.fetch_add(launch.batch, kRelaxed)) < count;) {
-    for (const uint32_t end = std::min(count, index + launch.batch); index < end; ++index) {
+    const uint32_t claimed = std::min(count - index, launch.batch);
+    for (const uint32_t end = index + claimed; index < end; ++index) {
       heed_cancel(core.runner, launch);
       if (launch.failed.load(kRelaxed)) return;
       run_block(core, index);
       if (!launch.any_ended.load(kRelaxed)) launch.any_ended.store(true, kRelease);
     }
+    launch.ended.fetch_add(claimed, kRelease);
   }
 }
 
@@ -148,6 +170,7 @@ void run_following_nodes(Core& core) {
     const Task& task = node->task;
     if (task.kind != TaskKind::kKernel || task.blocks != 1) return;
     const Function& function = *task.kernel.function;
+    if (function.kernel.vector_cores != 0 || launch.flags.is_used()) return;
     if (function.kernel.core != core_type || function.block_cost.load(kRelaxed) >= kBrief ||
         memory_waits.load(kRelaxed) != 0 || is_dropped(stream, number)) {
       return;
@@ -170,14 +193,19 @@ void run_core(Core& core, uint8_t* unified_buffer) {
   const Launch& launch = core.launch;
   const Function& function = *launch.task->kernel.function;
   core.block = {0,
-                launch.task->blocks,
+                launch.count.load(kRelaxed),
                 function.kernel.core,
                 launch.core_count.load(kRelaxed),
                 unified_buffer,
                 settings().chip->family->unified_bytes,
                 launch.stream.load(kRelaxed)->saturate.load(kRelaxed) ? 1U : 0U,
                 nullptr,
-                unified_buffer - kCubeBytes};
+                unified_buffer - kCubeBytes,
+                0,
+                launch.task->blocks,
+                0,
+                1,
+                counting.load(kRelaxed)};
   core.guard.watch = &core.runner.watch;
   core.guard.text_begin = function.text_begin;
   core.guard.text_end = function.text_end;
@@ -220,8 +248,21 @@ void start_fiber(const Core& root) {
 
 bool is_held(const Core& core) {
   const Launch& launch = core.launch;
+  if (launch.failed.load(kRelaxed)) return false;
+  if (core.at_flag) return core.at_flag == std::pair(launch.flags.version(), launch.ended.load());
   return core.at_barrier == launch.barriers_passed.load(kAcquire) &&
-         !launch.any_ended.load(kRelaxed) && !launch.failed.load(kRelaxed);
+         !launch.any_ended.load(kRelaxed);
+}
+
+// Cores that hand work to each other need no further block beside them, and another thread may
+// be about to want it. A core that polls memory may be waiting for any block.
+bool needs_another_block(const Core& root) {
+  const std::vector<Core*>& cores = root.runner.suspended;
+  if (root.in_block && !root.at_flag) return true;
+  const auto can_go_on = [](const Core* core) { return core->at_flag && !is_held(*core); };
+  const auto polls = [](const Core* core) { return !core->at_flag; };
+  return std::any_of(cores.begin(), cores.end(), polls) ||
+         !(can_go_on(&root) || std::any_of(cores.begin(), cores.end(), can_go_on));
 }
 
 // On a worker's own stack: gives each fiber that can go on a turn, after starting one if there is
@@ -232,7 +273,7 @@ bool run_fibers(const Core& root) {
   heed_cancel(root.runner, launch);
   if (!launch.failed.load(kRelaxed) && root.block.count > 1 &&
       launch.next_block.load(kRelaxed) < root.block.count &&
-      cores.size() + 1 < root.block.core_count) {
+      cores.size() + 1 < root.block.core_count && needs_another_block(root)) {
     start_fiber(root);
   }
   bool any_ran = false;
@@ -302,17 +343,22 @@ inline void show_watchdog(Runner& runner, Launch& launch, uint8_t ticks) {
   runner.watch.running.store(++runner.launches << 8 | ticks, kRelease);
 }
 
-uint32_t cores_of_type(uint32_t core) {
+// How many of the kernel's cores the chip can run at once.
+uint32_t cores_for(const AscendrtKernel& kernel) {
   const Chip& chip = *settings().chip;
+  const uint32_t core = kernel.core;
+  if (kernel.vector_cores != 0) return chip.cube_cores * cores_per_block(kernel);
   if (core == ASCENDRT_CORE_VECTOR) return chip.vector_cores;
   return core == ASCENDRT_CORE_CUBE ? chip.cube_cores : kAicpuCores;
 }
 
 void open_to_helpers(Launch& launch, uint32_t blocks, uint32_t cores) {
-  launch.batch = std::max(1U, blocks / (4 * cores));
+  // The cores of one block wait for each other, so no stack may claim two of them.
+  launch.batch = kernel_of(launch).vector_cores != 0 ? 1 : std::max(1U, blocks / (4 * cores));
   launch.next_block.store(0, kRelaxed);
   launch.arrived.store(0, kRelaxed);
   launch.any_ended.store(false, kRelaxed);
+  launch.ended.store(0, kRelaxed);
   launch.helpers.store(kOpen, kRelease);
 }
 
@@ -346,14 +392,87 @@ class Caller {
   bool was_interruptible_ = false;
 };
 
+// A fault jumps out, so the message must not be on the heap.
+template <class... Values>
+[[noreturn]] void fault_at(const char* file, uint32_t line, const char* text, Values... values) {
+  char message[192];
+  snprintf(message, sizeof message, text, values...);
+  ascendrtKernelFault(file, line, message);
+}
+
+// What the chip asks of a call in which all blocks meet.
+void check_barrier(const Core& core, const char* name, const char* file, uint32_t line) {
+  const AscendrtBlock& block = core.block;
+  if (block.count > block.core_count) {
+    fault_at(file, line, "%s with %u blocks never ends on %u cores", name, block.group_count,
+             block.core_count / cores_per_block(kernel_of(core.launch)));
+  }
+}
+
+// The chip's flags work only in a mixed launch. A kernel that declares no type is given one.
+void check_type(const Core& core, const char* name, const char* file, uint32_t line) {
+  Function& function = *core.launch.task->kernel.function;
+  const uint32_t type = function.kernel.flags & (ASCENDRT_KERNEL_TYPED | ASCENDRT_KERNEL_MIXED);
+  if (type == ASCENDRT_KERNEL_TYPED && !function.warned_of_type.exchange(true)) {
+    fprintf(stderr,
+            "ascendrt: %s:%u: warning: on an NPU, %s needs a mixed launch; declare kernel %s %s\n",
+            file != nullptr ? file : "?", line, name, function.kernel.name,
+            core.block.core == ASCENDRT_CORE_CUBE ? "__mix__(1, 0)" : "__mix__(0, 1)");
+  }
+}
+
+// Repeats an operation on the flags until it succeeds. Gives false if it never can, because each
+// core has ended, is stalled likewise, or cannot start before one of those ends.
+template <class Operation>
+bool await_flags(Core& core, Operation attempt) {
+  Launch& launch = core.launch;
+  const AscendrtBlock& block = core.block;
+  uint64_t failed_at = 0;
+  for (Backoff backoff;; backoff.pause_unless(let_others_run(core))) {
+    // Read first: a core may set the flag and then end.
+    const uint32_t ended = block.count == 1 ? 0 : launch.ended.load(kAcquire);
+    const CrossCoreFlags::Attempt result = attempt(failed_at);
+    core.at_flag.reset();
+    if (result.succeeded) return true;
+    const uint32_t started =
+        block.count == 1 ? 1 : std::min(launch.next_block.load(kRelaxed), block.count);
+    const bool more_can_start = started < block.count && result.stalled < block.core_count;
+    if (result.stalled + ended >= started && !more_can_start) return false;
+    failed_at = result.version;
+    core.at_flag = {result.version, ended};
+  }
+}
+
+void set_flag(Core& core, uint32_t mode, uint32_t id, const char* file, uint32_t line) {
+  check_type(core, "CrossCoreSetFlag", file, line);
+  if (mode == 0) check_barrier(core, "a cross-core barrier", file, line);
+  if (mode == 1 && core.block.core == ASCENDRT_CORE_CUBE) {
+    ascendrtKernelFault(file, line, "CrossCoreSetFlag in mode 1 is for vector cores");
+  }
+  if (mode == 2 && core.block.count == core.block.group_count) {
+    ascendrtKernelFault(file, line,
+                        "CrossCoreSetFlag in mode 2 needs a kernel with both kinds of core, "
+                        "__mix__(1, 1) or __mix__(1, 2)");
+  }
+  const auto set = [&](uint64_t at) { return core.launch.flags.set(core.block, mode, id, at); };
+  if (await_flags(core, set)) return;
+  fault_at(file, line, "CrossCoreSetFlag(%u) overflows its counter: 15 are not yet awaited", id);
+}
+
+void wait_flag(Core& core, uint32_t id, const char* file, uint32_t line) {
+  const auto wait = [&](uint64_t at) { return core.launch.flags.wait(core.block, id, at); };
+  if (!await_flags(core, wait)) {
+    fault_at(file, line,
+             "CrossCoreWaitFlag(%u) has no CrossCoreSetFlag to end it: every core has ended or "
+             "waits too, so the chip would wait for ever",
+             id);
+  }
+  if (check::enabled()) check::flag_awaited();
+}
+
 void sync_all(Core& core, const char* file, uint32_t line) {
   Launch& launch = core.launch;
-  if (core.block.count > core.block.core_count) {
-    char message[96];
-    snprintf(message, sizeof message, "SyncAll with %u blocks never ends on %u cores",
-             core.block.count, core.block.core_count);
-    ascendrtKernelFault(file, line, message);
-  }
+  check_barrier(core, "SyncAll", file, line);
   if (check::enabled()) check::barrier();
   if (core.block.count == 1) return;
   const uint32_t passed = launch.barriers_passed.load(kAcquire);
@@ -395,13 +514,13 @@ const Node* run_kernel(Worker& worker, Stream& stream, uint64_t number, const Ta
   Runner& runner = worker.runner;
   Launch& launch = runner.own;
   Function& function = *task.kernel.function;
-  const uint32_t blocks = task.blocks;
+  const uint32_t blocks = task.blocks * cores_per_block(function.kernel);
   if (blocks == 0) return node;
   if (!has_unified_buffer(runner)) {
     fail_task(stream, kOutOfMemory, "the host has no memory to run a kernel");
     return node;
   }
-  const uint32_t cores = cores_of_type(function.kernel.core);
+  const uint32_t cores = cores_for(function.kernel);
   launch.stream.store(&stream, kRelaxed);
   launch.number.store(number, kRelaxed);
   launch.count.store(blocks, kRelaxed);
@@ -428,6 +547,7 @@ const Node* run_kernel(Worker& worker, Stream& stream, uint64_t number, const Ta
   }
   if (blocks > 1) wait_for_helpers(runner, launch);
   runner.watch.running.store(0, kRelaxed);
+  launch.flags.clear();
 
   if (launch.failed.load(kRelaxed)) {
     if (launch.code != ACL_SUCCESS) fail_task(stream, launch.code, launch.text);
@@ -484,10 +604,35 @@ void ascendrtKernelPrint(const char* text, size_t length) {
 }
 
 void ascendrtKernelSyncAll(const char* file, uint32_t line) {
+  if (const Caller caller; caller.core() != nullptr) {
+    check_type(*caller.core(), "SyncAll", file, line);
+  }
+  ascendrtKernelSoftSyncAll(file, line);
+}
+
+void ascendrtKernelSoftSyncAll(const char* file, uint32_t line) {
   const Caller caller;
   if (caller.core() == nullptr) ascendrtKernelFault(file, line, "SyncAll");
   sync_all(*caller.core(), file, line);
 }
+
+void ascendrtKernelSetFlag(uint32_t mode, uint32_t id, const char* file, uint32_t line) {
+  const Caller caller;
+  if (caller.core() == nullptr || mode >= CrossCoreFlags::kModes || id >= CrossCoreFlags::kIds) {
+    ascendrtKernelFault(file, line, "CrossCoreSetFlag takes modes 0 to 2, and flag ids 0 to 15");
+  }
+  set_flag(*caller.core(), mode, id, file, line);
+}
+
+void ascendrtKernelWaitFlag(uint32_t id, const char* file, uint32_t line) {
+  const Caller caller;
+  if (caller.core() == nullptr || id >= CrossCoreFlags::kIds) {
+    ascendrtKernelFault(file, line, "CrossCoreWaitFlag takes flag ids 0 to 15");
+  }
+  wait_flag(*caller.core(), id, file, line);
+}
+
+void ascendrtKernelCountIn(AscendrtCounts* counts) { counting.store(counts); }
 
 void ascendrtKernelYield() {
   const Caller caller;

@@ -1,6 +1,6 @@
 // Running a kernel. The stream's worker leads the launch and claims blocks, running each as a plain
 // call; other workers may join it. A block that has to wait for the rest starts unclaimed blocks
-// as fibers on its own thread.
+// as fibers on its own thread. Each core of a mixed block is claimed and run as a block is.
 #pragma once
 
 #include <string>
@@ -8,6 +8,7 @@
 
 #include "abi/kernel_abi.h"
 #include "host/base/guard.h"
+#include "host/kernel/cross_core.h"
 #include "host/queue/task.h"
 
 namespace ascendrt::host {
@@ -40,6 +41,8 @@ struct Launch {
   std::atomic<uint32_t> arrived{0};  // at the current barrier
   std::atomic<uint32_t> barriers_passed{0};
   std::atomic<bool> any_ended{false};
+  std::atomic<uint32_t> ended{0};  // counted when a batch ends
+  CrossCoreFlags flags;
 
   // Set by whoever set `failed`. The code is 0 if the launch was dropped.
   int code = 0;

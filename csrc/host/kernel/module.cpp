@@ -93,9 +93,18 @@ Code code_around(uintptr_t address) {
   return code;
 }
 
+// An element of a table of that version, with the fields of later versions at their defaults.
+AscendrtKernel kernel_at(const AscendrtKernel* table, uint32_t index, uint32_t version) {
+  AscendrtKernel kernel = {};
+  const size_t size = ascendrtKernelSize(version);
+  memcpy(static_cast<void*>(&kernel), reinterpret_cast<const char*>(table) + index * size, size);
+  return kernel;
+}
+
 bool is_sound(const AscendrtKernel& kernel) {
   bool sound = kernel.name != nullptr && kernel.name[0] != '\0' && kernel.entry != nullptr &&
-               kernel.core <= ASCENDRT_CORE_AICPU;
+               kernel.core <= ASCENDRT_CORE_AICPU && kernel.vector_cores <= 2 &&
+               (kernel.vector_cores == 0 || kernel.cube_entry != nullptr);
   for (uint32_t i = 0; sound && i < kernel.parameter_count; ++i) {
     const AscendrtParameter& parameter = kernel.parameters[i];
     sound = uint64_t{parameter.offset} + parameter.size <= UINT32_MAX;
@@ -115,6 +124,7 @@ Function& make_function(const AscendrtKernel& kernel, Module* module, const Devi
   function.device = device;
   function.text_begin = code.begin;
   function.text_end = code.end;
+  function.warned_of_type = false;
   function.block_cost = kUnknownCost;
   functions.publish(function);
   return function;
@@ -220,14 +230,14 @@ class Module : public std::enable_shared_from_this<Module> {
     bool sound = true;
     const auto examine = [&] {
       for (uint32_t i = 0; sound && i < table->kernel_count; ++i)
-        sound = is_sound(table->kernels[i]);
+        sound = is_sound(kernel_at(table->kernels, i, table->version));
     };
     if (table == nullptr || !try_access(examine) || !sound) {
       fail(kInvalid, "the binary is damaged in its list of kernels");
     }
     Code code = {};
     for (uint32_t i = 0; i < table->kernel_count; ++i) {
-      const AscendrtKernel& kernel = table->kernels[i];
+      const AscendrtKernel kernel = kernel_at(table->kernels, i, table->version);
       if (find(kernel.name) != nullptr) continue;
       Function* function = &make_function(kernel, this, device, code);
       by_name_.emplace(kernel.name, function);
@@ -406,12 +416,13 @@ void* aicpu_function(const std::string& library, std::string_view name) {
   return function_named(load_file(library, nullptr), name);
 }
 
-void* register_kernel(const AscendrtKernel& kernel) {
+void* register_kernel(const AscendrtKernel* stored, uint32_t version) {
+  const AscendrtKernel kernel = kernel_at(stored, 0, version);
   if (!is_sound(kernel)) fail(kInvalid, "the kernel has no name, entry or known core");
   // Searched first: the caller may be a library's constructor, which holds the loader's lock.
   Code code = code_around(reinterpret_cast<uintptr_t>(kernel.entry));
   const std::lock_guard hold(registry.lock);
-  void*& handle = registry.linked[&kernel];
+  void*& handle = registry.linked[stored];
   if (handle == nullptr) handle = make_function(kernel, nullptr, nullptr, code).handle();
   return handle;
 }

@@ -25,6 +25,7 @@ struct alignas(kApart) Function : Handled {
   const Device* device = nullptr;        // null where it runs on any
   uintptr_t text_begin = 0;
   uintptr_t text_end = 0;
+  std::atomic<bool> warned_of_type{false};
   // The workers': a recent time of one block, in nanoseconds.
   alignas(kApart) std::atomic<uint32_t> block_cost{kUnknownCost};
 };
@@ -51,7 +52,7 @@ void* function_with_key(void* binary, uint64_t tiling_key);
 void* function_of_stub(const void* stub);
 // `library` is the file name or soname of a loaded binary, or else a path to load.
 void* aicpu_function(const std::string& library, std::string_view name);
-void* register_kernel(const AscendrtKernel& kernel);
+void* register_kernel(const AscendrtKernel* stored, uint32_t version);
 
 void register_stub(void* binary, const void* stub, std::string_view name);
 

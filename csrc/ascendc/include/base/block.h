@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendrt/base/call.h"
+#include "ascendrt/base/sides.h"
 
 namespace AscendC {
 class TPipe;
@@ -70,14 +71,28 @@ class BlockScope {
   float dequantize_scale = 1;
   uint32_t polls = 0;
   uint32_t reads = 0;
-  uint64_t cross_core_flags = 0;  // four bits for each id: how often it is set and not yet awaited
   Atomic atomic = Atomic::kNone;
   bool counting = false;  // the mask is a count of elements, not one bit for each
   bool events_ready = false;
-  EventTable events;  // cleared at its first use
+  bool cube_ready = false;
+  EventTable events;                      // cleared at its first use
+  alignas(8) uint8_t cube_registers[80];  // CubeRegisters, made at their first use
 };
 
 ASCENDRT_UNSEEN BlockScope& core() { return *static_cast<BlockScope*>(ascendrt_block->state); }
+
+// These two add to the counts that the tuner shows.
+ASCENDRT_UNSEEN void count_moved(Hardware from, Hardware to, uint64_t bytes) {
+  if (AscendrtCounts* counts = ascendrt_block->counts) {
+    __atomic_fetch_add(&counts->moved_bytes[static_cast<int>(from)][static_cast<int>(to)], bytes,
+                       __ATOMIC_RELAXED);
+  }
+}
+ASCENDRT_UNSEEN void count_multiply_adds(uint64_t count) {
+  if (AscendrtCounts* counts = ascendrt_block->counts) {
+    __atomic_fetch_add(&counts->multiply_adds, count, __ATOMIC_RELAXED);
+  }
+}
 
 // block_idx and block_num are objects, not macros, because kernels also use them as local names.
 template <uint32_t AscendrtBlock::* kField>
@@ -90,23 +105,23 @@ int read_clock(int clock, int64_t* seconds_and_nanoseconds) __asm__("clock_getti
 
 }  // namespace ascendrt::device
 
-constexpr ascendrt::device::BlockVariable<&AscendrtBlock::index> block_idx{};
-constexpr ascendrt::device::BlockVariable<&AscendrtBlock::count> block_num{};
+constexpr ascendrt::device::BlockVariable<&AscendrtBlock::group> block_idx{};
+constexpr ascendrt::device::BlockVariable<&AscendrtBlock::group_count> block_num{};
 
-// A block runs on one core, so it is its own only sub-block.
 ASCENDRT_INLINE int64_t get_block_idx() { return block_idx; }
 ASCENDRT_INLINE int64_t get_block_num() { return block_num; }
-constexpr int64_t get_subblockid() { return 0; }
-constexpr int64_t get_subblockdim() { return 1; }
+ASCENDRT_UNSEEN int64_t get_subblockid() { return ascendrt_block->sub_index; }
+ASCENDRT_UNSEEN int64_t get_subblockdim() { return ascendrt_block->sub_count; }
 
 namespace AscendC {
 
-ASCENDRT_INLINE int64_t GetBlockIdx() { return block_idx; }
+// It counts the cores of the caller's kind, whereas block_idx and GetBlockNum count blocks.
+ASCENDRT_INLINE int64_t GetBlockIdx() { return block_idx * get_subblockdim() + get_subblockid(); }
 ASCENDRT_INLINE int64_t GetBlockNum() { return block_num; }
-constexpr int64_t GetSubBlockIdx() { return get_subblockid(); }
-constexpr int64_t GetSubBlockNum() { return get_subblockdim(); }
-constexpr int64_t GetTaskRatio() { return get_subblockdim(); }
-constexpr int64_t GetTaskRation() { return GetTaskRatio(); }
+ASCENDRT_INLINE int64_t GetSubBlockIdx() { return get_subblockid(); }
+ASCENDRT_INLINE int64_t GetSubBlockNum() { return get_subblockdim(); }
+ASCENDRT_INLINE int64_t GetTaskRatio() { return get_subblockdim(); }
+ASCENDRT_INLINE int64_t GetTaskRation() { return GetTaskRatio(); }
 constexpr int16_t GetDataBlockSizeInBytes() { return ONE_BLK_SIZE; }
 inline void GetArchVersion(uint32_t& version) { version = 220; }
 

@@ -123,7 +123,16 @@ enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
 
 // A signed 4-bit integer. A tensor holds two in a byte, the first in the low half.
 struct int4b_t {
+  int4b_t() = default;
+  constexpr int4b_t(int32_t value) : storage(value & 0xF) {}
+  constexpr explicit operator int32_t() const { return ((storage & 0xF) ^ 8) - 8; }
+
   uint8_t storage;
+};
+
+template <class T>
+struct SizeOfBits {
+  static constexpr uint32_t value = std::is_same_v<T, int4b_t> ? 4 : 8 * sizeof(T);
 };
 
 }  // namespace AscendC
@@ -149,7 +158,7 @@ constexpr uint32_t kBlockBytes = AscendC::ONE_BLK_SIZE;
 constexpr uint32_t kRepeatBytes = AscendC::ONE_REPEAT_BYTE_SIZE;
 
 template <class T>
-inline constexpr uint32_t kBits = std::is_same_v<T, int4b_t> ? 4 : 8 * sizeof(T);
+inline constexpr uint32_t kBits = AscendC::SizeOfBits<T>::value;
 
 ASCENDRT_INLINE constexpr uint64_t whole_blocks(uint64_t bytes) {
   return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes;

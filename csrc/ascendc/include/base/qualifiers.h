@@ -1,5 +1,5 @@
-// The words that the vendor's compiler adds to C++. On the CPU there is one address space and one
-// kind of core, so most of them mean nothing.
+// The words that the vendor's compiler adds to C++. On the CPU there is one address space, so
+// most of them mean nothing.
 #pragma once
 
 #ifndef __global__
@@ -12,6 +12,7 @@
 #define __vector__
 #define __cube__
 #define __mix__(cube_cores, vector_cores)
+#define __kfc_workspace__
 #define __schedmode__(mode)
 #define __forceinline__ inline
 #define __inout_pipe__(...)

@@ -62,6 +62,14 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
 
 namespace ascendrt::device {
 
+// On the chip a vector core fills a TSCM queue through the Matmul server. Here it has an L1 of its
+// own for that.
+template <class T>
+ASCENDRT_INLINE bool on_core_with(const LocalTensor<T>& tensor) {
+  return tensor.GetPosition() == static_cast<int32_t>(TPosition::TSCM) ||
+         on_core_with(local_of(tensor).memory);
+}
+
 // All in bytes.
 struct Bursts {
   uint64_t count;
@@ -99,6 +107,7 @@ ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, const Bursts& burs
   if (bursts.count == 0 || bursts.length == 0) return;
   const Call call{"DataCopy", site, PIPE_MTE2};
   check_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
+  count_moved(Hardware::GM, dst.memory, bursts.count * bursts.length);
   for (uint64_t i = 0; i < bursts.count; ++i) {
     load_global(call, dst + i * (bursts.length + bursts.dst_gap),
                 src + i * (bursts.length + bursts.src_gap), bursts.length,
@@ -113,6 +122,7 @@ ASCENDRT_OUTLINED void copy_out(uint8_t* dst, Local src, const Bursts& bursts, u
                   PIPE_MTE3};
   const uint64_t taken = whole_blocks(bursts.length);
   check_bursts(call, "source", src, bursts.count, taken, bursts.src_gap);
+  count_moved(src.memory, Hardware::GM, bursts.count * bursts.length);
   for (uint64_t i = 0; i < bursts.count; ++i) {
     store_global(call, dst + i * (bursts.length + bursts.dst_gap),
                  src + i * (taken + bursts.src_gap), bursts.length, access);
@@ -129,10 +139,49 @@ ASCENDRT_OUTLINED void copy_within(Local dst, Local src, const Bursts& bursts, S
   const Call call{"DataCopy", site, pipe_between(src.memory, dst.memory)};
   check_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
   check_bursts(call, "source", src, bursts.count, bursts.length, bursts.src_gap);
+  count_moved(src.memory, dst.memory, bursts.count * bursts.length);
   for (uint64_t i = 0; i < bursts.count; ++i) {
     copy_local(call, dst + i * (bursts.length + bursts.dst_gap),
                src + i * (bursts.length + bursts.src_gap), bursts.length);
   }
+}
+
+// A copy from L1 to the bias table counts in units of 64 bytes, and one to the fixpipe buffer in
+// units of 128. The source's gap is in blocks on every route.
+ASCENDRT_INLINE uint64_t unit_towards(Hardware memory) {
+  return memory == Hardware::BIAS ? 64 : (memory == Hardware::FIXBUF ? 128 : kBlockBytes);
+}
+
+// The bias table holds float, so halves are widened on their way into it.
+ASCENDRT_OUTLINED void widen_bias(Local dst, Local src, const Bursts& bursts, Site site) {
+  const Call call{"DataCopy", site, PIPE_MTE1};
+  check_memory(call, "destination", dst, Hardware::BIAS);
+  count_moved(src.memory, dst.memory, bursts.count * bursts.length);
+  const uint64_t count = bursts.length / sizeof(half);
+  for (uint64_t i = 0; i < bursts.count; ++i) {
+    const Span from{src + i * (bursts.length + bursts.src_gap), bursts.length};
+    const uint8_t* halves = read_local(call, from.at, from.bytes);
+    uint8_t* floats = write_local(call, dst + i * (2 * bursts.length + bursts.dst_gap),
+                                  2 * bursts.length, count, from);
+    for (uint64_t j = 0; j < count; ++j) poke<float>(floats + 4 * j, peek<half>(halves + 2 * j));
+  }
+}
+
+template <class T, class S>
+ASCENDRT_INLINE void copy_between(Local dst, Local src, Bursts bursts, Site site) {
+  static_assert(std::is_same_v<T, S> || (std::is_same_v<T, float> && std::is_same_v<S, half>),
+                "DataCopy converts only half to float, on the way to the bias table");
+  if constexpr (kOnCube) {
+    check_aligned({"DataCopy", site}, "destination", dst, unit_towards(dst.memory));
+    if (std::is_same_v<S, half> && (dst.memory == Hardware::BIAS || !std::is_same_v<T, S>)) {
+      return widen_bias(dst, src, bursts, site);
+    }
+  } else if (!std::is_same_v<T, S> || dst.memory > Hardware::L1) {
+    fault(site,
+          "DataCopy from the unified buffer beyond L1, or to another type, "
+          "is unsupported on the host device");
+  }
+  copy_within(dst, src, bursts, site);
 }
 
 // Each burst is padded on both sides, and then on the right to a whole block. With no padding
@@ -151,6 +200,7 @@ ASCENDRT_OUTLINED void copy_in_padded(Local dst, const uint8_t* src, const Burst
   const uint64_t taken = whole_blocks(end + right);
   const Call call{"DataCopyPad", site, PIPE_MTE2};
   check_bursts(call, "destination", dst, bursts.count, taken, bursts.dst_gap);
+  count_moved(Hardware::GM, dst.memory, bursts.count * bursts.length);
   for (uint64_t i = 0; i < bursts.count; ++i, dst = dst + (taken + bursts.dst_gap)) {
     load_global(call, dst + left, src + i * (bursts.length + bursts.src_gap), bursts.length);
     const uint64_t value =
@@ -167,6 +217,7 @@ ASCENDRT_INLINE void pad_in(const LocalTensor<T>& dst, const GlobalTensor<T>& sr
                             Site site) {
   const Bursts bursts{params.blockCount, params.blockLen, params.srcStride,
                       uint64_t{params.dstStride} * kBlockBytes};
+  if (!on_core_with(dst)) return;
   copy_in_padded(local_of(dst), bytes_of(src), bursts, padding, sizeof(T), site);
 }
 
@@ -175,24 +226,28 @@ ASCENDRT_INLINE void pad_out(const GlobalTensor<T>& dst, const LocalTensor<T>& s
                              const Params& params, Site site) {
   const Bursts bursts{params.blockCount, params.blockLen, uint64_t{params.srcStride} * kBlockBytes,
                       params.dstStride};
+  if (!on_core_with(src)) return;
   copy_out(bytes_of(dst), local_of(src), bursts, 0, site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count,
                               Site site = {}) {
+  if (!on_core_with(dst)) return;
   copy_in(local_of(dst), bytes_of(src), bursts_of<T>(count, site), site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
+  if (!on_core_with(dst)) return;
   copy_in(local_of(dst), bytes_of(src), bursts_of(params), site);
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
                               Site site = {}) {
+  if (!on_core_with(src)) return;
   copy_out(bytes_of(dst), local_of(src), bursts_of<T>(count, site), ASCENDRT_ACCESS_WHOLE_BLOCKS,
            site);
 }
@@ -200,19 +255,29 @@ ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
+  if (!on_core_with(src)) return;
   copy_out(bytes_of(dst), local_of(src), bursts_of(params), ASCENDRT_ACCESS_WHOLE_BLOCKS, site);
 }
 
-template <class T>
-ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
+template <class T, class S>
+ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<S>& src, uint32_t count,
                               Site site = {}) {
-  copy_within(local_of(dst), local_of(src), bursts_of<T>(count, site), site);
+  if (!on_core_with(src)) return;
+  Bursts bursts = bursts_of<S>(count, site);
+  if constexpr (kOnCube) bursts.length -= bursts.length % unit_towards(local_of(dst).memory);
+  copy_between<T, S>(local_of(dst), local_of(src), bursts, site);
 }
 
-template <class T>
-ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+template <class T, class S>
+ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<S>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
-  copy_within(local_of(dst), local_of(src), bursts_of(params), site);
+  if (!on_core_with(src)) return;
+  Bursts bursts = bursts_of(params);
+  if constexpr (kOnCube) {
+    bursts.length = params.blockLen * unit_towards(local_of(dst).memory);
+    bursts.dst_gap = params.dstStride * unit_towards(local_of(dst).memory);
+  }
+  copy_between<T, S>(local_of(dst), local_of(src), bursts, site);
 }
 
 template <class T>
@@ -259,6 +324,7 @@ ASCENDRT_OUTLINED void fill_global(const char* name, uint8_t* dst, uint64_t coun
 template <class T>
 ASCENDRT_INLINE void InitGlobalMemory(const GlobalTensor<T>& dst, uint64_t count, Given<T> value,
                                       Site site = {}) {
+  if (!on_vector_core()) return;
   fill_global("InitGlobalMemory", bytes_of(dst), count, bits_of(value), sizeof(T), site);
   order_pipes(PIPE_MTE3, PIPE_MTE3);
 }

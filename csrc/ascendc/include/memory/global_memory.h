@@ -112,10 +112,12 @@ ASCENDRT_INLINE void SetSysWorkspaceForce(uint8_t* workspace) { SetSysWorkspace(
 ASCENDRT_INLINE void SetSysWorkSpacePtr(uint8_t* workspace) { SetSysWorkspace(workspace); }
 ASCENDRT_UNSEEN uint8_t* GetSysWorkSpacePtr() { return ascendrt::device::core().system_workspace; }
 
-// The start of an operator's workspace belongs to the system.
+// The start of an operator's workspace belongs to the system. The chip ignores the argument, and
+// so do we wherever the system's workspace has been set.
 ASCENDRT_INLINE uint8_t* GetUserWorkspace(uint8_t* workspace) {
   ASCENDRT_NOTE(Workspace, workspace);
-  return workspace + RESERVED_WORKSPACE;
+  uint8_t* system = GetSysWorkSpacePtr();
+  return (system != nullptr ? system : workspace) + RESERVED_WORKSPACE;
 }
 
 }  // namespace AscendC

@@ -39,7 +39,17 @@ ASCENDRT_OUTLINED void extend_local(const Call& call, Local at, uint64_t bytes) 
   }
   uint8_t* base = core().local_base[memory] = base_of(at.memory);
   const uint64_t ready = core().local_ready[memory];
-  const uint64_t wanted = (at.offset + bytes + kStep - 1) / kStep * kStep;
+  uint64_t wanted = (at.offset + bytes + kStep - 1) / kStep * kStep;
+  if (AscendrtCounts* counts = ascendrt_block->counts) {
+    // No more is made ready than was asked for, so every new peak passes here.
+    wanted = whole_blocks(at.offset + bytes);
+    uint64_t* peak = &counts->peak_bytes[memory];
+    for (uint64_t seen = 0; seen < wanted;) {
+      if (__atomic_compare_exchange_n(peak, &seen, wanted, true, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED))
+        break;
+    }
+  }
   const uint64_t end = wanted < limit ? wanted : limit;
   if (end <= ready) return;
   fill_bytes(base + ready, end - ready, 0xFF, 1);

@@ -250,6 +250,10 @@ template <TPosition kPosition, int32_t kDepth, auto kConfig = 0>
 class TQue : public TQueBind<ascendrt::device::source_of(kPosition),
                              ascendrt::device::destination_of(kPosition), kDepth, kConfig> {};
 
+// A queue in L1 for a Matmul object's operand, which comes from kSource.
+template <TPosition kSource, int32_t kDepth = 1, auto kConfig = 0>
+using TSCM = TQueBind<kSource, TPosition::TSCM, kDepth, kConfig>;
+
 template <TPosition kPosition = TPosition::LCM>
 class TBuf {
   using Site = ascendrt::device::Site;

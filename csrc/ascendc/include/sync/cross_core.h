@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendrt/memory/tensor.h"
+#include "ascendrt/sync/events.h"
 
 namespace ascendrt::device {
 
@@ -20,40 +21,77 @@ ASCENDRT_OUTLINED int32_t* await_flag(int32_t* workspace, int64_t index, Site si
   return flag_of(workspace, index, site);
 }
 
-// A barrier among the first `cores` blocks: each counts its own arrivals, and waits for the rest.
-ASCENDRT_OUTLINED void sync_first(int32_t* workspace, int64_t cores, Site site) {
-  if (cores < 0 || cores > block_num) {
-    fault(site, "SyncAll is to wait for %ld cores, but the launch has %ld blocks", cores,
-          int64_t{block_num});
+// How many cores the workspace forms count, and this core's place among them. With kVectorOnly
+// those are blocks.
+template <bool kVectorOnly>
+ASCENDRT_INLINE int64_t sync_count() {
+  return block_num * (kVectorOnly ? 1 : get_subblockdim());
+}
+template <bool kVectorOnly>
+ASCENDRT_INLINE int64_t sync_index() {
+  return kVectorOnly ? int64_t{block_idx} : AscendC::GetBlockIdx();
+}
+
+// A barrier among the first `cores` of `all`: each counts its own arrivals, and waits for the rest.
+ASCENDRT_OUTLINED void sync_first(int32_t* workspace, int64_t index, int64_t cores, int64_t all,
+                                  Site site) {
+  if (cores < 0 || cores > all) {
+    fault(site, "SyncAll is to wait for %ld cores, but the launch has %ld blocks", cores, all);
   }
-  const int32_t round =
-      __atomic_add_fetch(flag_of(workspace, block_idx, site), 1, __ATOMIC_ACQ_REL);
+  const int32_t round = __atomic_add_fetch(flag_of(workspace, index, site), 1, __ATOMIC_ACQ_REL);
   for (int64_t other = 0; other < cores; ++other) {
     await_flag(workspace, other, site, [round](int32_t seen) { return seen >= round; });
   }
 }
 
 // Waits until a flag does not hold `value`, then stores that.
-ASCENDRT_OUTLINED void flip_flag(int32_t* workspace, int64_t block, int64_t event, int32_t value,
-                                 Site site) {
+ASCENDRT_OUTLINED void flip_flag(int32_t* workspace, int64_t index, int32_t value, Site site) {
+  if (!on_vector_core()) return;
+  order_pipes(PIPE_ALL, PIPE_ALL);
   const auto is_opposite = [value](int32_t seen) { return seen == 1 - value; };
-  int32_t* flag = await_flag(workspace, event * block_num + block, site, is_opposite);
-  __atomic_store_n(flag, value, __ATOMIC_RELEASE);
+  __atomic_store_n(await_flag(workspace, index, site, is_opposite), value, __ATOMIC_RELEASE);
+  order_pipes(PIPE_ALL, PIPE_ALL);
 }
 
-ASCENDRT_OUTLINED void count_cross_core_flag(const Call& call, uint32_t id, bool set) {
-  constexpr uint64_t kMost = 15;
-  if (id > kMost) fault(call.site, "%s takes flag ids 0 to 15, not %u", call.name, id);
-  const uint64_t one = uint64_t{1} << 4 * id;
-  const uint64_t pending = core().cross_core_flags / one & kMost;
-  if (set && pending == kMost) {
-    fault(call.site, "%s(%u) overflows its counter: 15 are not yet awaited", call.name, id);
+// The checker's name for the rounds that raise a flag on one kind of core: in all blocks, or in
+// the caller's own.
+ASCENDRT_INLINE uint32_t flag_channel(bool in_all_blocks, bool on_cube, uint32_t id) {
+  return (in_all_blocks ? 0 : ascendrt_block->group + 1) << 8 | (on_cube ? 16 : 0) | id % 16;
+}
+
+ASCENDRT_OUTLINED void set_cross_core_flag(uint32_t mode, pipe_t pipe, uint32_t id, Site site) {
+  signal_cores(flag_channel(mode == 0, kOnCube != (mode == 2), id), pipe, site);
+  ascendrtKernelSetFlag(mode, id, site.file, site.line);
+}
+
+ASCENDRT_OUTLINED void wait_cross_core_flag(uint32_t id, Site site) {
+  ascendrtKernelWaitFlag(id, site.file, site.line);
+  observe_cores(flag_channel(true, kOnCube, id), site);
+  observe_cores(flag_channel(false, kOnCube, id), site);
+}
+
+ASCENDRT_UNSEEN bool has_both_kinds() {
+  return ascendrt_block->count != ascendrt_block->group_count;
+}
+
+// In a kernel with both kinds of core, SyncAll is made of flags 11 to 14, as on the chip.
+ASCENDRT_OUTLINED void sync_all(bool each_kind_alone, Site site) {
+  enum : uint32_t { kCubes = 11, kToCube, kToVectors, kOwnKind };
+  order_pipes(PIPE_ALL, PIPE_ALL);
+  if (!has_both_kinds()) return ascendrtKernelSyncAll(site.file, site.line);
+  const pipe_t pipe = kOnCube ? PIPE_FIX : PIPE_MTE3;
+  if (each_kind_alone) {
+    set_cross_core_flag(0, pipe, kOwnKind, site);
+    wait_cross_core_flag(kOwnKind, site);
+  } else if (kOnCube) {
+    wait_cross_core_flag(kToCube, site);
+    set_cross_core_flag(0, pipe, kCubes, site);
+    wait_cross_core_flag(kCubes, site);
+    set_cross_core_flag(2, pipe, kToVectors, site);
+  } else {
+    set_cross_core_flag(2, pipe, kToCube, site);
+    wait_cross_core_flag(kToVectors, site);
   }
-  if (!set && pending == 0) {
-    fault(call.site, "%s(%u) has no CrossCoreSetFlag before it, so the chip would wait for ever",
-          call.name, id);
-  }
-  core().cross_core_flags += set ? one : -one;
 }
 
 }  // namespace ascendrt::device
@@ -66,30 +104,42 @@ enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
 
 template <bool kVectorOnly = true>
 ASCENDRT_INLINE void SyncAll(ascendrt::device::Site site = {}) {
-  ascendrtKernelSyncAll(site.file, site.line);
+  ascendrt::device::sync_all(kVectorOnly, site);
 }
 
 template <bool kVectorOnly = true>
 ASCENDRT_INLINE void SyncAll(const GlobalTensor<int32_t>& workspace,
                              const LocalTensor<int32_t>& /*scratch*/, int32_t cores = 0,
                              ascendrt::device::Site site = {}) {
-  if (cores == 0 || cores == GetBlockNum()) return SyncAll(site);
-  sync_first(workspace.address_, cores, site);
+  using namespace ascendrt::device;
+  if (!on_vector_core()) return;
+  order_pipes(PIPE_ALL, PIPE_ALL);
+  const int64_t all = sync_count<kVectorOnly>();
+  if ((cores == 0 || cores == all) && !has_both_kinds()) {
+    return ascendrtKernelSoftSyncAll(site.file, site.line);
+  }
+  sync_first(workspace.address_, sync_index<kVectorOnly>(), cores == 0 ? all : cores, all, site);
 }
 
-// Mode 0 is a barrier among all blocks, in two halves. Here they meet at the wait.
+// Mode 0 joins all cores of the caller's kind, mode 1 the vector cores of a block, and mode 2 a
+// block's cube core with its vector cores.
 template <uint8_t kMode, pipe_t kPipe>
 ASCENDRT_INLINE void CrossCoreSetFlag(uint16_t id, ascendrt::device::Site site = {}) {
-  static_assert(kMode == 0,
-                "CrossCoreSetFlag between the parts of one core (modes 1 and 2) is unsupported on "
-                "the host device");
-  ascendrt::device::count_cross_core_flag({"CrossCoreSetFlag", site}, id, true);
+  static_assert(kMode <= 2, "CrossCoreSetFlag takes modes 0 to 2 on the chip");
+  if constexpr (kMode != 0) {
+    ascendrt::device::mark_vector_work();
+    ascendrt::device::mark_cube_work();
+  }
+  ascendrt::device::set_cross_core_flag(kMode, kPipe, id % 16, site);
 }
 
 template <uint8_t kMode = 0, pipe_t kPipe = PIPE_S>
 ASCENDRT_INLINE void CrossCoreWaitFlag(uint16_t id, ascendrt::device::Site site = {}) {
-  ascendrt::device::count_cross_core_flag({"CrossCoreWaitFlag", site}, id, false);
-  SyncAll(site);
+  ascendrt::device::wait_cross_core_flag(id % 16, site);
+}
+
+ASCENDRT_INLINE void WaitEvent(uint16_t id, ascendrt::device::Site site = {}) {
+  CrossCoreWaitFlag(id, site);
 }
 
 // The host device's barriers need no address.
@@ -99,38 +149,47 @@ template <bool kVectorOnly = true>
 ASCENDRT_INLINE void IBSet(const GlobalTensor<int32_t>& workspace,
                            const LocalTensor<int32_t>& /*scratch*/, int32_t block, int32_t event,
                            ascendrt::device::Site site = {}) {
-  flip_flag(workspace.address_, block, event, 1, site);
+  flip_flag(workspace.address_, event * ascendrt::device::sync_count<kVectorOnly>() + block, 1,
+            site);
 }
 
 template <bool kVectorOnly = true>
 ASCENDRT_INLINE void IBWait(const GlobalTensor<int32_t>& workspace,
                             const LocalTensor<int32_t>& /*scratch*/, int32_t block, int32_t event,
                             ascendrt::device::Site site = {}) {
-  flip_flag(workspace.address_, block, event, 0, site);
+  flip_flag(workspace.address_, event * ascendrt::device::sync_count<kVectorOnly>() + block, 0,
+            site);
 }
 
 // These three make the blocks take turns, in order. Each counts its turns in the workspace.
 ASCENDRT_OUTLINED void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& workspace,
                                                      const LocalTensor<int32_t>& /*scratch*/,
                                                      ascendrt::device::Site site = {}) {
-  __atomic_store_n(flag_of(workspace.address_, block_idx, site), 0, __ATOMIC_RELAXED);
-  SyncAll(site);
+  if (!ascendrt::device::on_vector_core()) return;
+  __atomic_store_n(flag_of(workspace.address_, GetBlockIdx(), site), 0, __ATOMIC_RELAXED);
+  if (ascendrt::device::has_both_kinds()) return SyncAll(site);
+  ascendrtKernelSoftSyncAll(site.file, site.line);
 }
 
 ASCENDRT_OUTLINED void WaitPreBlock(const GlobalTensor<int32_t>& workspace,
                                     const LocalTensor<int32_t>& /*scratch*/,
                                     ascendrt::device::Site site = {}) {
-  if (block_idx == 0) return;
+  if (!ascendrt::device::on_vector_core()) return;
+  pipe_barrier(PIPE_ALL);
+  if (GetBlockIdx() == 0) return;
   const int32_t turns =
-      __atomic_load_n(flag_of(workspace.address_, block_idx, site), __ATOMIC_RELAXED);
-  await_flag(workspace.address_, block_idx - 1, site,
+      __atomic_load_n(flag_of(workspace.address_, GetBlockIdx(), site), __ATOMIC_RELAXED);
+  await_flag(workspace.address_, GetBlockIdx() - 1, site,
              [turns](int32_t seen) { return seen > turns; });
+  pipe_barrier(PIPE_ALL);
 }
 
 ASCENDRT_OUTLINED void NotifyNextBlock(const GlobalTensor<int32_t>& workspace,
                                        const LocalTensor<int32_t>& /*scratch*/,
                                        ascendrt::device::Site site = {}) {
-  __atomic_add_fetch(flag_of(workspace.address_, block_idx, site), 1, __ATOMIC_RELEASE);
+  if (!ascendrt::device::on_vector_core()) return;
+  pipe_barrier(PIPE_ALL);
+  __atomic_add_fetch(flag_of(workspace.address_, GetBlockIdx(), site), 1, __ATOMIC_RELEASE);
 }
 
 template <MemDsbT kMemory>
@@ -140,7 +199,10 @@ ASCENDRT_OUTLINED void DataSyncBarrier() {
 
 // The CPU's caches are coherent, so this only orders accesses, and lets a polling block yield.
 template <class T, CacheLine kExtent, DcciDst kWhich = DcciDst::CACHELINE_OUT>
-ASCENDRT_INLINE void DataCacheCleanAndInvalid(const GlobalTensor<T>& /*tensor*/) {
+ASCENDRT_INLINE void DataCacheCleanAndInvalid(const GlobalTensor<T>& tensor,
+                                              ascendrt::device::Site site = {}) {
+  const bool is_one_line = kExtent == CacheLine::SINGLE_CACHE_LINE;
+  ascendrt::device::flush_scalar_cache(is_one_line ? tensor.address_ : nullptr, site);
   DataSyncBarrier<MemDsbT::ALL>();
   ascendrt::device::poll();
 }
@@ -154,3 +216,13 @@ void DataCachePreload(const GlobalTensor<uint64_t>& /*tensor*/, T /*offset*/) {}
 inline void ICachePreLoad(int64_t /*length*/) {}
 
 }  // namespace AscendC
+
+// The raw forms. A message is 1 | mode << 4 | id << 8.
+ASCENDRT_INLINE void ffts_cross_core_sync(pipe_t pipe, uint64_t message,
+                                          ascendrt::device::Site site = {}) {
+  ascendrt::device::set_cross_core_flag(message >> 4 & 3, pipe, message >> 8 & 15, site);
+}
+ASCENDRT_INLINE void wait_flag_dev(int64_t id, ascendrt::device::Site site = {}) {
+  AscendC::CrossCoreWaitFlag(id, site);
+}
+inline void set_ffts_base_addr(uint64_t /*address*/) {}

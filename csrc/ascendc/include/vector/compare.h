@@ -60,6 +60,7 @@ ASCENDRT_OUTLINED Bits compare_repeat(const Staged& first, const Staged& second,
 template <class T>
 ASCENDRT_OUTLINED void compare(Local dst, const Operand& a, const Second& b, CMPMODE mode,
                                uint64_t repeats, const Call& call) {
+  if (!on_vector_core()) return;
   constexpr uint32_t kBytes = kWidth<T> / 8;
   if (repeats == 0) return;
   check_aligned(call, "destination", dst);
@@ -103,6 +104,7 @@ ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& sr
 template <class T, bool kSetMask = true>
 ASCENDRT_OUTLINED void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode,
                                Mask mask, const BinaryRepeatParams& params, Site site = {}) {
+  if (!on_vector_core()) return;
   const Call call{"Compare", site};
   const Bits used = masked_repeats(mask, kSetMask, 1, kWidth<T>).mask_of(0);
   Staged staged[2];
@@ -168,6 +170,7 @@ ASCENDRT_OUTLINED Bits read_choices(const Call& call, Local at, Bits mask) {
 template <class T>
 ASCENDRT_OUTLINED void select_by(const Operand& dst, Local choices, const Operand& a,
                                  const Second& b, SELMODE mode, const Repeats& repeats, Site site) {
+  if (!on_vector_core()) return;
   ASCENDRT_TAKES(Select, T, half, float);
   const Call call{"Select", site};
   if (b.is_tensor == (mode == SELMODE::VSEL_TENSOR_SCALAR_MODE)) {

@@ -98,6 +98,7 @@ ASCENDRT_OUTLINED void run_dense(const Instruction& instruction, const Local& to
 
 ASCENDRT_OUTLINED void run_counted(const Instruction& instruction, Local dst, Local a, Local b,
                                    uint64_t scalar, int32_t count, Site site) {
+  if (!on_vector_core()) return;
   if (count < 0) fault(site, "%s was given a negative count, %d", instruction.name, count);
   core().reset_mask();
   if (count != 0) run_dense(instruction, dst, a, b, scalar, count, {instruction.name, site});
@@ -108,6 +109,7 @@ ASCENDRT_OUTLINED void run_counted(const Instruction& instruction, Local dst, Lo
 ASCENDRT_OUTLINED void run_repeats(const Instruction& instruction, const Operand& dst,
                                    const Operand& a, const Operand& b, uint64_t scalar,
                                    const Repeats& repeats, Site site) {
+  if (!on_vector_core()) return;
   const Call call{instruction.name, site};
   const bool dense = dst.block_stride == 1 && a.block_stride == 1 && b.block_stride == 1;
   Staged staged[3];
@@ -142,6 +144,7 @@ ASCENDRT_OUTLINED void run_repeats(const Instruction& instruction, const Operand
 ASCENDRT_OUTLINED void run_masked(const Instruction& instruction, const Operand& dst,
                                   const Operand& a, const Operand& b, uint64_t scalar, Mask mask,
                                   bool set_mask, uint8_t count, Site site) {
+  if (!on_vector_core()) return;
   const uint32_t width = 8 * kRepeatBytes / (dst.bits > a.bits ? dst.bits : a.bits);
   run_repeats(instruction, dst, a, b, scalar, masked_repeats(mask, set_mask, count, width), site);
 }

@@ -79,6 +79,7 @@ ASCENDRT_UNSEEN void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, 
 template <class T>
 ASCENDRT_OUTLINED void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
                             const AscendC::BrcbRepeatParams& params, Site site = {}) {
+  if (!on_vector_core()) return;
   ASCENDRT_MOVES(Brcb, T);
   constexpr size_t kTaken = AscendC::BRCB_BROADCAST_NUMBER;
   const Call call{"Brcb", site};
@@ -104,6 +105,7 @@ ASCENDRT_OUTLINED void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src
 
 template <class T>
 ASCENDRT_OUTLINED void count_up(const Operand& dst, T first, const Repeats& repeats, Site site) {
+  if (!on_vector_core()) return;
   ASCENDRT_TAKES(CreateVecIndex, T, half, float, int16_t, int32_t);
   using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
   const Call call{"CreateVecIndex", site};

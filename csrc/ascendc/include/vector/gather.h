@@ -37,6 +37,7 @@ namespace ascendrt::device {
 template <class Element>
 ASCENDRT_OUTLINED void gather(const Operand& dst, Local src, Local offsets, const Repeats& repeats,
                               Site site) {
+  if (!on_vector_core()) return;
   const Call call{"Gather", site};
   check_aligned(call, "offsets", offsets);
   Staged staged;
@@ -80,6 +81,7 @@ template <class T>
 ASCENDRT_OUTLINED void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                const LocalTensor<uint32_t>& offsets, uint8_t repeats,
                                const AscendC::GatherRepeatParams& params, Site site = {}) {
+  if (!on_vector_core()) return;
   ASCENDRT_MOVES(Gatherb, T);
   const Call call{"Gatherb", site};
   constexpr uint32_t kInBlock = kBlockBytes / sizeof(T);
@@ -106,6 +108,7 @@ template <class Element>
 ASCENDRT_OUTLINED uint64_t gather_kept(Local dst, const Operand& src, const Operand& pattern,
                                        uint8_t fixed, uint64_t length, uint32_t repeats,
                                        Site site) {
+  if (!on_vector_core()) return {};
   constexpr uint64_t kSize = sizeof(Element);
   constexpr uint64_t kInBlock = kBlockBytes / kSize;
   const Call call{"GatherMask", site};

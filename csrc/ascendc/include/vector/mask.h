@@ -105,6 +105,7 @@ ASCENDRT_OUTLINED Repeats masked_repeats(Mask mask, bool set_mask, uint64_t coun
 
 // A count form uses the mask register itself, and leaves it full.
 ASCENDRT_OUTLINED Repeats counted_repeats(const Call& call, int64_t count, uint32_t width) {
+  if (!on_vector_core()) return {};
   if (count < 0) fault(call.site, "%s was given a negative count, %ld", call.name, count);
   core().reset_mask();
   return Repeats::over(count, width);

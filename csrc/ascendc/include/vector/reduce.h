@@ -32,6 +32,7 @@ class Reduction {
   // One result for each `group` elements; a group with none in the mask writes nothing.
   ASCENDRT_OUTLINED static void by_group(Local dst, uint32_t dst_stride, const Operand& src,
                                          const Repeats& repeats, uint32_t group, const Call& call) {
+    if (!on_vector_core()) return;
     const uint32_t results = kElements / group;
     const uint32_t size = results * sizeof(T);
     check_aligned(call, "destination", dst, size < kBlockBytes ? size : kBlockBytes);
@@ -51,6 +52,7 @@ class Reduction {
   ASCENDRT_OUTLINED static void by_repeat(Local dst, uint32_t dst_stride, const Operand& src,
                                           const Repeats& repeats, ReduceOrder order,
                                           const Call& call) {
+    if (!on_vector_core()) return;
     if (kSum) order = ReduceOrder::ORDER_ONLY_VALUE;
     const uint32_t size = order == ReduceOrder::ORDER_ONLY_VALUE   ? sizeof(T)
                           : order == ReduceOrder::ORDER_ONLY_INDEX ? sizeof(uint32_t)
@@ -81,6 +83,7 @@ class Reduction {
   ASCENDRT_OUTLINED static void overall(Local dst, const Operand& src, Local scratch,
                                         const Repeats& repeats, bool with_index, bool as_tree,
                                         const Call& call) {
+    if (!on_vector_core()) return;
     if (repeats.count == 0) return;
     check_aligned(call, "destination", dst, sizeof(T));
     check_aligned(call, "sharedTmpBuffer", scratch);

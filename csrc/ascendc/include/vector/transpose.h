@@ -79,6 +79,7 @@ ASCENDRT_OUTLINED void transpose_local(const Call& call, Local to, Local from, s
 template <class T>
 ASCENDRT_OUTLINED void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                  Site site = {}) {
+  if (!on_vector_core()) return;
   ASCENDRT_TAKES(Transpose, T, half, int16_t, uint16_t);
   const Call call{"Transpose", site};
   check_aligned(call, "source", local_of(src));
@@ -90,6 +91,7 @@ template <class T>
 ASCENDRT_OUTLINED void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                  const LocalTensor<uint8_t>& /*scratch*/,
                                  const AscendC::TransposeParamsExt& params, Site site = {}) {
+  if (!on_vector_core()) return;
   ASCENDRT_TAKES(Transpose, T, half, float, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t);
   using AscendC::TransposeType;
   const Call call{"Transpose", site};
@@ -117,6 +119,7 @@ ASCENDRT_OUTLINED void Transpose(const LocalTensor<T>& dst, const LocalTensor<T>
 template <class T>
 ASCENDRT_OUTLINED void TransDataTo5HD(const uint64_t* dst, const uint64_t* src,
                                       const AscendC::TransDataTo5HDParams& params, Site site = {}) {
+  if (!on_vector_core()) return;
   ASCENDRT_TAKES(TransDataTo5HD, T, half, float, int8_t, uint8_t, int16_t, uint16_t, int32_t,
                  uint32_t);
   constexpr size_t kRowBytes = sizeof(T) == 1 ? kBlockBytes / 2 : kBlockBytes;

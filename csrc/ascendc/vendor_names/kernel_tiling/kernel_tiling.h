@@ -1,7 +1,9 @@
-// Opaque members that tiling structs reserve for collective communication.
+// What tiling structs nest: a Matmul object's tiling, and room for collective communication.
 #pragma once
 
 #include <stdint.h>
+
+#include "ascendrt/cube/tiling_data.h"
 
 struct Mc2InitTiling {
   uint8_t reserved[64] = {};

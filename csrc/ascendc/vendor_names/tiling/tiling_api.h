@@ -1,12 +1,15 @@
 // What host code uses to work out the tiling of the high-level library.
 #pragma once
 
+// Programs count on the vendor's header to include these.
+#include <cstring>
+#include <iostream>
+#include <map>
+#include <vector>
+
+#include "ascendrt/cube/tiling.h"
 #include "ascendrt/lib/host_tiling.h"
 #include "ascendrt/op_host/secure.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
-
-#if __has_include("ascendrt/cube/tiling.h")
-#include "ascendrt/cube/tiling.h"
-#endif

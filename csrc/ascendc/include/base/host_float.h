@@ -1,0 +1,25 @@
+// A short float for host code. It is a type of its own, as templates tell it from a kernel's half.
+#pragma once
+
+#include "ascendrt/base/half.h"
+
+namespace ascendrt {
+
+template <int kFraction>
+struct HostFloat {
+  using Short = device::ShortFloat<kFraction>;
+
+  constexpr HostFloat() = default;
+  template <class T, class = std::enable_if_t<std::is_convertible_v<T, double>>>
+  constexpr HostFloat(T value) : val(Short(value).bits) {}
+  constexpr operator float() const { return Short::from_bits(val); }
+
+  constexpr HostFloat& operator+=(float other) { return *this = *this + other; }
+  constexpr HostFloat& operator-=(float other) { return *this = *this - other; }
+  constexpr HostFloat& operator*=(float other) { return *this = *this * other; }
+  constexpr HostFloat& operator/=(float other) { return *this = *this / other; }
+
+  uint16_t val = 0;
+};
+
+}  // namespace ascendrt

@@ -1,0 +1,34 @@
+// The Matmul object under the vendor's names. What they mean depends on ASCENDC_CUBE_ONLY at this
+// point in the user's source. The object itself is included only where it is used.
+#pragma once
+
+#include "ascendrt/cube/matmul_config.h"
+#include "kernel_operator.h"
+
+namespace matmul = AscendC;
+
+#define REGIST_MATMUL_OBJ(pipe, workspace, ...) \
+  if (::ascendrt::device::register_matmuls({}, __VA_ARGS__)) return
+#define REGIST_CUBE_OBJ REGIST_MATMUL_OBJ
+
+#ifdef ASCENDRT_HAS_MATMUL
+namespace AscendC {
+
+#define ASCENDRT_MATMUL(name, is_client)                                                 \
+  template <class A, class B, class C, class Bias = C, const auto& kSettings = CFG_NORM, \
+            class Callbacks = MatmulCallBackFunc<>,                                      \
+            template <const auto&, class, class, class, class> class Policy =            \
+                Impl::Detail::MatmulPolicy>                                              \
+  using name =                                                                           \
+      ascendrt::device::MatmulObject<is_client, A, B, C, Bias, kSettings, Callbacks, Policy>;
+
+ASCENDRT_MATMUL(MatmulImpl, false)
+#ifdef ASCENDC_CUBE_ONLY
+ASCENDRT_MATMUL(Matmul, false)
+#else
+ASCENDRT_MATMUL(Matmul, true)
+#endif
+#undef ASCENDRT_MATMUL
+
+}  // namespace AscendC
+#endif
