@@ -7,7 +7,9 @@ descriptions are stored inside the binary (metadata), which is kept in the cache
 
 from __future__ import annotations
 
+import os
 import warnings
+from contextlib import ExitStack
 from pathlib import Path
 
 from ascendrt._compile import cache, tools
@@ -32,12 +34,14 @@ def _build_afresh(request: Request, toolkit: Toolkit | None, key: str) -> cache.
     from ascendrt._compile import diagnostics, metadata  # noqa: PLC0415
     from ascendrt._compile.host import binary as host_binary  # noqa: PLC0415
     from ascendrt._compile.npu import binary as npu_binary  # noqa: PLC0415
+    from ascendrt._trace.recorder import begin_compile  # noqa: PLC0415
 
     source = request.source
     # An AI CPU kernel is found by its library's name, so text gets a name of its own.
     stem = Path(source.name).stem if source.folder else f"kernels_{key[:8]}"
     name = f"{stem}.o" if toolkit else f"lib{stem}.so"
-    with cache.workspace() as work:
+    with cache.workspace() as work, ExitStack() as traced:
+        traced.callback(begin_compile(os.fsencode(request.kernel or Path(source.name).name)).end)
         cache.start_clock(work)
         try:
             if toolkit:

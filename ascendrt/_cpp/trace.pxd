@@ -19,7 +19,7 @@ cdef extern from "trace/clock.h" namespace "ascendrt::trace" nogil:
 cdef extern from "trace/log.h" namespace "ascendrt::trace" nogil:
     enum class Kind(uint8_t):
         kLaunch
-        kStep
+        kCompile
 
     const uint8_t kHasStream, kPoolBlock, kLibraryMemory, kPinnedMemory
     const uint64_t kUnknownSize, kMostRecords
@@ -34,7 +34,7 @@ cdef extern from "trace/log.h" namespace "ascendrt::trace" nogil:
     cppclass Outcome:
         atomic[int64_t] end, first, second
         atomic[uint32_t] clock, graph
-        atomic[int32_t] result
+        atomic[int32_t] result, stream_id
         atomic[int16_t] device
 
     cppclass Record:

@@ -17,6 +17,7 @@ Kind = Literal[
     "range",
     "mark",
     "step",
+    "compile",
 ]
 HANDLE_FIELDS = ("stream", "address", "source")
 
@@ -40,9 +41,10 @@ class Frame(NamedTuple):
 class TraceEvent:
     """One thing that happened. Times are nanoseconds since the trace began.
 
-    A field that does not apply, or is not known, is None. `name` is a kernel's or a range's, a
-    copy's direction, what a wait was for, or whose memory it is: "pool", "driver" (the program's
-    own call) or "library" (a pool's pages, and what ascendrt keeps for itself).
+    A field that does not apply, or is not known, is None. `name` is a kernel's, a range's or a
+    compiled file's, a copy's direction, what a wait was for, or whose memory it is: "pool",
+    "driver" (the program's own call) or "library" (a pool's pages, and what ascendrt keeps for
+    itself).
     """
 
     kind: Kind
@@ -66,6 +68,7 @@ class TraceEvent:
     device_end_ns: int | None = None
     pool_used: int | None = None
     pool_reserved: int | None = None
+    stream_id: int | None = None  # the runtime's number, by which errors and the checker name it
 
     @property
     def where(self) -> str | None:
@@ -101,6 +104,13 @@ def known_fields(event: TraceEvent) -> dict[str, object]:
         if name in known:
             known[name] = hex(known[name])
     return known
+
+
+def stream_name(event: TraceEvent) -> str:
+    """As the checker names it, or by its handle where the trace does not have its number."""
+    if event.stream_id is not None:
+        return f"stream {event.stream_id}" + ("" if event.stream else " (default)")
+    return f"stream {event.stream:#x}" if event.stream else "default stream"
 
 
 @dataclass(frozen=True)

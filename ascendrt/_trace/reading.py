@@ -52,6 +52,7 @@ class Source:
             warnings.warn(message + ": raise its capacity", RuntimeWarning, stacklevel=2)
         _align_device_times(events, clocks)
         _fill_in_devices(events)
+        _fill_in_stream_ids(events)
         _fill_in_frees(events)
         _name_replays(events)
         if duration_ns is None:
@@ -84,6 +85,18 @@ def _fill_in_devices(events: list[TraceEvent]) -> None:
                 event.device = devices.get((event.process, event.stream))
             else:
                 devices[event.process, event.stream] = event.device
+
+
+def _fill_in_stream_ids(events: list[TraceEvent]) -> None:
+    """Only work that was queued has asked for its stream's number."""
+    for ordered in (events, events[::-1]):
+        ids: dict[tuple[int, int | None, int | None], int] = {}
+        for event in ordered:
+            key = event.process, event.device, event.stream
+            if event.stream_id is None:
+                event.stream_id = ids.get(key)
+            else:
+                ids[key] = event.stream_id
 
 
 def _fill_in_frees(events: list[TraceEvent]) -> None:

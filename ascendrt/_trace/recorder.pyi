@@ -29,6 +29,8 @@ class Log:
 class Range:
     def end(self) -> None: ...
 
+def begin_compile(name: bytes) -> Range: ...
+
 @disjoint_base
 class Session:
     def __new__(

@@ -20,7 +20,7 @@ import os
 MOST_EVENTS = kMostRecords
 KINDS = (
     "launch", "replay", "alloc", "free", "copy", "fill", "wait", "stream_wait", "range", "mark",
-    "step",
+    "step", "compile",
 )
 
 
@@ -72,7 +72,7 @@ cdef class Log:
         cdef double tick_ns = log.origin().tick_ns()
         for index in range(count):
             record = <Record*>log.at(index)
-            if record == NULL or <uint8_t>record.call.kind > <uint8_t>Kind.kStep:
+            if record == NULL or <uint8_t>record.call.kind > <uint8_t>Kind.kCompile:
                 continue
             name_id, stack_id = record.call.name, record.call.stack
             if name_id not in self.texts:
@@ -106,6 +106,8 @@ cdef class Log:
                 event.result = outcome.result.load()
             if outcome.device.load() >= 0:
                 event.device = outcome.device.load()
+            if outcome.stream_id.load() >= 0:
+                event.stream_id = outcome.stream_id.load()
             event.graph = outcome.graph.load() or None
         if call.flags & kHasStream:
             event.stream = call.stream
@@ -161,6 +163,15 @@ cdef class Range:
         if self.entry.get() != NULL:
             self.entry.get().end(result)
             self.entry.reset()
+
+
+def begin_compile(bytes name):
+    """Begin a "compile" event in every open trace."""
+    cdef Range made = Range.__new__(Range)
+    note_caller()
+    made.entry.reset(new Entry())
+    made.entry.get().annotate(NULL, Kind.kCompile, string_view(name, len(name)))
+    return made
 
 
 cdef class Session:

@@ -33,7 +33,9 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 @dataclass
 class KernelTotal:
     name: str
-    launches: int = 0  # or replays
+    is_graph: bool = False
+    runs: int = 0  # with those in replays, and without captured and refused launches
+    replayed: int = 0
     captured: int = 0
     failed: int = 0
     timed: int = 0
@@ -57,18 +59,28 @@ class Site:
 
 
 def kernel_totals(events: Iterable[TraceEvent]) -> list[KernelTotal]:
+    """A row for each kernel, and one for each graph, which alone has its replays' device times."""
     totals: dict[str, KernelTotal] = {}
+    contents: defaultdict[tuple[int, int | None], Counter[str]] = defaultdict(Counter)
     for event in events:
         if event.kind not in ("launch", "replay"):
             continue
-        total = totals.get(event.name) or totals.setdefault(event.name, KernelTotal(event.name))
-        total.launches += 1
-        total.captured += event.captured
-        total.failed += bool(event.result)
+        if (total := totals.get(event.name)) is None:
+            total = totals[event.name] = KernelTotal(event.name, event.kind == "replay")
+        if event.result:
+            total.failed += 1
+        elif event.captured:
+            total.captured += 1
+            contents[event.process, event.graph][event.name] += 1
+        else:
+            total.runs += 1
+            for name, count in contents[event.process, event.graph].items():
+                totals[name].runs += count
+                totals[name].replayed += count
         if event.device_start_ns is not None and event.device_end_ns is not None:
             total.timed += 1
             total.device_ns += event.device_end_ns - event.device_start_ns
-    return sorted(totals.values(), key=lambda total: (-total.device_ns, -total.launches))
+    return sorted(totals.values(), key=lambda total: (-total.device_ns, -total.runs))
 
 
 def sites(blocks: Iterable[Block]) -> list[Site]:
@@ -79,6 +91,17 @@ def sites(blocks: Iterable[Block]) -> list[Site]:
             block
         )
     return sorted(map(Site, groups.values()), key=lambda site: -site.nbytes)
+
+
+def piling_up(blocks: Iterable[Block]) -> list[Block]:
+    """Those of `blocks` that were allocated alike in several steps. Weights are made in one."""
+    groups = defaultdict(list)
+    for block in blocks:
+        if block.step >= 1:
+            groups[block.process, block.device, block.stack or block.nbytes].append(block)
+    # The last two steps' blocks may be a loop's current and previous results.
+    growing = (group for group in groups.values() if len({block.step for block in group}) > 2)
+    return [block for group in growing for block in group]
 
 
 def total_size(blocks: list[Block]) -> str:
@@ -96,6 +119,13 @@ def cautions(recording: Recording) -> list[str]:
         calls = sorted({f"{event.call} ({event.name})" for event in unfinished if event.call})
         if calls:
             notes.append(f"Had not returned at the end: {', '.join(calls[:_MOST_LINES])}.")
+    captured = {(event.process, event.graph) for event in recording.events if event.captured}
+    replays = (event for event in recording.events if event.kind == "replay")
+    if unknown := sum((event.process, event.graph) not in captured for event in replays):
+        notes.append(
+            f"The kernels of {counted(unknown, 'graph replay')} are not counted, since the trace "
+            "did not see the capture."
+        )
     return notes
 
 
@@ -106,7 +136,8 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 def _kernel_line(total: KernelTotal, clock_name: str) -> str:
-    line = f"{total.launches:>9,}  {total.name}"
+    line = f"{total.runs:>9,}  {total.name}"
+    line += f", {total.replayed:,} in replays" if total.replayed else ""
     line += f", {total.captured:,} captured" if total.captured else ""
     line += f", {total.failed:,} refused" if total.failed else ""
     return line + (f", {format_time(total.device_ns)} of {clock_name}" if total.timed else "")
@@ -127,6 +158,7 @@ def describe(recording: Recording) -> str:
         counted(counts["free"], "free"),
         counted(counts["copy"], "copy", "copies"),
         counted(counts["wait"], "wait"),
+        *([counted(counts["compile"], "compilation")] if counts["compile"] else []),
     ]
     kernels = kernel_totals(recording.events)
     lines = [
@@ -134,7 +166,7 @@ def describe(recording: Recording) -> str:
         f"the {recording.backend} backend: {', '.join(totals)}",
         *_indented([_kernel_line(total, recording.clock_name) for total in kernels]),
         f"Peak device memory: {total_size(memory.device_peak().blocks)}",
-        f"Leaks: {total_size(leaks) if leaks else 'none'}",
+        f"Live at the end: {total_size(leaks) if leaks else 'none'}",
         *_indented(
             [
                 f"{total_size(site.blocks)} ({site.place}) {site.blocks[0].where or ''}".rstrip()

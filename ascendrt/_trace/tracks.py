@@ -6,9 +6,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
-from ascendrt._trace.events import Recording, TraceEvent
+from ascendrt._trace.events import Recording, TraceEvent, stream_name
 
 _QUEUED = ("launch", "replay", "copy", "fill", "stream_wait")
+# The process, the device, the handle and the number.
+_StreamKey = tuple[int, int, int, int | None]
 
 
 @dataclass(slots=True)
@@ -25,6 +27,8 @@ class Slice:
             return event.call or ""
         if event.kind in ("alloc", "free"):
             return f"{event.name} {event.kind}"
+        if event.kind == "compile":
+            return f"compile {event.name}"
         if event.kind in ("wait", "stream_wait"):
             return f"wait for {event.name}"
         return f"capture {event.name}" if event.captured else event.name
@@ -39,10 +43,10 @@ class Track:
     on_device_clock: bool = False
 
 
-def _stream_tracks(streams: dict[tuple[int, int, int], list[Slice]]) -> list[Track]:
+def _stream_tracks(streams: dict[_StreamKey, list[Slice]]) -> list[Track]:
     tracks = []
-    for (process, device, handle), slices in sorted(streams.items(), key=lambda item: item[0][:2]):
-        name = f"stream {handle:#x}" if handle else "default stream"
+    for (process, device, *_), slices in sorted(streams.items(), key=lambda item: item[0][:2]):
+        name = stream_name(slices[0].event)
         slices.sort(key=lambda part: part.start_ns)
         for earlier, later in pairwise(slices):  # two threads can submit at once
             earlier.end_ns = min(earlier.end_ns, later.start_ns)
@@ -55,7 +59,7 @@ def _stream_tracks(streams: dict[tuple[int, int, int], list[Slice]]) -> list[Tra
 
 def lay_out(recording: Recording) -> list[Track]:
     """Streams come first. One shows when work ran if that is known, or else when it was queued."""
-    streams: defaultdict[tuple[int, int, int], list[Slice]] = defaultdict(list)
+    streams: defaultdict[_StreamKey, list[Slice]] = defaultdict(list)
     threads: defaultdict[tuple[int, int], list[Slice]] = defaultdict(list)
     events = recording.events
     timed = {(event.process, event.stream) for event in events if event.device_end_ns is not None}
@@ -68,7 +72,8 @@ def lay_out(recording: Recording) -> list[Track]:
         if event.stream is None or event.kind not in _QUEUED or event.captured or event.result:
             threads[thread].append(call)
             continue
-        stream = event.process, -1 if event.device is None else event.device, event.stream
+        device = -1 if event.device is None else event.device
+        stream = event.process, device, event.stream, event.stream_id
         if event.device_start_ns is not None and event.device_end_ns is not None:
             streams[stream].append(Slice(event.device_start_ns, event.device_end_ns, event, number))
             call.number = None

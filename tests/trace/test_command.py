@@ -96,7 +96,7 @@ def test_a_c_program_through_all_ten_entry_points(traced, built, binaries, tmp_p
     assert (leak.nbytes, leak.stack[0].file) == (4000, str(built / "program"))
     assert done.stdout == "worked\n"
     assert "10 launches, 2 allocations, 1 free, 1 copy, 1 wait" in done.stderr
-    assert "Leaks: 3.9 KiB in 1 block" in done.stderr
+    assert "Live at the end: 3.9 KiB in 1 block" in done.stderr
     assert "keyed_7" in (tmp_path / "trace.html").read_text("utf-8")
 
 

@@ -38,8 +38,8 @@ def trace(request, device, stream, bump):
 
 
 def stream_tracks(trace):
-    handles = dict.fromkeys(event.stream for event in trace.events if event.kind == "launch")
-    return [f"device 0 stream {handle:#x}" for handle in handles]
+    numbers = dict.fromkeys(event.stream_id for event in trace.events if event.kind == "launch")
+    return [f"device 0 stream {number}" for number in numbers]
 
 
 def saved(trace, path):
@@ -106,10 +106,11 @@ def test_a_saved_trace_loads_as_it_was(trace, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"version":1', '"version":2'), "format 2.*upgrade"),
+        (lambda text: text.replace('"version":2', '"version":3'), "format 3.*upgrade"),
         (lambda text: text[:-20], "not a JSON trace"),
         (lambda text: text.replace('"kind":"mark"', '"kind":"other"'), "of kind 'other'"),
         (lambda text: '{"traceEvents": []}', "lacks 'otherData'"),
+        (lambda text: "[" * 200_000, "not a JSON trace"),
         (lambda text: "[]", "not a JSON trace"),
     ],
 )
@@ -171,7 +172,7 @@ def test_the_report_is_one_file_and_names_stay_text(trace, tmp_path):
     assert [track["name"] for track in data["tracks"]][:2] == stream_tracks(trace)
     assert max(data["memory"][0]["levels"][1::3]) == 5 * 1024
     assert f"{NAMES[0]} and others" in page.texts["td"]
-    assert "leaked, in 4 blocks" in source
+    assert "piling up, in 4 blocks" in source
     assert "test_files.py:" in page.texts["summary"][0]
 
 

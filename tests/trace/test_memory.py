@@ -52,7 +52,7 @@ def test_leaks_say_where_and_in_which_range(device, stream):
     assert (pooled.where, pooled.ranges) == (f"{__file__}:{line}", ("model", "layer"))
     assert (pinned.address, pinned.device, pinned.ranges) == (host.ctypes.data, None, ())
     assert (raw.address, raw.pooled, raw.stack[1].line) == (address, False, line + 2)
-    assert "Leaks: 4.4 KiB in 3 blocks" in trace.summary()
+    assert "Live at the end: 4.4 KiB in 3 blocks" in trace.summary()
 
 
 def test_refused_calls_change_nothing(device):

@@ -11,7 +11,7 @@ from ascendrt._trace.memory import Memory, place_name
 from ascendrt._trace.tracks import Slice, lay_out
 
 FORMAT = "ascendrt trace"
-VERSION = 1
+VERSION = 2  # Version 1 had no stream_id and no compile events.
 _FIRST_STREAM_ID = 1 << 30  # above every thread id
 _HEADER_FIELDS = ("dropped", "backend", "title", "started_ns", "duration_ns")
 
@@ -88,7 +88,7 @@ def read(file: TextIO) -> Recording:
                 events[number] = TraceEvent(**details)
             ordered = [events[number] for number in sorted(events)]
             return Recording(ordered, **{name: header[name] for name in _HEADER_FIELDS})
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         problem = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{file.name} is not a JSON trace of ascendrt's: {problem}") from error
     raise ValueError(

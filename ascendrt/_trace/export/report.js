@@ -130,7 +130,7 @@ function drawMemory(pen, levels, highest) {
       reserved = Math.max(reserved, current[1]);
     }
     for (const [bytes, colour] of [[reserved, colours.reserved], [used, colours.used]]) {
-      const height = bytes && Math.min(CHART - 1, Math.max(1, (bytes / highest) * (CHART - 12)));
+      const height = bytes && Math.max(1, (bytes / highest) * (CHART - 12));
       pen.fillStyle = colour;
       pen.fillRect(x, CHART - 1 - height, 1, height);
     }
@@ -185,7 +185,7 @@ function drawRow({ canvas, name, height, paint }) {
 function draw() {
   drawIsQueued = false;
   const style = getComputedStyle(document.documentElement);
-  const names = ["text", "faint", "line", "copy", "wait", "range", "call", "mark", "failed", "used", "reserved"];
+  const names = ["text", "faint", "line", "copy", "wait", "range", "call", "compile", "mark", "failed", "used", "reserved"];
   colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
   width = Math.min(...["tracks", "memory"].map((id) => document.getElementById(id).clientWidth));
   gutter = Math.min(240, Math.floor(width / 3));
@@ -246,9 +246,13 @@ function addRows() {
   }
   for (const place of data.memory) {
     const most = (column) => place.levels.reduce((top, value, at) => (at % STRIDE === column && value > top ? value : top), 1);
-    const highest = Math.min(most(2), 4 * most(1)); // a pool's pages must not flatten a few small blocks
-    const paint = (pen) => drawMemory(pen, place.levels, highest);
-    addRow(canvasIn("memory"), place.name, CHART, paint, (x) => describeLevel(place, x));
+    const add = (name, levels, highest) =>
+      addRow(canvasIn("memory"), name, CHART, (pen) => drawMemory(pen, levels, highest), (x) => describeLevel(place, x));
+    add(place.name, place.levels, most(2));
+    // A pool's pages flatten a few small blocks, which then get a chart of their own.
+    if (most(2) > 4 * most(1)) {
+      add(`${place.name}, in use only`, place.levels.map((value, at) => (at % STRIDE === 2 ? 0 : value)), most(1));
+    }
   }
 }
 

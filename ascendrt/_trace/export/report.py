@@ -10,7 +10,7 @@ from pathlib import Path
 from string import Template
 from typing import TextIO
 
-from ascendrt._trace.events import Recording
+from ascendrt._trace.events import Recording, stream_name
 from ascendrt._trace.memory import Block, Memory, place_name
 from ascendrt._trace.summary import (
     KernelTotal,
@@ -20,6 +20,7 @@ from ascendrt._trace.summary import (
     format_bytes,
     format_time,
     kernel_totals,
+    piling_up,
     sites,
     total_size,
 )
@@ -51,8 +52,8 @@ def _details(part: Slice) -> str:
         lines.append(counted(event.blocks, "block"))
     if event.nbytes is not None:
         lines.append(format_bytes(event.nbytes) + (" of arguments" if event.blocks else ""))
-    if event.stream:
-        lines.append(f"stream {event.stream:#x}")
+    if event.stream is not None:
+        lines.append(stream_name(event))
     if event.result:
         lines.append(f"failed with {event.result}")
     if event.duration_ns is None:
@@ -140,7 +141,8 @@ def _blocks_table(blocks: list[Block], otherwise: str) -> str:
 
 
 def _kernel_row(total: KernelTotal, timed: bool) -> list[str]:
-    figures = [f"{count:,}" for count in (total.launches, total.captured, total.failed)]
+    counts = total.runs, total.replayed, total.captured, total.failed
+    figures = [f"{count:,}" for count in counts]
     if timed and total.timed:
         figures += [format_time(total.device_ns), format_time(total.device_ns / total.timed)]
     elif timed:
@@ -153,15 +155,27 @@ def _kernels_table(recording: Recording) -> str:
     if not totals:
         return _note("Nothing was launched.")
     timed = any(total.timed for total in totals)
-    headings = ["Launches", "Captured", "Refused", *(["Total", "Mean"] if timed else []), "Kernel"]
+    headings = ["Runs", "In replays", "Captured", "Refused"]
+    headings += ["Total", "Mean", "Kernel or graph"] if timed else ["Kernel or graph"]
     rows = (_kernel_row(total, timed) for total in totals[:_MOST_ROWS])
     table = _table(headings, len(headings) - 1, rows, len(totals))
-    return table + (_note(f"Total and mean are in {recording.clock_name}.") if timed else "")
+    times = f"Total and mean are in {recording.clock_name}. A replay is timed only as a whole."
+    return table + (_note(times) if timed else "")
 
 
 def _leaks(memory: Memory) -> str:
     leaks = memory.leaks()
     parts = [_blocks_table(leaks, "Every block that was allocated in the trace was freed in it.")]
+    if growing := piling_up(leaks):
+        parts.append("<h3>Of those, piling up from step to step</h3>")
+        parts.append(_blocks_table(growing, ""))
+    elif leaks:
+        parts.append(
+            _note(
+                "These may be weights or caches. With step() marks, blocks that pile up from step "
+                "to step are shown apart."
+            )
+        )
     if leaks and not any(block.stack for block in leaks):
         parts.append(_note("Trace with stacks=True, or --stacks, to see where each was allocated."))
     if step_leaks := memory.step_leaks():
@@ -176,17 +190,22 @@ def _cards(recording: Recording, memory: Memory, peak_bytes: int) -> str:
     copied = sum(event.nbytes or 0 for event in events if event.kind == "copy")
     waited = sum(event.duration_ns or 0 for event in recording.events if event.kind == "wait")
     leaks = memory.leaks()
-    cards = (
-        ("", f"{counts['launch']:,}", "launch" if counts["launch"] == 1 else "launches"),
+    kernels = [total for total in kernel_totals(recording.events) if not total.is_graph]
+    runs, replayed = sum(total.runs for total in kernels), sum(total.replayed for total in kernels)
+    ran = "kernel ran" if runs == 1 else "kernels ran"
+    cards = [
+        ("", f"{runs:,}", f"{ran}, {replayed:,} in replays" if replayed else ran),
         ("", format_bytes(copied), f"in {counted(counts['copy'], 'copy', 'copies')}"),
         ("", format_time(waited), f"in {counted(counts['wait'], 'wait')}"),
         ("", format_bytes(peak_bytes), "peak device memory"),
-        (
-            " bad" if leaks else "",
-            format_bytes(Site(leaks).nbytes),
-            f"leaked, in {counted(len(leaks), 'block')}" if leaks else "leaked",
-        ),
-    )
+        ("", format_bytes(Site(leaks).nbytes), f"still live, in {counted(len(leaks), 'block')}"),
+    ]
+    if growing := piling_up(leaks):
+        small = f"piling up, in {counted(len(growing), 'block')}"
+        cards.append((" bad", format_bytes(Site(growing).nbytes), small))
+    if counts["compile"]:
+        spent = sum(event.duration_ns or 0 for event in events if event.kind == "compile")
+        cards.append(("", format_time(spent), f"in {counted(counts['compile'], 'compilation')}"))
     return "".join(
         f'<div class="card{mood}"><b>{big}</b>{small}</div>' for mood, big, small in cards
     )

@@ -69,7 +69,8 @@ void Entry::annotate(Session* owner, Kind kind, std::string_view name) {
   call.kind = kind;
   call.start = now();
   identify(thread, call);
-  hold_sessions(thread, 1U << owner->slot | joined_sessions.load());
+  hold_sessions(
+      thread, owner != nullptr ? 1U << owner->slot | joined_sessions.load() : open_sessions.load());
   for (size_t at = 0; at < count_; ++at) {
     Session& session = *parts_[at].session;
     Record* const record = parts_[at].record = session.log->claim();
@@ -77,7 +78,7 @@ void Entry::annotate(Session* owner, Kind kind, std::string_view name) {
     const uint32_t stack = text_id(thread, session, current_call_stack());
     publish(*record, call, session.log->add_text(name), stack);
   }
-  if (kind != Kind::kRange) end({}, call.start);
+  if (kind != Kind::kRange && kind != Kind::kCompile) end({}, call.start);
 }
 
 // A launch that a hook makes runs no hooks.

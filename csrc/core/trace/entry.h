@@ -14,6 +14,7 @@ struct Result {
   int32_t code = 0;
   int16_t device = kUnknownDevice;
   uint32_t graph = 0;
+  int32_t stream_id = kUnknownStream;
 };
 
 // One event, in every open trace. It keeps their logs mapped, also after they stop.
@@ -32,6 +33,7 @@ class Entry {
   void begin(ThreadState& thread, Call& call, const char* name, const CallStack* stack);
 
   // As begin(), for a range or a mark of `owner`. No other trace gets it, except a joined one.
+  // With no owner, every trace does.
   void annotate(Session* owner, Kind kind, std::string_view name);
 
   // May be repeated, to prolong the event.
@@ -109,6 +111,7 @@ inline void Entry::publish(Record& record, const Call& call, uint32_t name, uint
 inline void Entry::conclude(Outcome& outcome, const Result& result, int64_t time) {
   outcome.result.store(result.code, std::memory_order_relaxed);
   outcome.device.store(result.device, std::memory_order_relaxed);
+  outcome.stream_id.store(result.stream_id, std::memory_order_relaxed);
   outcome.graph.store(result.graph, std::memory_order_relaxed);
   outcome.end.store(time, std::memory_order_release);
 }

@@ -12,7 +12,7 @@
 
 namespace ascendrt::trace {
 
-// ascendrt/_recorder.pyx names these, in this order.
+// ascendrt/_trace/recorder.pyx names these, in this order.
 enum class Kind : uint8_t {
   kLaunch,
   kReplay,
@@ -25,6 +25,7 @@ enum class Kind : uint8_t {
   kRange,
   kMark,
   kStep,
+  kCompile,
 };
 
 enum Flag : uint8_t {
@@ -36,6 +37,7 @@ enum Flag : uint8_t {
 
 constexpr uint64_t kUnknownSize = UINT64_MAX;
 constexpr int16_t kUnknownDevice = -1;
+constexpr int32_t kUnknownStream = -1;
 
 // What is known before a call is made. Times are now()'s.
 struct Call {
@@ -63,6 +65,7 @@ struct Outcome {
   std::atomic<uint32_t> clock;  // 0 for none; stored after the times
   std::atomic<int32_t> result;
   std::atomic<uint32_t> graph;  // the one that captured the work, or was replayed; 0 for none
+  std::atomic<int32_t> stream_id;
   std::atomic<int16_t> device;
   std::atomic<bool> published;  // `call` is complete
 };

@@ -69,11 +69,14 @@ inline bool TracedCall::implies_context() const {
   return call_.size != 0;
 }
 
-inline void TracedCall::find_device() {
+inline void TracedCall::find_device_and_stream_id() {
   if (stream_ != nullptr && stream_ == thread_.known_stream) {
     result_.device = thread_.known_device;
   } else if (int32_t device = 0; route_.runtime->aclrtGetDevice(&device) == 0) {
     result_.device = static_cast<int16_t>(device);
+  }
+  if (int32_t id = 0; is_queued() && route_.runtime->aclrtStreamGetId(stream_, &id) == 0) {
+    result_.stream_id = id;
   }
 }
 
@@ -114,7 +117,7 @@ void TracedCall::end(aclError code) {
   const Api& runtime = *route_.runtime;
   const int64_t time = now();
   result_.code = code;
-  if (implies_context()) find_device();
+  if (implies_context()) find_device_and_stream_id();
   if (call_.kind == Kind::kAlloc) {
     if (code == 0) at(*allocated_);
     entry_.begin(thread_, call_, name_, stack_);

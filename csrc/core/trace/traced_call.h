@@ -78,7 +78,7 @@ class TracedCall {
   TracedCall& memory(Kind kind, uint64_t size, bool pinned);
   bool is_queued() const;
   bool implies_context() const;
-  void find_device();
+  void find_device_and_stream_id();
   void prepare_queueing();
 
   alignas(64) Call call_;  // copied whole, which is slow across the end of a page
