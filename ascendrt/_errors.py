@@ -71,5 +71,6 @@ class MachineError(CompileError):
 class CheckError(AscendError):
     """The checker found a bug in the program."""
 
-    #: race, use-after-free, out-of-bounds, uninitialized, bad-pointer or leak.
+    #: race, use-after-free, out-of-bounds, uninitialized, bad-pointer, leak, pipe, flag,
+    #: cache-line, state or overflow.
     kind: str = ""

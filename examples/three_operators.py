@@ -12,8 +12,12 @@ struct Sizes {
 };
 
 #define KERNEL extern "C" __global__ __aicore__ void
-#define FOR_MY_ROWS(row) \
-  for (uint32_t row = AscendC::GetBlockIdx(); row < sizes->rows; row += AscendC::GetBlockNum())
+// Two cores must not make scalar stores to one 64-byte line. Sixteen rows of floats are always
+// whole lines, so each block takes sixteen at a time.
+#define FOR_MY_ROWS(row)                                                      \
+  for (uint32_t first = 16 * AscendC::GetBlockIdx(); first < sizes->rows;     \
+       first += 16 * AscendC::GetBlockNum())                                  \
+    for (uint32_t row = first; row < first + 16 && row < sizes->rows; ++row)
 
 // Divides each row by its largest magnitude, which it keeps in the workspace.
 KERNEL normalise(__gm__ float* x, __gm__ float* y, GM_ADDR workspace, __gm__ Sizes* sizes) {
@@ -55,7 +59,7 @@ SIZES = np.dtype([("rows", "u4"), ("inner", "u4"), ("columns", "u4")])
 
 def tile_rows(x: art.Buffer, *others: art.Buffer) -> art.Tiling:
     rows, columns = others[-1].shape
-    blocks = min(rows, x.device.properties.vector_cores)
+    blocks = min(-(-rows // 16), x.device.properties.vector_cores)
     return art.Tiling(blocks, np.array((rows, x.shape[1], columns), SIZES))
 
 
@@ -85,7 +89,7 @@ class Layer:
 
 def main() -> None:
     random = np.random.default_rng(0)
-    batches = random.standard_normal((4, 16, 32), np.float32)
+    batches = random.standard_normal((4, 40, 32), np.float32)
     w, b = random.standard_normal((32, 8), np.float32), random.standard_normal(8, np.float32)
     expected = np.maximum(batches / np.abs(batches).max(axis=2, keepdims=True) @ w + b, 0)
 

@@ -8,7 +8,19 @@ from collections.abc import Iterator
 from ascendrt._runtime import base as _base
 
 # In the order of the host device's bits.
-KINDS = ("race", "use-after-free", "out-of-bounds", "uninitialized", "bad-pointer", "leak")
+KINDS = (
+    "race",
+    "use-after-free",
+    "out-of-bounds",
+    "uninitialized",
+    "bad-pointer",
+    "leak",
+    "pipe",
+    "flag",
+    "cache-line",
+    "state",
+    "overflow",
+)
 
 _ignored: list[str] = []
 

@@ -60,8 +60,9 @@ enum AscendrtMode : uint32_t {
   ASCENDRT_MODE_COUNTER = 1,
 };
 
-// Around each block. The kernel's end is not reached after a fault.
-void ascendrtCoreBegin(uint32_t auto_sync);
+// Around each block. The kernel's end is not reached after a fault. The result tells whether
+// any allocation is so large that ascendrtCoreOffset can find something.
+bool ascendrtCoreBegin(uint32_t auto_sync);
 void ascendrtCoreEnd(void);
 
 // A local memory has become usable up to `ready` bytes. What is new of it is undefined.
@@ -109,7 +110,7 @@ void ascendrtCoreNarrowed(const char* field, int64_t value, uint32_t bits, Ascen
 // A global tensor of `elements` (0 if unknown) was indexed with a type that holds at most `most`.
 void ascendrtCoreOffset(const void* tensor, uint64_t elements, uint32_t element_bits, uint64_t most,
                         AscendrtSite site);
-// Signed arithmetic overflowed. `operation` is +, - or *.
+// Signed arithmetic overflowed. `operation` is +, -, * or /.
 void ascendrtCoreOverflow(char operation, int64_t left, int64_t right, uint32_t bits,
                           AscendrtSite site);
 

@@ -5,6 +5,10 @@
 
 using namespace AscendC;
 
+__aicore__ inline void flush() {
+  DataCacheCleanAndInvalid<int32_t, CacheLine::ENTIRE_DATA_CACHE>(GlobalTensor<int32_t>());
+}
+
 struct Block {
   __aicore__ Block(__gm__ int32_t* to, __gm__ int32_t* workspace) {
     pipe.InitBuffer(buffer, 256);
@@ -16,7 +20,9 @@ struct Block {
 
   __aicore__ void put(GlobalTensor<int32_t> to, int32_t value) {
     Duplicate(scratch(), value, 8);
+    PipeBarrier<PIPE_ALL>();
     DataCopy(to, scratch(), 8);
+    PipeBarrier<PIPE_ALL>();
   }
 
   __aicore__ void add(GlobalTensor<int32_t> to, int32_t value) {

@@ -78,17 +78,19 @@ KERNEL(sets_and_waits) {
   const auto own = static_cast<int32_t>(block.own);
   if (own != 7) IBWait(block.work, block.scratch(), own + 1, 0);
   *out += 1;
+  flush();
   IBSet(block.work, block.scratch(), own, 0);
 }
 
 KERNEL(spinning_on_a_volatile_word) {
   volatile int32_t* flags = work;
   const int64_t own = GetBlockIdx();
-  while (own != 7 && flags[own + 1] == 0) {
-  }
+  while (own != 7 && flags[own * 16 + 16] == 0) flush();
   *out += 1;
+  flush();
   __sync_synchronize();
-  flags[own] = 1;
+  flags[own * 16] = 1;
+  flush();
 }
 
 KERNEL(a_ticket_lock) {
@@ -96,6 +98,7 @@ KERNEL(a_ticket_lock) {
   while (ReadGmBypassDCache(work + 16) != ticket) {
   }
   *out += 1;
+  flush();
   WriteGmBypassDCache(work + 16, ticket + 1);
 }
 

@@ -39,6 +39,7 @@ extern "C" __global__ __aicore__ void local(__gm__ int32_t* out, int32_t at) {
 extern "C" __global__ __aicore__ void rivals(__gm__ int32_t* out, int32_t step, bool barrier) {
   for (int32_t turn = 0; turn < GetBlockNum(); ++turn) {
     if (turn == GetBlockIdx()) *out = turn * step;
+    if (barrier) flush();
     if (barrier) SyncAll();
   }
 }
@@ -51,6 +52,7 @@ extern "C" __global__ __aicore__ void move(GM_ADDR out, GM_ADDR in, uint32_t cou
   from.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(in));
   to.SetGlobalBuffer(reinterpret_cast<__gm__ float*>(out));
   DataCopy(buffer.Get<float>(), from, count);  // line: move
+  PipeBarrier<PIPE_ALL>();
   if (atomic) SetAtomicAdd<float>();
   DataCopy(to, buffer.Get<float>(), count);
   SetAtomicNone();
@@ -70,7 +72,7 @@ enum Sharing : uint8_t {
   kReadBothThenWrite,
 };
 
-// `out` and `other` hold 64 zeros each. `leader` is the block that prepares `out` for the rest.
+// `out` and `other` hold 128 zeros each. `leader` is the block that prepares `out` for the rest.
 extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t* other, uint8_t how,
                                             int32_t leader, bool mended) {
   Block sharer(out, other);
@@ -88,16 +90,17 @@ extern "C" __global__ __aicore__ void share(__gm__ int32_t* out, __gm__ int32_t*
     sharer.put(data[GetBlockIdx() * (mended ? 8 : 5)], own + 1);
     sharer.barrier(flags, 1);
   } else if (how == kReadBothThenWrite) {
-    const int32_t at = mended ? own : 0, sum = data.GetValue(at), count = flags.GetValue(at);
+    const int32_t at = mended ? own * 16 : 0, sum = data.GetValue(at), count = flags.GetValue(at);
     data.SetValue(at, sum + 2);
     flags.SetValue(at, count + 1);
   } else if (how == kSumAndCount) {
-    out[mended ? own : 0] += 2;
-    other[mended ? own : 0] += 1;
+    out[mended ? own * 16 : 0] += 2;
+    other[mended ? own * 16 : 0] += 1;
   } else if (how == kInTurns) {
     InitDetermineComputeWorkspace(flags, sharer.scratch());
     if (mended) WaitPreBlock(flags, sharer.scratch());
     *out = own;
+    flush();
     NotifyNextBlock(flags, sharer.scratch());
   } else {
     if (own == leader) sharer.put(data, 0);

@@ -164,3 +164,16 @@ def test_lines_are_found_while_a_library_loads_and_after_it_has_gone(tmp_path):
     said = ascendrt("check", "--", loader, plug_in).stderr
     assert re.search(r"and again at .*loader.cpp:14\n", said), said
     assert re.search(r"allocated at .*plug.cpp:7\) is never freed", said), said
+
+
+@pytest.mark.parametrize(("kinds", "status"), [(["leak"], 1), (["leak", "race"], 0), (["rase"], 2)])
+def test_the_command_ignores_kinds(program, kinds, status):
+    done = ascendrt("check", *(f"--ignore={kind}" for kind in kinds), "--", program, "race")
+    assert done.returncode == status, done.stderr
+
+
+def test_the_setting_ignores_kinds_and_names_a_wrong_one(program):
+    environment = child_environment({"ASCENDRT_CHECK": "1", "ASCENDRT_CHECK_IGNORE": "pipes, leak"})
+    said = subprocess.check_output([program, "leak"], env=environment, stderr=subprocess.STDOUT)
+    assert b"'pipes', which is not a kind" in said
+    assert b"never freed" not in said

@@ -224,6 +224,36 @@ def reading_back_an_unwritten_output(w, mended):
     x.numpy()
 
 
+@finds("uninitialized", rf"(?s)offset 128 .*{line_of(': get')}")
+def using_what_a_copy_carried_along(w, mended):
+    x, y = ints(w), zeros(w)
+    w.put.launch(w.a, 1, x, 1, 32)
+    y.copy_from(x, stream=w.a)
+    w.get.launch(w.a, 1, ints(w), y, 32 if mended else 33)
+
+
+@finds("uninitialized", "a synchronous copy")
+def reading_back_a_driver_allocation(w, mended):
+    with raw(4096) as address:
+        w.put.launch(w.a, 1, address, 1, 1 if mended else 0)
+        w.a.synchronize()
+        acl.aclrtMemcpy(bytearray(4096), 4096, address, 4096, acl.ACL_MEMCPY_DEVICE_TO_HOST)
+
+
+@finds("use-after-free", "(?s)freed memory is used.*kernel get")
+def a_graph_whose_memory_is_allocated_again(w, mended):
+    x, out = zeros(w), ints(w)
+    with w.a.capture() as graph:
+        w.get.launch(w.a, 1, out, x if mended else x.ptr, 64)
+    address = x.ptr
+    del x
+    others = [zeros(w)]
+    while not mended and others[-1].ptr != address:
+        others.append(zeros(w))
+    graph.launch(w.a)
+    w.a.synchronize()
+
+
 @finds("race", "source was changed too early")
 def pinned_source_changed(w, mended):
     source = w.device.pinned(64, np.int32)
@@ -283,7 +313,7 @@ def blocks_with_different_values(w, mended):
 
 def sharing(name, how, leader, words):
     def case(w, mended):
-        w.share.launch(w.a, 8, zeros(w), zeros(w), how, leader, mended)
+        w.share.launch(w.a, 8, zeros(w, 128), zeros(w, 128), how, leader, mended)
 
     case.__name__ = f"blocks_{name}_{leader}"
     finds("race", words)(case)

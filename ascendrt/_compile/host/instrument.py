@@ -1,7 +1,8 @@
 """What a build for the checker adds to the ordinary commands.
 
-ThreadSanitizer's instrumentation names every load and store. Its library is left out, and the
-hooks in kernel_hooks.o pass each access to the host device instead.
+ThreadSanitizer's instrumentation names every load and store, and UndefinedBehaviorSanitizer's
+every signed overflow. Their libraries are left out, and the hooks in kernel_hooks.o tell the host
+device instead.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ _WRAPPED = ("memcpy", "memmove", "memset")
 def compile_flags(gcc: int | None) -> list[str]:
     """For preprocessing and compiling. They are not passed to the linker. None is clang."""
     flags = ["-fsanitize=thread", "-U_FORTIFY_SOURCE", *(f"-fno-builtin-{f}" for f in _WRAPPED)]
+    # -fwrapv would switch this check off. The checked operations still wrap.
+    flags += ["-fno-wrapv", "-fsanitize=signed-integer-overflow"]
     if gcc is None:
         # It instruments last: it would pass over wide and masked accesses, and the copies of an
         # unrolled access would each skip, which the recorder is slow at.

@@ -1,6 +1,7 @@
 // Linked into every kernel that is built for the checker. Such code is compiled with
 // -fsanitize=thread, which calls these at each load and store, and is linked without that
 // sanitizer's library. They are hidden, so a real ThreadSanitizer in the process is not disturbed.
+#include "abi/core_check.h"
 #include "abi/kernel_abi.h"
 
 #define TOUCH(address, size, access)                                                             \
@@ -66,6 +67,37 @@
     return __real_memset(to, byte, size);       \
   }
 
+namespace {
+
+// What -fsanitize=signed-integer-overflow says of an operation. g++ and clang++ agree on it.
+struct Arithmetic {
+  struct Type {
+    uint16_t kind;
+    uint16_t info;  // the logarithm of its bits, and below that its signedness
+  };
+  const char* file;
+  uint32_t line;
+  uint32_t column;
+  const Type* type;
+};
+
+void overflowed(const Arithmetic& where, char operation, uint64_t left, uint64_t right) {
+  const uint32_t bits = 1U << (where.type->info >> 1);
+  // Vectors and wider integers are passed by address.
+  if (where.type->kind != 0 || bits > 64) return;
+  const auto widened = [bits](uint64_t value) {
+    return static_cast<int64_t>(value << (64 - bits)) >> (64 - bits);
+  };
+  ascendrtCoreOverflow(operation, widened(left), widened(right), bits, {where.file, where.line});
+}
+
+}  // namespace
+
+#define OVERFLOW_HOOK(name, operation)                                                            \
+  void __ubsan_handle_##name##_overflow(const Arithmetic* where, uint64_t left, uint64_t right) { \
+    overflowed(*where, operation, left, right);                                                   \
+  }
+
 extern "C" {
 
 void* __real_memmove(void* to, const void* from, size_t size);
@@ -94,6 +126,14 @@ COPY_HOOK(__tsan_memcpy, __real_memmove)
 COPY_HOOK(__tsan_memmove, __real_memmove)
 FILL_HOOK(__wrap_memset)
 FILL_HOOK(__tsan_memset)
+
+OVERFLOW_HOOK(add, '+')
+OVERFLOW_HOOK(sub, '-')
+OVERFLOW_HOOK(mul, '*')
+OVERFLOW_HOOK(divrem, '/')
+void __ubsan_handle_negate_overflow(const Arithmetic* where, uint64_t value) {
+  overflowed(*where, '-', 0, value);
+}
 
 // The compiler calls these too, and they say nothing about global memory.
 void __tsan_init() {}

@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <new>
+#include <sstream>
 
 #include "abi/check.h"
 #include "host/base/call.h"
@@ -20,7 +21,8 @@ namespace ascendrt::host::check {
 namespace {
 
 constexpr const char* kKindNames[] = {
-    "race", "use-after-free", "out-of-bounds", "uninitialized", "bad-pointer", "leak", "unchecked"};
+    "race", "use-after-free", "out-of-bounds", "uninitialized", "bad-pointer", "leak",
+    "pipe", "flag",           "cache-line",    "state",         "overflow",    "unchecked"};
 constexpr size_t kMostKeys = 1000;
 constexpr size_t kMostTold = 8;
 
@@ -33,6 +35,7 @@ struct Finding {
 struct Outbox {
   bool fetched = false;
   uint32_t ignored = 0;
+  uint32_t always_ignored = 0;  // by the setting
   std::set<std::string> keys;
   std::set<std::string> noticed;
   std::deque<Finding> findings;
@@ -76,10 +79,30 @@ void switch_to(bool on) {
   for (const auto& [begin, region] : memory.regions) adopt_region(region, true);
 }
 
+// The kinds that a setting lists, between commas or spaces.
+uint32_t kinds_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  std::string list = value != nullptr ? value : "";
+  std::replace(list.begin(), list.end(), ',', ' ');
+  std::istringstream words(list);
+  uint32_t kinds = 0;
+  for (std::string word; words >> word;) {
+    const auto* last = std::end(kKindNames) - 1;
+    const auto* kind = std::find(std::begin(kKindNames), last, word);
+    if (kind != last) {
+      kinds |= 1U << (kind - kKindNames);
+    } else {
+      std::fprintf(stderr, "ascendrt check: %s names '%s', which is not a kind of finding\n",
+                   variable, word.c_str());
+    }
+  }
+  return kinds;
+}
+
 [[gnu::constructor]] void start_if_asked() {
   // No memory exists yet, and the other objects of this library may not either.
   if (checker_is_asked_for()) is_on.store(true);
-  outbox();
+  outbox().always_ignored = kinds_in("ASCENDRT_CHECK_IGNORE");
 }
 
 // Runs after the program's own exit handlers, which may still free memory.
@@ -128,7 +151,9 @@ Caller& caller() { return per_thread<Caller>(); }
 
 bool are_fetched() { return outbox().fetched; }
 
-bool is_ignored(Kind kind) { return (outbox().ignored >> static_cast<int>(kind) & 1) != 0; }
+bool is_ignored(Kind kind) {
+  return ((outbox().ignored | outbox().always_ignored) >> static_cast<int>(kind) & 1) != 0;
+}
 
 bool is_news(Kind kind, const std::string& key) {
   if (kind == Kind::kUnchecked) return outbox().noticed.insert(key).second;

@@ -81,6 +81,7 @@ Allocation& add(Model::Allocations& all, uintptr_t begin, size_t size, size_t sp
   allocation.begin = begin;
   allocation.size = size;
   allocation.span = span;
+  if (size > model().largest_allocation) model().largest_allocation = size;
   allocation.place = place;
   allocation.born = ++model().serial;
   allocation.allocated_at = current_origin();
@@ -94,9 +95,11 @@ void poison(uintptr_t begin, size_t size) {
 
 Found find_holder(uintptr_t address, const Operation& operation) {
   const auto& dead = model().dead;
+  for (const auto& captured : operation.stale) {
+    if (captured->holds(address)) return {Verdict::kFreed, captured.get()};
+  }
   Allocation* region = holding(model().regions, address);
-  Allocation* live = holding(model().blocks, address);
-  if (live == nullptr && region != nullptr && !region->carved) live = region;
+  Allocation* live = live_allocation(address);
   if (live != nullptr && live->born < operation.serial) return within(*live, address);
   const auto died_later = std::partition_point(
       dead.begin(), dead.end(), [&](const auto& one) { return one->died < operation.serial; });
@@ -115,6 +118,12 @@ Found find_holder(uintptr_t address, const Operation& operation) {
 }
 
 }  // namespace
+
+Allocation* live_allocation(uintptr_t address) {
+  if (Allocation* block = holding(model().blocks, address)) return block;
+  Allocation* region = holding(model().regions, address);
+  return region != nullptr && !region->carved ? region : nullptr;
+}
 
 Found find(uintptr_t address, const Operation& operation) {
   const Found found = find_holder(address, operation);

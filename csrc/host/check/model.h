@@ -84,12 +84,15 @@ struct Operation : std::enable_shared_from_this<Operation> {
   Stream* stream = nullptr;  // null for the host
   int stream_id = 0;
   std::shared_ptr<const Image> image;
+  // Of a replay: memory that the graph was captured with, and that has been freed since.
+  std::vector<std::shared_ptr<Allocation>> stale;
 
   uint64_t serial = 0;  // places its submission among allocations and frees
   Moment moment;
   Clock clock;  // what came before it, and itself; final once it has ended
   bool ended = false;
   bool unchecked = false;  // a kernel whose accesses are not seen
+  bool raced = false;      // also where races are ignored
   bool reported = false;   // one finding for each operation is enough
 
   std::shared_ptr<const Clock> host_clock;            // at submission, until it begins
@@ -130,6 +133,7 @@ struct Chunk {
     uint64_t latest;  // the time of the last access that it stands for; `access` has the first
   };
   ByteMask written;
+  ByteMask junk;  // written, but with undefined bytes of a core's local memory
   std::vector<Entry> entries;
 };
 
@@ -201,6 +205,7 @@ struct Suspect {
   Access read;
   std::shared_ptr<Allocation> allocation;
   size_t offset;
+  std::string use;             // what became of a load into local memory, or empty
   uint64_t decided_after = 0;  // the serial at which the host learnt of the read
 };
 
@@ -222,6 +227,7 @@ struct Model {
   std::unordered_map<const void*, Clock> latches;  // Also the channels of actions.
 
   using Allocations = std::map<uintptr_t, std::shared_ptr<Allocation>>;
+  std::atomic<size_t> largest_allocation{0};  // ever; needs no lock
   Allocations regions;
   Allocations blocks;
   std::deque<std::shared_ptr<Allocation>> dead;  // in the order of their deaths
@@ -264,6 +270,8 @@ struct Found {
   Verdict verdict;
   Allocation* allocation;
 };
+// The live allocation that holds the address, or null.
+Allocation* live_allocation(uintptr_t address);
 // As things stood when the operation was submitted.
 Found find(uintptr_t address, const Operation& operation);
 // Reports a range that is freed or out of bounds. Gives the allocation whose bytes it starts in.
@@ -291,16 +299,25 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
             Turn turn = {}, std::vector<Overlap>* overlaps = nullptr);
 // How many of these bytes, from the first on, have been written.
 size_t written_run(const Allocation& allocation, size_t offset, size_t size);
+// The parts that nothing has written and, `with_junk`, those that hold junk; as offsets.
+using Parts = std::vector<std::pair<size_t, size_t>>;
+Parts unwritten_parts(const Allocation& allocation, size_t offset, size_t size, bool with_junk);
+// How many of these bytes, from the first on, have been written with defined values.
+size_t defined_run(const Allocation& allocation, size_t offset, size_t size);
+void mark_junk(Allocation& allocation, size_t offset, size_t size);
 bool any_written(const Allocation& allocation, size_t offset, size_t size);
 // Whether one of the accesses that are on record for these bytes passes the test.
 bool any_access(const Allocation& allocation, size_t offset, size_t size,
                 const std::function<bool(const Access&)>& test);
 // Whether a task that has begun and not ended writes any of these bytes.
 bool is_being_written(const Allocation& allocation, size_t offset, size_t size);
-void suspect(Allocation& allocation, size_t offset, const Access& read);
+void suspect(Allocation& allocation, size_t offset, const Access& read,
+             const std::string& use = "");
 void decide_suspects();
 // All of it, for a copy or a fill.
 void check_transfer(const void* begin, size_t size, const Access& access);
+// Both sides of one row of a copy. What is unwritten in its source stays so in its destination.
+void check_copied(void* to, const void* from, size_t size, const std::shared_ptr<Operation>& copy);
 
 // recorder.cpp. Without the lock, on the thread that ran the kernel.
 void end_recording();

@@ -13,6 +13,7 @@
 namespace ascendrt::host {
 
 struct Device;
+struct Graph;
 struct Node;
 struct Region;
 
@@ -24,6 +25,9 @@ inline bool enabled() { return __builtin_expect(is_on.load(std::memory_order_rel
 // On the submitting thread, with the stream's lock held, before a worker can see the task.
 // Captured tasks are not reported; their replay is, as one kReplay task whose nodes are fixed.
 void submitted(Stream& stream, uint64_t number, const Task& task);
+
+// When a graph's nodes have become fixed, or have been changed.
+void graph_captured(Graph& graph);
 
 struct Running {
   Stream& stream;
@@ -48,8 +52,8 @@ void block_pauses();
 std::string line_of_fault();
 // Before the block arrives at a SyncAll. All have arrived before any goes on.
 void barrier();
-// After the block has waited for a cross-core flag.
-void flag_awaited();
+// The block makes a cross-core call that its kernel's declared type does not allow.
+void needs_mixed_launch(const char* call, const char* file, uint32_t line);
 // Whether a finding has already told of the cause of the running task's fault.
 bool explains_fault(Stream& stream);
 

@@ -1,4 +1,5 @@
 // Follows tasks and waits, and keeps the clocks.
+#include <cstring>
 #include <unordered_set>
 
 #include "host/base/call.h"
@@ -75,10 +76,9 @@ void describe(Operation& operation, const Task& task) {
 
 void check_copy(const Shared& operation, const CopyOperands& copy) {
   for (size_t row = 0; row < copy.rows; ++row) {
-    check_transfer(static_cast<const char*>(copy.from) + row * copy.from_pitch, copy.width,
-                   {operation, Use::kRead, {}});
-    check_transfer(static_cast<char*>(copy.to) + row * copy.to_pitch, copy.width,
-                   {operation, Use::kWrite, {}});
+    check_copied(static_cast<char*>(copy.to) + row * copy.to_pitch,
+                 static_cast<const char*>(copy.from) + row * copy.from_pitch, copy.width,
+                 operation);
   }
 }
 
@@ -238,6 +238,35 @@ Shared operation_of(const Running& running) {
   return stream.nodes.empty() ? nullptr : stream.nodes[running.node - stream.first_node];
 }
 
+// A graph keeps addresses and not memory, so a later allocation at one of them is not its own.
+void graph_captured(Graph& graph) {
+  const std::lock_guard hold(model().lock);
+  std::set<Allocation*> named;
+  const auto name = [&named](const void* address) {
+    Allocation* allocation = live_allocation(reinterpret_cast<uintptr_t>(address));
+    // Pages may be mapped anew under a graph, which is what virtual memory is for.
+    if (allocation == nullptr) return;
+    if (allocation->pooled || allocation->place.kind != MemoryKind::kMapped)
+      named.insert(allocation);
+  };
+  for (const Node& node : graph.nodes) {
+    const Task& task = node.task;
+    if (task.kind == TaskKind::kFill) name(task.fill.to);
+    if (task.kind == TaskKind::kCopy) {
+      name(task.copy.to);
+      name(task.copy.from);
+    }
+    if (task.kind != TaskKind::kKernel || task.storage == Storage::kDevice) continue;
+    for (size_t at = 0; at + sizeof(void*) <= task.argument_size(); at += sizeof(void*)) {
+      const void* word = nullptr;
+      std::memcpy(&word, static_cast<const char*>(task.arguments()) + at, sizeof word);
+      name(word);
+    }
+  }
+  graph.named.clear();
+  for (Allocation* allocation : named) graph.named.push_back(allocation->shared_from_this());
+}
+
 void submitted(Stream& queue, uint64_t number, const Task& task) {
   const std::lock_guard hold(model().lock);
   StreamState& stream = model().streams[&queue];
@@ -261,6 +290,9 @@ void submitted(Stream& queue, uint64_t number, const Task& task) {
     watch_source(stream, operation, task.copy);
   } else if (task.kind == TaskKind::kReplay) {
     operation->what = "a graph's copy";
+    for (const auto& allocation : task.graph->named) {
+      if (allocation->died != UINT64_MAX) operation->stale.push_back(allocation);
+    }
     for (const Node& node : task.graph->nodes) {
       if (node.task.kind == TaskKind::kCopy) watch_source(stream, operation, node.task.copy);
     }
@@ -286,6 +318,7 @@ void task_begins(const Running& running) {
     operation->stream = root->stream;
     operation->stream_id = root->stream_id;
     operation->serial = root->serial;
+    operation->stale = root->stale;
     describe(*operation, running.task);
     begin(*operation, stream.lanes[running.node->lane], actor_of(stream, running.node->lane));
   }

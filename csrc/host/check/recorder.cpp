@@ -1,10 +1,14 @@
 // What a kernel really reads and writes. Each place in its code keeps one open run of bytes, which
 // most accesses only lengthen; a run goes to the shadow when it breaks off.
+#include "host/check/recorder.h"
+
 #include <cstring>
 
 #include "host/base/call.h"
+#include "host/check/core/core.h"
 #include "host/check/reports.h"
 #include "host/check/rivals.h"
+#include "host/kernel/fiber.h"
 #include "host/kernel/module.h"
 #include "host/queue/stream.h"
 
@@ -19,6 +23,11 @@ constexpr uintptr_t kStackSlack = 4096;
 // How far ahead a run of reads learns that memory has been written.
 constexpr size_t kLookAhead = 64 << 10;
 
+// Our own additions to an AscendrtAccess.
+constexpr uint32_t kCached = 16;   // a scalar access, through the core's cache
+constexpr uint32_t kCarried = 32;  // a load that carries unwritten bytes along
+constexpr uint32_t kUseBits = ASCENDRT_ACCESS_ACCUMULATE;
+
 struct alignas(64) Run {
   uint64_t key = 0;  // of `site` and `use`
   Site site;
@@ -32,43 +41,28 @@ struct alignas(64) Run {
 
 // Addresses have 48 bits. Two lines of a file share a key only if they are 8,192 apart.
 uint64_t key_of(Site site, uint32_t access) {
-  return (reinterpret_cast<uintptr_t>(site.where) << 3) + access + (uint64_t{site.line} << 51);
+  return ((reinterpret_cast<uintptr_t>(site.where) << 3) + (uint64_t{site.line} << 51)) ^
+         access * 0x1000000001;
 }
-
-struct Range {
-  bool holds(uintptr_t address) const { return address >= begin && address < end; }
-  uintptr_t begin = 0;
-  uintptr_t end = 0;
-};
-
-// A timeout must not jump out while we hold the model's lock.
-class Uninterrupted {
- public:
-  Uninterrupted() : was_(active_guard != nullptr && active_guard->interruptible) {
-    if (was_) active_guard->interruptible = false;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
-  Uninterrupted(const Uninterrupted&) = delete;
-  Uninterrupted& operator=(const Uninterrupted&) = delete;
-  ~Uninterrupted() {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (was_) active_guard->interruptible = true;
-  }
-
- private:
-  bool was_;
-};
 
 class Recorder {
  public:
   // Gives whether the launch is being checked.
   bool begin_block(const Running& running, uintptr_t stack_top) {
     if (&running.task != task_ || running.number != number_) begin_launch(running);
-    if (operation_ != nullptr) blocks_.at(ascendrt_block->index) = {stack_top + kStackSlack};
+    if (operation_ != nullptr)
+      blocks_.at(ascendrt_block->index) = {stack_top + kStackSlack, 0, nullptr};
     return operation_ != nullptr;
   }
 
   void end_launch() {
+    // A launch that has faulted has not shown which of its reads were of flags.
+    const auto has_ended = [](const Block& block) { return block.core == nullptr; };
+    if (std::all_of(blocks_.begin(), blocks_.end(), has_ended)) sharing_.report_all();
+    sharing_.end_launch();
+    findings_.begin_launch(nullptr);
+    blocks_.clear();
+    workspaces_.clear();
     task_ = nullptr;
     admitted_.clear();
     segments_.clear();
@@ -77,8 +71,7 @@ class Recorder {
     operation_.reset();
   }
 
-  [[gnu::always_inline]] void touch(const void* pointer, size_t size, uint32_t access, Site site) {
-    const auto address = reinterpret_cast<uintptr_t>(pointer);
+  [[gnu::always_inline]] void touch(uintptr_t address, size_t size, uint32_t access, Site site) {
     const uint64_t key = key_of(site, access);
     Run& run = run_of(key);
     if (__builtin_expect(run.key == key && address + size <= run.limit, true)) {
@@ -97,17 +90,14 @@ class Recorder {
   void pass_barrier() {
     pause();
     ++blocks_[ascendrt_block->index].phase;
-  }
-
-  void pass_flag() {
-    pause();
-    rivals_.see_all(ascendrt_block->index);
+    sharing_.pass_barrier(ascendrt_block->index);
   }
 
   // The running block is about to give way to another, or has ended.
   void pause() {
     if (open_.empty()) return;
     const Uninterrupted scope;
+    settle();
     const std::lock_guard hold(model().lock);
     end_stretch();
     for (Run* run : open_) *run = {};
@@ -120,10 +110,79 @@ class Recorder {
     return wild_ ? source_line(*wild_, operation_->image.get()) : "";
   }
 
+  void begin_core(bool auto_sync) {
+    std::unique_ptr<CoreCheck>& core = blocks_[ascendrt_block->index].core;
+    core = spare_ != nullptr ? std::move(spare_) : std::make_unique<CoreCheck>(findings_, sharing_);
+    core->begin(ascendrt_block->index, auto_sync, ascendrt_block->core == ASCENDRT_CORE_CUBE);
+  }
+  void end_core() { spare_ = std::move(blocks_[ascendrt_block->index].core); }
+  CoreCheck* core() const { return blocks_[ascendrt_block->index].core.get(); }
+  Findings& findings() { return findings_; }
+
+  // Tells the core of its open runs of scalar accesses, and makes the next access start a new one.
+  void settle() {
+    for (Run* run : scalar_runs_) {
+      tell_core(*run);
+      run->limit = 0;
+    }
+    scalar_runs_.clear();
+    sharing_.advance();
+  }
+
+  // An access on no pipe that passes the cache by, as those to flags do.
+  void touch_directly(uintptr_t address, size_t size, uint32_t access, Site site) {
+    touch(address, size, access, site);
+    if (core() == nullptr || (access & kUseBits) == ASCENDRT_ACCESS_ATOMIC) return;
+    const Uninterrupted scope;
+    tell_core_now(site, address, size, static_cast<Use>(access & kUseBits));
+  }
+
+  const std::vector<Range>& load(uintptr_t address, size_t size, uint32_t access, Site site) {
+    undefined_.clear();
+    touch(address, size, access | kCarried, site);
+    return undefined_;
+  }
+
+  void suspect_load(uintptr_t address, Site site, const std::string& use) {
+    Allocation* allocation = admitted_at(address);
+    if (allocation == nullptr) return;
+    const Access read = access_of(site, Use::kRead);
+    const std::lock_guard hold(model().lock);
+    suspect(*allocation, address - allocation->begin, read, use);
+  }
+
+  void store_junk(uintptr_t address, size_t size) {
+    Allocation* allocation = admitted_at(address);
+    if (allocation == nullptr) return;
+    const std::lock_guard hold(model().lock);
+    for (Run* open : open_) {
+      if (open->allocation != allocation) continue;
+      close(*open);
+      open->limit = 0;  // what a run of reads has looked ahead at is out of date
+    }
+    mark_junk(*allocation, address - allocation->begin, size);
+  }
+
+  Range allocation_around(uintptr_t address) const {
+    if (const Allocation* known = admitted_at(address)) return {known->begin, known->end()};
+    const std::lock_guard hold(model().lock);
+    const auto [verdict, allocation] = find(address, *operation_);
+    return verdict == Verdict::kInside ? Range{allocation->begin, allocation->end()} : Range{};
+  }
+
+  std::vector<Range>& workspaces() { return workspaces_; }
+
+  void cross_core_flag(uint32_t channel, bool sets) {
+    pause();
+    if (sets) return rivals_.signal(channel);
+    rivals_.observe(ascendrt_block->index, channel);
+  }
+
  private:
   struct Block {
     uintptr_t stack_top = 0;
     uint32_t phase = 0;
+    std::unique_ptr<CoreCheck> core;  // while it runs, unless it is of the first release
   };
 
   Run& run_of(uint64_t key) { return runs_[key * 0x9E3779B97F4A7C15 >> 56]; }
@@ -136,16 +195,36 @@ class Recorder {
     device_ = &running.stream.device();
     const auto arguments = reinterpret_cast<uintptr_t>(running.task.arguments());
     arguments_ = {arguments, arguments + running.task.argument_size()};
-    blocks_.assign(ascendrt_block->count, {});
+    blocks_.resize(ascendrt_block->count);
     rivals_.begin_launch(ascendrt_block->count);
+    sharing_.begin_launch(ascendrt_block->count);
     const std::lock_guard hold(model().lock);
     operation_ = operation_of(running);
+    findings_.begin_launch(operation_);
+  }
+
+  Allocation* admitted_at(uintptr_t address) const {
+    for (const auto& known : admitted_) {
+      if (address >= known->begin && address < known->end()) return known.get();
+    }
+    return nullptr;
+  }
+
+  void tell_core(const Run& run) {
+    const uintptr_t begin = std::exchange(untold_[&run - runs_.data()], 0);
+    if (begin != 0) core()->scalar_global(run.site, Path::kCached, begin, run.end, run.use);
+  }
+
+  void tell_core_now(Site site, uintptr_t address, size_t size, Use use) {
+    settle();
+    core()->scalar_global(site, Path::kDirect, address, address + size, use);
+    sharing_.advance();
   }
 
   // A block that keeps to the same bytes may be spinning on a flag, on the thread of all blocks.
   [[gnu::noinline]] void give_way(uintptr_t address, size_t size, uint32_t how, const void* where,
                                   uint32_t line) {
-    if (how == ASCENDRT_ACCESS_READ && line == 0) ascendrtKernelYield();
+    if ((how & kUseBits) == ASCENDRT_ACCESS_READ && line == 0) ascendrtKernelYield();
     start_run(address, size, how, where, line);
   }
 
@@ -156,8 +235,17 @@ class Recorder {
     const Site site{where, line};
     const uint64_t key = key_of(site, how);
     Run& run = run_of(key);
-    const auto use = static_cast<Use>(how & ~(ASCENDRT_ACCESS_WHOLE_BLOCKS | ASCENDRT_ACCESS_POLL));
+    const auto use = static_cast<Use>(how & kUseBits);
     const bool whole_blocks = (how & ASCENDRT_ACCESS_WHOLE_BLOCKS) != 0;
+    const bool is_cached = (how & kCached) != 0 && core() != nullptr;
+    if (is_cached &&
+        own_memory(address).begin == reinterpret_cast<uintptr_t>(ascendrt_block->cube_memory)) {
+      // Each access to local memory counts, so it has no run.
+      settle();
+      return core()->raw_local(address, size, use != Use::kRead, site);
+    }
+    const bool is_listed = untold_[&run - runs_.data()] != 0;
+    tell_core(run);
     if (run.site.where == nullptr) open_.push_back(&run);
     if (run.allocation != nullptr) {
       const std::lock_guard hold(model().lock);
@@ -172,10 +260,10 @@ class Recorder {
     const size_t offset = address - allocation->begin;
     size_t room = allocation->size - offset;
     size = std::min(size, room);
+    if (use == Use::kAtomic && core() != nullptr) tell_core_now(site, address, size, use);
     if (use != Use::kWrite) {
       const std::lock_guard hold(model().lock);
-      room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access,
-                           whole_blocks);
+      room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access, how);
       if (use != Use::kRead) {  // has no run, since its place among the others matters
         end_stretch();
         return rivals_.record(*allocation, offset, size, access, turn());
@@ -184,6 +272,9 @@ class Recorder {
     }
     run = {key, site, address, address + size, address + room, allocation, use};
     run.polls = (how & ASCENDRT_ACCESS_POLL) != 0;
+    if (!is_cached) return;
+    untold_[&run - runs_.data()] = address;
+    if (!is_listed) scalar_runs_.push_back(&run);
   }
 
   Turn turn() const { return {ascendrt_block->index, blocks_[ascendrt_block->index].phase}; }
@@ -196,7 +287,7 @@ class Recorder {
     return {operation_, use, site};
   }
 
-  // The block's stack, state, unified buffer and arguments, and the constants of its code.
+  // The block's stack, state, local memories and arguments, and the constants of its code.
   Range own_memory(uintptr_t address) const {
     const auto around = [](const void* begin, size_t size) {
       return Range{reinterpret_cast<uintptr_t>(begin), reinterpret_cast<uintptr_t>(begin) + size};
@@ -206,8 +297,8 @@ class Recorder {
                       blocks_[block.index].stack_top};
     const Range arguments{arguments_.begin, round_up(arguments_.end, kBlockBytes) + kBlockBytes};
     for (const Range& range :
-         {stack, around(block.unified_buffer, block.unified_bytes), around(&block, sizeof block),
-          around(&ascendrt_block, sizeof(void*)), arguments}) {
+         {stack, around(block.cube_memory, kCubeBytes + block.unified_bytes),
+          around(&block, sizeof block), around(&ascendrt_block, sizeof(void*)), arguments}) {
       if (range.holds(address)) return range;
     }
     for (const Range& range : segments_) {
@@ -279,13 +370,26 @@ class Recorder {
 
   // Gives how many bytes from `offset` on, of at most `most`, need no such check.
   size_t check_written(Allocation& allocation, size_t offset, size_t size, size_t most,
-                       const Access& read, bool whole_blocks) {
+                       const Access& read, uint32_t how) {
     most = std::max(most, size);
-    size_t run = written_run(allocation, offset, most);
+    size_t run = defined_run(allocation, offset, most);
     if (run >= size) return run;
     for (Run* open : open_) {
       if (open->allocation == &allocation && open->use != Use::kRead) close(*open);
     }
+    run = defined_run(allocation, offset, most);
+    if (run >= size) return run;
+    if ((how & kCarried) != 0) {
+      for (const auto& [begin, end] : unwritten_parts(allocation, offset, size, true)) {
+        undefined_.push_back({allocation.begin + begin, allocation.begin + end});
+      }
+      return 0;
+    }
+    if ((how & kCached) != 0 && read.use == Use::kRead) {
+      suspect(allocation, offset + run, read);
+      return most;
+    }
+    const bool whole_blocks = (how & ASCENDRT_ACCESS_WHOLE_BLOCKS) != 0;
     // A transfer of whole blocks carries the unwritten rest of a block along with its data.
     while ((run += written_run(allocation, offset + run, most - run)) < size) {
       const size_t first = run / kBlockBytes * kBlockBytes;
@@ -316,6 +420,11 @@ class Recorder {
   std::array<Run, kRuns> runs_;
   std::vector<Run*> open_;
   uint32_t repeats_ = 0;
+  // Where each run of scalar accesses begins, until the core has been told of it; else 0.
+  std::array<uintptr_t, kRuns> untold_{};
+  std::vector<Run*> scalar_runs_;
+  std::vector<Range> undefined_;  // of the latest load
+  std::unique_ptr<CoreCheck> spare_;
 
   // Of the launch.
   const Task* task_ = nullptr;
@@ -329,6 +438,9 @@ class Recorder {
   std::vector<std::shared_ptr<Allocation>> admitted_;
   std::vector<Range> segments_;
   Rivals rivals_;
+  Findings findings_;
+  Sharing sharing_{findings_};
+  std::vector<Range> workspaces_;
   std::optional<Site> wild_;  // of this turn's access to no memory at all
 };
 
@@ -353,25 +465,73 @@ void barrier() {
   if (recording != nullptr) recording->pass_barrier();
 }
 
-void flag_awaited() {
-  if (recording != nullptr) recording->pass_flag();
-}
-
 void end_recording() {
   per_thread<Recorder>().end_launch();
   recording = nullptr;
 }
 
+void begin_core(bool auto_sync) {
+  if (recording != nullptr && ascendrt_block != nullptr) recording->begin_core(auto_sync);
+}
+
+void end_core() { recording->end_core(); }
+
+CoreCheck* running_core() {
+  if (recording == nullptr || ascendrt_block == nullptr || !enabled()) return nullptr;
+  recording->settle();
+  return recording->core();
+}
+
+Findings* running_findings() {
+  return running_core() != nullptr ? &recording->findings() : nullptr;
+}
+
+void record_scalar(uintptr_t address, size_t size, uint32_t access, Site site) {
+  if (recording != nullptr) recording->touch(address, size, access | kCached, site);
+}
+
+void record_transfer(uintptr_t address, size_t size, uint32_t access, Site site) {
+  recording->touch(address, size, access, site);
+}
+
+const std::vector<Range>& record_load(uintptr_t address, size_t size, uint32_t access, Site site) {
+  return recording->load(address, size, access, site);
+}
+
+void suspect_load(uintptr_t address, Site site, const std::string& use) {
+  recording->suspect_load(address, site, use);
+}
+
+void record_junk(uintptr_t address, size_t size) { recording->store_junk(address, size); }
+
+void note_workspace(uintptr_t address) {
+  if (!is_workspace(address))
+    recording->workspaces().push_back(
+        {address, address + std::max<uint64_t>(room_after(address), 1)});
+}
+
+bool is_workspace(uintptr_t address) {
+  const std::vector<Range>& all = recording->workspaces();
+  return std::any_of(all.begin(), all.end(), [address](Range one) { return one.holds(address); });
+}
+
+Range allocation_around(uintptr_t address) { return recording->allocation_around(address); }
+
+void record_signal(uint32_t channel) { recording->cross_core_flag(channel, true); }
+void record_observation(uint32_t channel) { recording->cross_core_flag(channel, false); }
+
 }  // namespace ascendrt::host::check
 
-using ascendrt::host::check::recording;
+using namespace ascendrt::host::check;
 
 void ascendrtKernelTouch(const void* address, size_t size, uint32_t access, const void* code) {
-  if (recording != nullptr) recording->touch(address, size, access, {code, 0});
+  if (recording == nullptr) return;
+  recording->touch(reinterpret_cast<uintptr_t>(address), size, access | kCached, {code, 0});
 }
 
 void ascendrtKernelAccess(const void* address, size_t size, uint32_t access, const char* file,
                           uint32_t line) {
   if (recording == nullptr) return;
-  recording->touch(address, size, access, {file != nullptr ? file : "?", std::max(line, 1U)});
+  recording->touch_directly(reinterpret_cast<uintptr_t>(address), size, access,
+                            site_of({file, line}));
 }

@@ -39,10 +39,6 @@ std::string describe(const Allocation& allocation) {
   return line.empty() ? text : text + line + ")";
 }
 
-std::string place(const Allocation& allocation, size_t offset) {
-  return format("offset %td of ", static_cast<ptrdiff_t>(offset)) + describe(allocation);
-}
-
 std::string describe_free(const Allocation& allocation) {
   const std::string line = with_line("it is freed at ", allocation.freed_at);
   return line.empty() ? "it is freed by the host" : line;
@@ -78,6 +74,10 @@ void tell(Kind kind, const std::string& headline, std::initializer_list<std::str
 }
 
 }  // namespace
+
+std::string place(const Allocation& allocation, size_t offset) {
+  return format("offset %td of ", static_cast<ptrdiff_t>(offset)) + describe(allocation);
+}
 
 void report_race(const Allocation& allocation, size_t offset, const Access& earlier,
                  const Access& later) {
@@ -156,9 +156,11 @@ void report_out_of_bounds(const Allocation& nearest, uintptr_t address, size_t s
        {describe(use)}, "correct the index or the length, or allocate more");
 }
 
-void report_uninitialized(const Allocation& allocation, size_t offset, const Access& read) {
+void report_uninitialized(const Allocation& allocation, size_t offset, const Access& read,
+                          const std::string& use) {
   if (!claim(Kind::kUninitialized, read)) return;
-  tell(Kind::kUninitialized, "nothing has written " + place(allocation, offset), {describe(read)},
+  tell(Kind::kUninitialized, "nothing has written " + place(allocation, offset),
+       {describe(read) + (use.empty() ? use : "\n  " + use)},
        "fresh memory is not zero: fill it first, or see that its producer writes all of it");
 }
 
@@ -191,6 +193,18 @@ void report_leak(const std::vector<const Allocation*>& leaked) {
       format(", nor are %zu more from that line (%zu bytes in all)", leaked.size() - 1, total);
   tell(Kind::kLeak, describe(first) + " is never freed" + (leaked.size() > 1 ? others : ""), {},
        first.place.is_device() ? "call aclrtFree" : "call aclrtFreeHost");
+}
+
+void report_in_kernel(Kind kind, const Access& culprit, const std::string& headline,
+                      std::initializer_list<std::string> parties, const std::string& fix) {
+  if (!claim_invalid(kind, culprit)) return;
+  const Operation& kernel = *culprit.operation;
+  std::string text = headline;
+  for (const std::string& party : parties) text += "\n  " + party;
+  tell(kind, text,
+       {format("in %s on stream %d", kernel.what, kernel.stream_id) +
+        with_line(", queued at ", kernel.origin)},
+       fix);
 }
 
 void report_unchecked(const Operation& kernel) {

@@ -41,6 +41,12 @@ void Rivals::end_launch() {
   changed_.clear();
   written_.clear();
   accumulated_.clear();
+  channels_.clear();
+}
+
+void Rivals::observe(uint32_t block, uint32_t channel) {
+  if (blocks_.empty()) return;
+  blocks_[block].seen_atomically = std::max(blocks_[block].seen_atomically, channels_[channel]);
 }
 
 void Rivals::record(Allocation& allocation, size_t offset, size_t size, Access access, Turn turn) {

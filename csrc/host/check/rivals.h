@@ -30,10 +30,9 @@ class Rivals {
   bool sees_others(const Allocation& allocation, size_t offset, size_t size, const Access& read,
                    Turn turn) const;
 
-  // The block has waited for a cross-core flag, so it comes after all that has been written.
-  void see_all(uint32_t block) {
-    if (!blocks_.empty()) blocks_[block].seen_atomically = time_++;
-  }
+  // The two halves of a cross-core flag, each between two stretches.
+  void signal(uint32_t channel) { channels_[channel] = time_++; }
+  void observe(uint32_t block, uint32_t channel);
 
   // Once all of the stretch has been recorded. It reports, and reads the memory that was written.
   void end_stretch(uint32_t block);
@@ -82,6 +81,7 @@ class Rivals {
   Bytes written_;      // by the last plain write
   Bytes accumulated_;  // not 0 where an accumulation has changed the byte since
   uint64_t time_ = 1;
+  std::unordered_map<uint32_t, uint64_t> channels_;  // when each was last signalled
 
   // Of the stretch.
   std::vector<Span> writes_;

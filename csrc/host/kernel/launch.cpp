@@ -413,7 +413,9 @@ void check_barrier(const Core& core, const char* name, const char* file, uint32_
 void check_type(const Core& core, const char* name, const char* file, uint32_t line) {
   Function& function = *core.launch.task->kernel.function;
   const uint32_t type = function.kernel.flags & (ASCENDRT_KERNEL_TYPED | ASCENDRT_KERNEL_MIXED);
-  if (type == ASCENDRT_KERNEL_TYPED && !function.warned_of_type.exchange(true)) {
+  if (type != ASCENDRT_KERNEL_TYPED) return;
+  if (check::enabled()) check::needs_mixed_launch(name, file, line);
+  if (!function.warned_of_type.exchange(true)) {
     fprintf(stderr,
             "ascendrt: %s:%u: warning: on an NPU, %s needs a mixed launch; declare kernel %s %s\n",
             file != nullptr ? file : "?", line, name, function.kernel.name,
@@ -467,7 +469,6 @@ void wait_flag(Core& core, uint32_t id, const char* file, uint32_t line) {
              "waits too, so the chip would wait for ever",
              id);
   }
-  if (check::enabled()) check::flag_awaited();
 }
 
 void sync_all(Core& core, const char* file, uint32_t line) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "host/check/observer.h"
 #include "host/kernel/module.h"
 
 namespace ascendrt::host {
@@ -106,6 +107,7 @@ void Graph::release() {
   for (const Node& node : nodes) host::release(node.task);
   nodes = std::vector<Node>();
   modules.clear();
+  named.clear();
   graphs.recycle(*this);
 }
 
@@ -146,6 +148,7 @@ void* finish_capture(Stream& stream) {
     destroy(*graph);
     fail(ACL_ERROR_RT_STREAM_UNJOINED, "work on a forked stream was not joined back by an event");
   }
+  if (check::enabled()) check::graph_captured(*graph);
   return graph->handle();
 }
 

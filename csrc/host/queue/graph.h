@@ -11,6 +11,9 @@
 namespace ascendrt::host {
 
 class Module;
+namespace check {
+struct Allocation;
+}  // namespace check
 
 struct Node {
   Task task;
@@ -23,6 +26,8 @@ struct Graph : Handled {
   std::vector<Node> nodes;  // fixed once the capture has ended
   uint32_t lanes = 0;
   std::vector<std::shared_ptr<Module>> modules;
+  // The memory whose addresses the nodes hold. It is the checker's, and under its lock.
+  std::vector<std::shared_ptr<check::Allocation>> named;
   Device* device = nullptr;
   int stream_id = 0;
   std::atomic<uint32_t> references{0};  // the handle's, and one for each queued replay

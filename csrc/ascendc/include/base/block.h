@@ -38,7 +38,7 @@ class BlockScope {
  public:
   ASCENDRT_UNSEEN BlockScope() {
     ascendrt_block->state = this;
-    ASCENDRT_NOTE(Begin, kAutoSync);
+    has_large_allocations = ASCENDRT_NOTE(Begin, kAutoSync);
   }
   ASCENDRT_INLINE ~BlockScope() { ASCENDRT_NOTE(End); }
   BlockScope(const BlockScope&) = delete;
@@ -72,7 +72,8 @@ class BlockScope {
   uint32_t polls = 0;
   uint32_t reads = 0;
   Atomic atomic = Atomic::kNone;
-  bool counting = false;  // the mask is a count of elements, not one bit for each
+  bool counting = false;       // the mask is a count of elements, not one bit for each
+  bool has_large_allocations;  // for the checker: a 32-bit offset may not span one of them
   bool events_ready = false;
   bool cube_ready = false;
   EventTable events;                      // cleared at its first use

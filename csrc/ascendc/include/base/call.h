@@ -5,7 +5,7 @@
 
 // Calls ascendrtCore<Function> in a build for the checker. Elsewhere the arguments are not even
 // evaluated, and the result is zero.
-#if 0
+#ifdef ASCENDRT_INSTRUMENTED
 #define ASCENDRT_NOTE(Function, ...) ascendrtCore##Function(__VA_ARGS__)
 #else
 #define ASCENDRT_NOTE(Function, ...) decltype(ascendrtCore##Function(__VA_ARGS__))()

@@ -13,15 +13,19 @@
 // The checker sees a kernel's loads and stores through the compiler's thread-sanitizer hooks.
 // An ASCENDRT_OUTLINED function is hidden from them, with every ASCENDRT_INLINE one that it calls.
 // An ASCENDRT_UNSEEN one is hidden too, but is inlined where there is no checker.
-#define ASCENDRT_INLINE __attribute__((always_inline)) inline
+// None of them is checked for signed overflow, since vector lanes wrap on the chip.
 #ifdef ASCENDRT_INSTRUMENTED
+#define ASCENDRT_WRAPS no_sanitize("signed-integer-overflow")
+#define ASCENDRT_INLINE __attribute__((always_inline, ASCENDRT_WRAPS)) inline
 #if __has_attribute(disable_sanitizer_instrumentation)  // clang's no_sanitize leaves the atomics in
-#define ASCENDRT_OUTLINED __attribute__((noinline, disable_sanitizer_instrumentation)) inline
+#define ASCENDRT_OUTLINED \
+  __attribute__((noinline, disable_sanitizer_instrumentation, ASCENDRT_WRAPS)) inline
 #else
-#define ASCENDRT_OUTLINED __attribute__((noinline, no_sanitize("thread"))) inline
+#define ASCENDRT_OUTLINED __attribute__((noinline, no_sanitize("thread"), ASCENDRT_WRAPS)) inline
 #endif
 #define ASCENDRT_UNSEEN ASCENDRT_OUTLINED
 #else
+#define ASCENDRT_INLINE __attribute__((always_inline)) inline
 #define ASCENDRT_OUTLINED __attribute__((noinline)) inline
 #define ASCENDRT_UNSEEN ASCENDRT_INLINE
 #endif

@@ -7,10 +7,24 @@ namespace AscendC {
 
 // DataCopy counts the length and both gaps in blocks. DataCopyPad counts the length, and the gap
 // in global memory, in bytes. The "strides" are gaps: from one burst's end to the next one's start.
-struct DataCopyParams {
+struct DataCopyParams : ascendrt::device::Lengths, ascendrt::device::Strides {
   DataCopyParams() = default;
-  constexpr DataCopyParams(uint16_t count, uint16_t length, uint16_t src_gap, uint16_t dst_gap)
-      : blockCount(count), blockLen(length), srcStride(src_gap), dstStride(dst_gap) {}
+  constexpr DataCopyParams(ascendrt::device::Field<uint16_t> count,
+                           ascendrt::device::Field<uint16_t> length,
+                           ascendrt::device::Field<uint16_t> src_gap,
+                           ascendrt::device::Field<uint16_t> dst_gap)
+      : ascendrt::device::Lengths(count, length),
+        ascendrt::device::Strides(src_gap, dst_gap),
+        blockCount(count),
+        blockLen(length),
+        srcStride(src_gap),
+        dstStride(dst_gap) {}
+
+  ASCENDRT_INLINE void check_fields(uint32_t repeats, ascendrt::device::Site site) const {
+    ascendrt::device::Lengths::check_excess("a count or length", site, blockCount, blockLen);
+    if (repeats > 1)
+      ascendrt::device::Strides::check_excess("a stride", site, srcStride, dstStride);
+  }
 
   uint16_t blockCount = 1;
   uint16_t blockLen = 0;
@@ -24,15 +38,25 @@ struct DataCopyParams {
   };
 };
 
-struct DataCopyExtParams {
+struct DataCopyExtParams : ascendrt::device::Lengths, ascendrt::device::Strides {
   DataCopyExtParams() = default;
-  constexpr DataCopyExtParams(uint16_t count, uint32_t length, uint32_t src_gap, uint32_t dst_gap,
-                              uint32_t reserved)
-      : blockCount(count),
+  constexpr DataCopyExtParams(ascendrt::device::Field<uint16_t> count,
+                              ascendrt::device::Field<uint32_t> length,
+                              ascendrt::device::Field<uint32_t> src_gap,
+                              ascendrt::device::Field<uint32_t> dst_gap, uint32_t reserved)
+      : ascendrt::device::Lengths(count, length),
+        ascendrt::device::Strides(src_gap, dst_gap),
+        blockCount(count),
         blockLen(length),
         srcStride(src_gap),
         dstStride(dst_gap),
         rsv(reserved) {}
+
+  ASCENDRT_INLINE void check_fields(uint32_t repeats, ascendrt::device::Site site) const {
+    ascendrt::device::Lengths::check_excess("a count or length", site, blockCount, blockLen);
+    if (repeats > 1)
+      ascendrt::device::Strides::check_excess("a stride", site, srcStride, dstStride);
+  }
 
   uint16_t blockCount = 1;
   uint32_t blockLen = 0;
@@ -78,7 +102,8 @@ struct Bursts {
   uint64_t dst_gap;
 };
 
-ASCENDRT_INLINE Bursts bursts_of(const AscendC::DataCopyParams& params) {
+ASCENDRT_INLINE Bursts bursts_of(const AscendC::DataCopyParams& params, Site site = {}) {
+  params.check_fields(params.blockCount, site);
   constexpr uint64_t kBlock = kBlockBytes;
   return {params.blockCount, params.blockLen * kBlock, params.srcStride * kBlock,
           params.dstStride * kBlock};
@@ -215,6 +240,7 @@ template <class T, class Params>
 ASCENDRT_INLINE void pad_in(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                             const Params& params, const AscendC::DataCopyPadParams& padding,
                             Site site) {
+  params.check_fields(params.blockCount, site);
   const Bursts bursts{params.blockCount, params.blockLen, params.srcStride,
                       uint64_t{params.dstStride} * kBlockBytes};
   if (!on_core_with(dst)) return;
@@ -224,6 +250,7 @@ ASCENDRT_INLINE void pad_in(const LocalTensor<T>& dst, const GlobalTensor<T>& sr
 template <class T, class Params>
 ASCENDRT_INLINE void pad_out(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                              const Params& params, Site site) {
+  params.check_fields(params.blockCount, site);
   const Bursts bursts{params.blockCount, params.blockLen, uint64_t{params.srcStride} * kBlockBytes,
                       params.dstStride};
   if (!on_core_with(src)) return;
@@ -241,7 +268,7 @@ template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
   if (!on_core_with(dst)) return;
-  copy_in(local_of(dst), bytes_of(src), bursts_of(params), site);
+  copy_in(local_of(dst), bytes_of(src), bursts_of(params, site), site);
 }
 
 template <class T>
@@ -256,7 +283,7 @@ template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
   if (!on_core_with(src)) return;
-  copy_out(bytes_of(dst), local_of(src), bursts_of(params), ASCENDRT_ACCESS_WHOLE_BLOCKS, site);
+  copy_out(bytes_of(dst), local_of(src), bursts_of(params, site), ASCENDRT_ACCESS_WHOLE_BLOCKS, site);
 }
 
 template <class T, class S>
@@ -272,7 +299,7 @@ template <class T, class S>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const LocalTensor<S>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
   if (!on_core_with(src)) return;
-  Bursts bursts = bursts_of(params);
+  Bursts bursts = bursts_of(params, site);
   if constexpr (kOnCube) {
     bursts.length = params.blockLen * unit_towards(local_of(dst).memory);
     bursts.dst_gap = params.dstStride * unit_towards(local_of(dst).memory);

@@ -17,7 +17,6 @@ ASCENDRT_INLINE void report([[maybe_unused]] const void* address, [[maybe_unused
 
 // An access of an instruction, before it is made.
 ASCENDRT_INLINE void report(const Call& call, const void* address, size_t size, uint32_t access) {
-  report(address, size, access, call.site);
   ASCENDRT_NOTE(Global, call, address, size, access);
 }
 

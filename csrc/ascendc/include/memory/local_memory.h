@@ -118,7 +118,6 @@ ASCENDRT_UNSEEN void load_global(const Call& call, Local to, const uint8_t* from
   }
   // Under the checker the blocks share one thread, so a wait of any shape must give way in the end.
   if (kChecked && ++core().reads % 4096 == 0) ascendrtKernelYield();
-  report(from, bytes, access, call.site);
   ASCENDRT_NOTE(Load, call, to, from, bytes, access);
   move_bytes(target, from, bytes);
 }
@@ -130,7 +129,6 @@ ASCENDRT_UNSEEN void store_global(const Call& call, uint8_t* to, Local from, uin
   const BlockScope& state = core();
   const bool is_plain = state.atomic == Atomic::kNone;
   access |= is_plain ? ASCENDRT_ACCESS_WRITE : ASCENDRT_ACCESS_ACCUMULATE;
-  report(to, bytes, access, call.site);
   ASCENDRT_NOTE(Store, call, to, from, bytes, access);
   if (is_plain) return move_bytes(to, source, bytes);
   state.atomic_loop(state.atomic, to, source, bytes, call);

@@ -213,6 +213,9 @@ class TQueBind {
     static_assert(kDepth != 0, "a queue of depth 0 takes the tensor as an argument of DeQue");
     return ascendrt::device::tensor_of<T>(dequeue(buffers_, ring_, kDepth, nullptr, site), kHome);
   }
+  ASCENDRT_INLINE TBufHandle DeQue(Site site = {}) {
+    return reinterpret_cast<TBufHandle>(dequeue(buffers_, ring_, kDepth, nullptr, site));
+  }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   ASCENDRT_INLINE LocalTensor<T> DeQue(Site site = {}) {
     return DeQue<T>(site);

@@ -1,6 +1,7 @@
 // GlobalTensor and LocalTensor: typed views of global memory and of a core's local memories.
 #pragma once
 
+#include "ascendrt/base/fields.h"
 #include "ascendrt/memory/local_memory.h"
 
 #ifndef K_MAX_SHAPE_DIM
@@ -203,6 +204,7 @@ class LocalTensor {
 template <class T>
 class GlobalTensor {
   using Site = ascendrt::device::Site;
+  using Offset = ascendrt::device::GlobalOffset;
 
  public:
   using PrimType = T;
@@ -212,7 +214,8 @@ class GlobalTensor {
     bufferSize_ = size;
   }
 
-  ASCENDRT_INLINE GlobalTensor operator[](uint64_t offset) const {
+  ASCENDRT_INLINE GlobalTensor operator[](Offset given) const {
+    const uint64_t offset = index_of(given);
     GlobalTensor rest;
     rest.SetGlobalBuffer(GetPhyAddr(offset), offset < bufferSize_ ? bufferSize_ - offset : 0);
     return rest;
@@ -226,15 +229,17 @@ class GlobalTensor {
     return other;
   }
 
-  ASCENDRT_INLINE T GetValue(uint64_t index, Site site = {}) const {
+  ASCENDRT_INLINE T GetValue(Offset given, Site site = {}) const {
+    const uint64_t index = index_of(given);
     scalar_global("GetValue", address_ + index, sizeof(T), ASCENDRT_ACCESS_READ, site);
     return ascendrt::device::peek_unseen<T>(address_ + index);
   }
-  ASCENDRT_INLINE void SetValue(uint64_t index, T value, Site site = {}) const {
+  ASCENDRT_INLINE void SetValue(Offset given, T value, Site site = {}) const {
+    const uint64_t index = index_of(given);
     scalar_global("SetValue", address_ + index, sizeof(T), ASCENDRT_ACCESS_WRITE, site);
     ascendrt::device::poke_unseen(address_ + index, value);
   }
-  ASCENDRT_INLINE T& operator()(uint64_t index) const { return address_[index]; }
+  ASCENDRT_INLINE T& operator()(Offset given) const { return address_[index_of(given)]; }
 
   ASCENDRT_INLINE const T* GetPhyAddr() const { return address_; }
   ASCENDRT_INLINE T* GetPhyAddr(uint64_t offset) const {
@@ -247,6 +252,12 @@ class GlobalTensor {
 
   T* address_ = nullptr;
   uint64_t bufferSize_ = 0;  // in elements; 0 where it was not given
+
+ private:
+  ASCENDRT_INLINE uint64_t index_of(Offset offset) const {
+    return ascendrt::device::checked(offset, const_cast<const std::remove_cv_t<T>*>(address_),
+                                     bufferSize_, ascendrt::device::kBits<T>);
+  }
 };
 
 // Hands out a local memory from its start, for kernels that use no TPipe.

@@ -24,7 +24,8 @@
   }                                                                                              \
   template <class T, bool kSetMask = true>                                                       \
   ASCENDRT_INLINE void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask,     \
-                            uint8_t repeats, const UnaryRepeatParams& params, Site site = {}) {  \
+                            RepeatCount repeats, const UnaryRepeatParams& params,                \
+                            Site site = {}) {                                                    \
     ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                        \
     run_unary(kMap<Name##Lanes, T>, dst, src, 0, mask, kSetMask, repeats, params, site);         \
   }                                                                                              \
@@ -34,7 +35,7 @@
   ASCENDRT_LANE_OPERATION(Name, false, expression)                                            \
   template <class T, bool kSetMask = true>                                                    \
   ASCENDRT_INLINE void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src0,            \
-                            const LocalTensor<T>& src1, Mask mask, uint8_t repeats,           \
+                            const LocalTensor<T>& src1, Mask mask, RepeatCount repeats,       \
                             const BinaryRepeatParams& params, Site site = {}) {               \
     ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                     \
     run_binary(kMap<Name##Lanes, T>, dst, src0, src1, mask, kSetMask, repeats, params, site); \
@@ -64,7 +65,7 @@
   ASCENDRT_LANE_OPERATION(Name, true, expression)                                                  \
   template <class T, bool kSetMask = true>                                                         \
   ASCENDRT_INLINE void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, Given<T> scalar, \
-                            Mask mask, uint8_t repeats, const UnaryRepeatParams& params,           \
+                            Mask mask, RepeatCount repeats, const UnaryRepeatParams& params,       \
                             Site site = {}) {                                                      \
     ASCENDRT_TAKES(Name, T, __VA_ARGS__);                                                          \
     run_unary(kMap<Name##Lanes, T>, dst, src, bits_of(scalar), mask, kSetMask, repeats, params,    \
@@ -140,7 +141,7 @@ ASCENDRT_LANE_OPERATION(RoundingShiftRight, true,
 
 template <class T, bool kSetMask = true>
 ASCENDRT_INLINE void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-                                Given<T> scalar, Mask mask, uint8_t repeats,
+                                Given<T> scalar, Mask mask, RepeatCount repeats,
                                 const UnaryRepeatParams& params, bool round, Site site = {}) {
   if (!round || std::is_unsigned_v<T>) {
     return ShiftRight<T, kSetMask>(dst, src, scalar, mask, repeats, params, site);
@@ -170,7 +171,7 @@ ASCENDRT_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<S>& src, 
 
 template <class D, class S, bool kSetMask = true>
 ASCENDRT_INLINE void Axpy(const LocalTensor<D>& dst, const LocalTensor<S>& src, Given<S> scalar,
-                          Mask mask, uint8_t repeats, const UnaryRepeatParams& params,
+                          Mask mask, RepeatCount repeats, const UnaryRepeatParams& params,
                           Site site = {}) {
   run_unary(accumulating<AxpyLanes, D, S>(), dst, src, bits_of(scalar), mask, kSetMask, repeats,
             params, site);
@@ -185,7 +186,7 @@ ASCENDRT_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<S>& 
 
 template <class D, class S, bool kSetMask = true>
 ASCENDRT_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<S>& src0,
-                               const LocalTensor<S>& src1, Mask mask, uint8_t repeats,
+                               const LocalTensor<S>& src1, Mask mask, RepeatCount repeats,
                                const BinaryRepeatParams& params, Site site = {}) {
   run_binary(accumulating<MulAddDstLanes, D, S>(), dst, src0, src1, mask, kSetMask, repeats, params,
              site);

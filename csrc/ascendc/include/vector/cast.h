@@ -123,7 +123,7 @@ ASCENDRT_INLINE void Cast(const LocalTensor<D>& dst, const LocalTensor<S>& src, 
 
 template <class D, class S, bool kSetMask = true>
 ASCENDRT_INLINE void Cast(const LocalTensor<D>& dst, const LocalTensor<S>& src, RoundMode mode,
-                          Mask mask, uint8_t repeats, const UnaryRepeatParams& params,
+                          Mask mask, RepeatCount repeats, const UnaryRepeatParams& params,
                           Site site = {}) {
   run_unary(cast_instruction<D, S>(mode, site), dst, src, static_cast<uint64_t>(mode), mask,
             kSetMask, repeats, params, site);

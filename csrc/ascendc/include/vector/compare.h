@@ -94,10 +94,11 @@ ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& sr
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void Compare(const LocalTensor<U>& dst, const LocalTensor<T>& src0,
                              const LocalTensor<T>& src1, CMPMODE mode, Mask /*ignored*/,
-                             uint8_t repeats, const BinaryRepeatParams& params, Site site = {}) {
+                             RepeatCount repeats, const BinaryRepeatParams& params,
+                             Site site = {}) {
   compare<T>(local_of(dst), operand(src0, params.src0BlkStride, params.src0RepStride),
-             operand(src1, params.src1BlkStride, params.src1RepStride), mode, repeats,
-             {"Compare", site});
+             operand(src1, params.src1BlkStride, params.src1RepStride), mode,
+             checked(repeats, params, site), {"Compare", site});
 }
 
 // One repeat, into the comparison register.
@@ -121,10 +122,11 @@ ASCENDRT_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<
 
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void CompareScalar(const LocalTensor<U>& dst, const LocalTensor<T>& src,
-                                   Given<T> scalar, CMPMODE mode, Mask /*ignored*/, uint8_t repeats,
-                                   const UnaryRepeatParams& params, Site site = {}) {
+                                   Given<T> scalar, CMPMODE mode, Mask /*ignored*/,
+                                   RepeatCount repeats, const UnaryRepeatParams& params,
+                                   Site site = {}) {
   compare<T>(local_of(dst), operand(src, params.srcBlkStride, params.srcRepStride), bits_of(scalar),
-             mode, repeats, {"CompareScalar", site});
+             mode, checked(repeats, params, site), {"CompareScalar", site});
 }
 
 template <class T, class U>
@@ -135,7 +137,7 @@ ASCENDRT_INLINE void Compares(const LocalTensor<U>& dst, const LocalTensor<T>& s
 
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void Compares(const LocalTensor<U>& dst, const LocalTensor<T>& src, Given<T> scalar,
-                              CMPMODE mode, Mask mask, uint8_t repeats,
+                              CMPMODE mode, Mask mask, RepeatCount repeats,
                               const UnaryRepeatParams& params, Site site = {}) {
   CompareScalar(dst, src, scalar, mode, mask, repeats, params, site);
 }
@@ -206,11 +208,11 @@ ASCENDRT_OUTLINED void select_by(const Operand& dst, Local choices, const Operan
 template <class T>
 ASCENDRT_INLINE void select_masked(const LocalTensor<T>& dst, Local choices,
                                    const LocalTensor<T>& src0, const Second& b, SELMODE mode,
-                                   Mask mask, bool set_mask, uint8_t repeats,
+                                   Mask mask, bool set_mask, RepeatCount repeats,
                                    const BinaryRepeatParams& params, Site site) {
   select_by<T>(operand(dst, params.dstBlkStride, params.dstRepStride), choices,
                operand(src0, params.src0BlkStride, params.src0RepStride), b, mode,
-               masked_repeats(mask, set_mask, repeats, kWidth<T>), site);
+               masked_repeats(mask, set_mask, checked(repeats, params, site), kWidth<T>), site);
 }
 
 template <class T, class U>
@@ -233,7 +235,7 @@ ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& cho
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
                             const LocalTensor<T>& src0, const LocalTensor<T>& src1, SELMODE mode,
-                            Mask mask, uint8_t repeats, const BinaryRepeatParams& params,
+                            Mask mask, RepeatCount repeats, const BinaryRepeatParams& params,
                             Site site = {}) {
   select_masked(dst, local_of(choices), src0,
                 operand(src1, params.src1BlkStride, params.src1RepStride), mode, mask, true,
@@ -243,7 +245,7 @@ ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& cho
 template <class T, class U, bool kSetMask = true>
 ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
                             const LocalTensor<T>& src0, Given<T> scalar, SELMODE mode, Mask mask,
-                            uint8_t repeats, const BinaryRepeatParams& params, Site site = {}) {
+                            RepeatCount repeats, const BinaryRepeatParams& params, Site site = {}) {
   select_masked(dst, local_of(choices), src0, bits_of(scalar), mode, mask, true, repeats, params,
                 site);
 }
@@ -251,7 +253,7 @@ ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& cho
 // The comparison register holds the bits, or for VSEL_TENSOR_TENSOR_MODE their address.
 template <class T, SELMODE kMode>
 ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0,
-                            const LocalTensor<T>& src1, uint8_t repeats,
+                            const LocalTensor<T>& src1, RepeatCount repeats,
                             const BinaryRepeatParams& params, Site site = {}) {
   const Local choices = kMode == SELMODE::VSEL_CMPMASK_SPR
                             ? kFromRegister
@@ -263,7 +265,7 @@ ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src
 // The comparison register holds the scalar.
 template <class T, class U>
 ASCENDRT_UNSEEN void Select(const LocalTensor<T>& dst, const LocalTensor<U>& choices,
-                            const LocalTensor<T>& src0, uint8_t repeats,
+                            const LocalTensor<T>& src0, RepeatCount repeats,
                             const BinaryRepeatParams& params, Site site = {}) {
   select_masked(dst, local_of(choices), src0, static_cast<uint64_t>(core().comparison),
                 SELMODE::VSEL_TENSOR_SCALAR_MODE, 0, false, repeats, params, site);

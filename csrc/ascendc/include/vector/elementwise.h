@@ -152,21 +152,21 @@ ASCENDRT_OUTLINED void run_masked(const Instruction& instruction, const Operand&
 template <class D, class S>
 ASCENDRT_INLINE void run_unary(const Instruction& instruction, const LocalTensor<D>& dst,
                                const LocalTensor<S>& src, uint64_t scalar, Mask mask, bool set_mask,
-                               uint8_t count, const UnaryRepeatParams& params, Site site) {
+                               RepeatCount count, const UnaryRepeatParams& params, Site site) {
   const Operand from = operand(src, params.srcBlkStride, params.srcRepStride);
   run_masked(instruction, operand(dst, params.dstBlkStride, params.dstRepStride), from, from,
-             scalar, mask, set_mask, count, site);
+             scalar, mask, set_mask, checked(count, params, site), site);
 }
 
 template <class D, class S>
 ASCENDRT_INLINE void run_binary(const Instruction& instruction, const LocalTensor<D>& dst,
                                 const LocalTensor<S>& src0, const LocalTensor<S>& src1, Mask mask,
-                                bool set_mask, uint8_t count, const BinaryRepeatParams& params,
+                                bool set_mask, RepeatCount count, const BinaryRepeatParams& params,
                                 Site site) {
   run_masked(instruction, operand(dst, params.dstBlkStride, params.dstRepStride),
              operand(src0, params.src0BlkStride, params.src0RepStride),
-             operand(src1, params.src1BlkStride, params.src1RepStride), 0, mask, set_mask, count,
-             site);
+             operand(src1, params.src1BlkStride, params.src1RepStride), 0, mask, set_mask,
+             checked(count, params, site), site);
 }
 
 // Operation::apply(d, a, b) gives the new destination; b is the scalar if Operation::kScalar.

@@ -50,20 +50,22 @@ ASCENDRT_INLINE void Duplicate(const LocalTensor<T>& dst, Given<T> scalar, int32
 
 template <class T, bool kSetMask = true>
 ASCENDRT_INLINE void Duplicate(const LocalTensor<T>& dst, Given<T> scalar, Mask mask,
-                               uint8_t repeats, uint16_t block_stride, uint8_t repeat_stride,
-                               Site site = {}) {
+                               RepeatCount repeats, uint16_t block_stride,
+                               Field<uint8_t> repeat_stride, Site site = {}) {
   ASCENDRT_MOVES(Duplicate, T);
-  const Operand to = operand(dst, block_stride, repeat_stride);
-  run_masked(kMap<DuplicateLanes, Raw<T>>, to, to, to, bits_of(scalar), mask, kSetMask, repeats,
-             site);
+  const Operand to =
+      operand(dst, block_stride, checked_stride<uint8_t>(repeat_stride, repeats, site));
+  run_masked(kMap<DuplicateLanes, Raw<T>>, to, to, to, bits_of(scalar), mask, kSetMask,
+             checked(repeats, site), site);
 }
 
 // In counter mode, unlike the others, Copy runs every repeat, each over the whole count.
 template <class T, bool kSetMask = true>
 ASCENDRT_UNSEEN void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, Mask mask,
-                          uint8_t repeats, const AscendC::CopyRepeatParams& params,
+                          RepeatCount given, const AscendC::CopyRepeatParams& params,
                           Site site = {}) {
   ASCENDRT_MOVES(Copy, T);
+  const uint8_t repeats = checked(given, site);
   const Instruction& copy = kMap<CopyLanes, Raw<T>>;
   const Operand to = operand(dst, params.dstStride, params.dstRepeatSize);
   const Operand from = operand(src, params.srcStride, params.srcRepeatSize);
@@ -77,10 +79,11 @@ ASCENDRT_UNSEEN void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, 
 
 // Each repeat takes the next eight elements, and fills one block with each.
 template <class T>
-ASCENDRT_OUTLINED void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeats,
+ASCENDRT_OUTLINED void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, RepeatCount given,
                             const AscendC::BrcbRepeatParams& params, Site site = {}) {
   if (!on_vector_core()) return;
   ASCENDRT_MOVES(Brcb, T);
+  const uint8_t repeats = checked(given, site);
   constexpr size_t kTaken = AscendC::BRCB_BROADCAST_NUMBER;
   const Call call{"Brcb", site};
   if (repeats == 0) return;
@@ -130,10 +133,10 @@ ASCENDRT_INLINE void CreateVecIndex(const LocalTensor<T>& dst, Given<T> first, u
 
 template <class T>
 ASCENDRT_INLINE void CreateVecIndex(const LocalTensor<T>& dst, Given<T> first, Mask mask,
-                                    uint8_t repeats, uint16_t block_stride, uint8_t repeat_stride,
-                                    Site site = {}) {
-  count_up<T>(operand(dst, block_stride, repeat_stride), first,
-              masked_repeats(mask, true, repeats, kWidth<T>), site);
+                                    RepeatCount repeats, uint16_t block_stride,
+                                    Field<uint8_t> repeat_stride, Site site = {}) {
+  count_up<T>(operand(dst, block_stride, checked_stride<uint8_t>(repeat_stride, repeats, site)),
+              first, masked_repeats(mask, true, checked(repeats, site), kWidth<T>), site);
 }
 
 }  // namespace ascendrt::device

@@ -70,19 +70,20 @@ ASCENDRT_INLINE void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src
 template <class T>
 ASCENDRT_INLINE void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                             const LocalTensor<uint32_t>& offsets, uint32_t base, Mask mask,
-                            uint8_t repeats, uint16_t repeat_stride, Site site = {}) {
+                            RepeatCount repeats, uint16_t repeat_stride, Site site = {}) {
   ASCENDRT_MOVES(Gather, T);
   gather<Raw<T>>(operand(dst, 1, repeat_stride), local_of(src) + base, local_of(offsets),
-                 masked_repeats(mask, true, repeats, kWidth<T>), site);
+                 masked_repeats(mask, true, checked(repeats, site), kWidth<T>), site);
 }
 
 // One byte offset for each block.
 template <class T>
 ASCENDRT_OUTLINED void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-                               const LocalTensor<uint32_t>& offsets, uint8_t repeats,
+                               const LocalTensor<uint32_t>& offsets, RepeatCount given,
                                const AscendC::GatherRepeatParams& params, Site site = {}) {
   if (!on_vector_core()) return;
   ASCENDRT_MOVES(Gatherb, T);
+  const uint8_t repeats = checked(given, site);
   const Call call{"Gatherb", site};
   constexpr uint32_t kInBlock = kBlockBytes / sizeof(T);
   check_aligned(call, "offsets", local_of(offsets));

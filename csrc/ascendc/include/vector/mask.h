@@ -9,15 +9,24 @@ namespace AscendC {
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
 
 // Strides are in blocks, from start to start.
-struct UnaryRepeatParams {
+struct UnaryRepeatParams : ascendrt::device::Strides {
   UnaryRepeatParams() = default;
-  constexpr UnaryRepeatParams(uint16_t dst_block, uint16_t src_block, uint8_t dst_repeat,
-                              uint8_t src_repeat, bool half_block = false)
-      : dstBlkStride(dst_block),
+  constexpr UnaryRepeatParams(ascendrt::device::Field<uint16_t> dst_block,
+                              ascendrt::device::Field<uint16_t> src_block,
+                              ascendrt::device::Field<uint8_t> dst_repeat,
+                              ascendrt::device::Field<uint8_t> src_repeat, bool half_block = false)
+      : ascendrt::device::Strides(dst_block, src_block, dst_repeat, src_repeat),
+        dstBlkStride(dst_block),
         srcBlkStride(src_block),
         dstRepStride(dst_repeat),
         srcRepStride(src_repeat),
         halfBlock(half_block) {}
+
+  ASCENDRT_INLINE void check_fields(uint32_t repeats, ascendrt::device::Site site) const {
+    if (repeats > 1)
+      ascendrt::device::Strides::check_excess("a stride", site, dstBlkStride, srcBlkStride,
+                                              dstRepStride, srcRepStride);
+  }
 
   uint32_t blockNumber = DEFAULT_BLK_NUM;
   uint16_t dstBlkStride = DEFAULT_BLK_STRIDE;
@@ -29,16 +38,29 @@ struct UnaryRepeatParams {
   bool halfBlock = false;
 };
 
-struct BinaryRepeatParams {
+struct BinaryRepeatParams : ascendrt::device::Strides {
   BinaryRepeatParams() = default;
-  constexpr BinaryRepeatParams(uint8_t dst_block, uint8_t src0_block, uint8_t src1_block,
-                               uint8_t dst_repeat, uint8_t src0_repeat, uint8_t src1_repeat)
-      : dstBlkStride(dst_block),
+  constexpr BinaryRepeatParams(ascendrt::device::Field<uint8_t> dst_block,
+                               ascendrt::device::Field<uint8_t> src0_block,
+                               ascendrt::device::Field<uint8_t> src1_block,
+                               ascendrt::device::Field<uint8_t> dst_repeat,
+                               ascendrt::device::Field<uint8_t> src0_repeat,
+                               ascendrt::device::Field<uint8_t> src1_repeat)
+      : ascendrt::device::Strides(dst_block, src0_block, src1_block, dst_repeat, src0_repeat,
+                                  src1_repeat),
+        dstBlkStride(dst_block),
         src0BlkStride(src0_block),
         src1BlkStride(src1_block),
         dstRepStride(dst_repeat),
         src0RepStride(src0_repeat),
         src1RepStride(src1_repeat) {}
+
+  ASCENDRT_INLINE void check_fields(uint32_t repeats, ascendrt::device::Site site) const {
+    if (repeats > 1)
+      ascendrt::device::Strides::check_excess("a stride", site, dstBlkStride, src0BlkStride,
+                                              src1BlkStride, dstRepStride, src0RepStride,
+                                              src1RepStride);
+  }
 
   uint32_t blockNumber = DEFAULT_BLK_NUM;
   uint8_t dstBlkStride = DEFAULT_BLK_STRIDE;
@@ -109,6 +131,12 @@ ASCENDRT_OUTLINED Repeats counted_repeats(const Call& call, int64_t count, uint3
   if (count < 0) fault(call.site, "%s was given a negative count, %ld", call.name, count);
   core().reset_mask();
   return Repeats::over(count, width);
+}
+
+template <class Params>
+ASCENDRT_INLINE uint8_t checked(RepeatCount repeats, const Params& params, Site site) {
+  params.check_fields(checked(repeats, site), site);
+  return repeats;
 }
 
 struct Operand {

@@ -60,6 +60,13 @@ ASCENDRT_OUTLINED void transpose_matrix(uint8_t* to, const uint8_t* from, size_t
   }
 }
 
+// Which of the next `count` elements, or of the next 64, the checker knows to be undefined.
+template <class Element>
+ASCENDRT_INLINE uint64_t undefined_among(const Call& call, Local at, size_t count) {
+  const uint64_t chosen = count < 64 ? (uint64_t{1} << count) - 1 : ~uint64_t{0};
+  return ASCENDRT_NOTE(Lanes, call, at, kBits<Element>, chosen, ASCENDRT_LOCAL_READ, 0);
+}
+
 // Transposes from one place in local memory to another, which may be the same for a 16 by 16
 // matrix.
 template <class Element>
@@ -72,7 +79,17 @@ ASCENDRT_OUTLINED void transpose_local(const Call& call, Local to, Local from, s
     move_bytes(copy, source, bytes);
     source = copy;
   }
+  // One bit for each element that the largest unified buffer can hold.
+  uint64_t undefined[kChecked ? 256 * 1024 / 64 : 1];
+  const size_t count = rows * columns;
+  for (size_t at = 0; kChecked && at < count; at += 64) {
+    undefined[at / 64] = undefined_among<Element>(call, from + at * sizeof(Element), count - at);
+  }
   transpose_matrix<Element>(write_local(call, to, bytes), source, rows, columns);
+  for (size_t at = 0; kChecked && at < count; ++at) {
+    if ((undefined[at / 64] >> at % 64 & 1) == 0) continue;
+    spoil_local(call, to + (at % columns * rows + at / columns) * sizeof(Element), sizeof(Element));
+  }
 }
 
 // A 16 by 16 matrix, which may be transposed in place.
@@ -126,6 +143,8 @@ ASCENDRT_OUTLINED void TransDataTo5HD(const uint64_t* dst, const uint64_t* src,
   const Call call{"TransDataTo5HD", site};
   uint8_t rows[kSide * kRowBytes];
   uint8_t columns[sizeof rows];
+  constexpr size_t kInRow = kRowBytes / sizeof(T);
+  uint64_t undefined[kSide];
   for (uint64_t repeat = 0; repeat < params.repeatTimes; ++repeat) {
     const uint64_t step = (params.repeatTimes == 1 ? 1 : repeat) * kBlockBytes;
     for (size_t i = 0; i < kSide; ++i) {
@@ -133,13 +152,18 @@ ASCENDRT_OUTLINED void TransDataTo5HD(const uint64_t* dst, const uint64_t* src,
       check_aligned(call, "source", block);
       const Local row = block + (params.srcHighHalf ? kBlockBytes - kRowBytes : 0);
       move_bytes(rows + i * kRowBytes, read_local(call, row, kRowBytes), kRowBytes);
+      undefined[i] = undefined_among<T>(call, row, kInRow);
     }
-    transpose_matrix<Raw<T>>(columns, rows, kSide, kRowBytes / sizeof(T));
+    transpose_matrix<Raw<T>>(columns, rows, kSide, kInRow);
     for (size_t i = 0; i < kSide; ++i) {
       const Local block = local_at(dst[i]) + step * params.dstRepStride;
       check_aligned(call, "destination", block);
       const Local row = block + (params.dstHighHalf ? kBlockBytes - kRowBytes : 0);
       move_bytes(write_local(call, row, kRowBytes), columns + i * kRowBytes, kRowBytes);
+      for (size_t at = i * kInRow; kChecked && at < (i + 1) * kInRow; ++at) {
+        if ((undefined[at % kSide] >> at / kSide & 1) == 0) continue;
+        spoil_local(call, row + at % kInRow * sizeof(T), sizeof(T));
+      }
     }
   }
 }
