@@ -23,7 +23,7 @@ struct EventTable {
   static constexpr int kIds = 8;
   uint8_t pending[kPipes][kPipes][kIds];
   uint8_t allocated[kPipes][kPipes];  // one bit for each id that AllocEventID gave out
-  uint8_t queued[kPipes][kPipes];     // and for each that a queue holds
+  uint8_t taken[kPipes][kPipes];      // those, and the ids that queues hold
 };
 
 #ifdef ASCENDRT_NO_AUTO_SYNC

@@ -140,6 +140,21 @@ ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, const Bursts& burs
   }
 }
 
+// The forms with a count are one burst, and most kernels' innermost loops are made of them.
+ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, uint64_t bytes, const Call& call) {
+  if (bytes == 0) return;
+  check_aligned(call, "destination", dst);
+  count_moved(Hardware::GM, dst.memory, bytes);
+  load_global(call, dst, src, bytes, ASCENDRT_ACCESS_WHOLE_BLOCKS);
+}
+
+ASCENDRT_OUTLINED void copy_out(uint8_t* dst, Local src, uint64_t bytes, const Call& call) {
+  if (bytes == 0) return;
+  check_aligned(call, "source", src);
+  count_moved(src.memory, Hardware::GM, bytes);
+  store_global(call, dst, src, bytes, ASCENDRT_ACCESS_WHOLE_BLOCKS);
+}
+
 ASCENDRT_OUTLINED void copy_out(uint8_t* dst, Local src, const Bursts& bursts, uint32_t access,
                                 Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
@@ -261,7 +276,8 @@ template <class T>
 ASCENDRT_INLINE void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count,
                               Site site = {}) {
   if (!on_core_with(dst)) return;
-  copy_in(local_of(dst), bytes_of(src), bursts_of<T>(count, site), site);
+  copy_in(local_of(dst), bytes_of(src), bursts_of<T>(count, site).length,
+          {"DataCopy", site, PIPE_MTE2});
 }
 
 template <class T>
@@ -275,15 +291,16 @@ template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
                               Site site = {}) {
   if (!on_core_with(src)) return;
-  copy_out(bytes_of(dst), local_of(src), bursts_of<T>(count, site), ASCENDRT_ACCESS_WHOLE_BLOCKS,
-           site);
+  copy_out(bytes_of(dst), local_of(src), bursts_of<T>(count, site).length,
+           {"DataCopy", site, PIPE_MTE3});
 }
 
 template <class T>
 ASCENDRT_INLINE void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                               const AscendC::DataCopyParams& params, Site site = {}) {
   if (!on_core_with(src)) return;
-  copy_out(bytes_of(dst), local_of(src), bursts_of(params, site), ASCENDRT_ACCESS_WHOLE_BLOCKS, site);
+  copy_out(bytes_of(dst), local_of(src), bursts_of(params, site), ASCENDRT_ACCESS_WHOLE_BLOCKS,
+           site);
 }
 
 template <class T, class S>

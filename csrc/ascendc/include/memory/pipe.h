@@ -47,24 +47,22 @@ ASCENDRT_OUTLINED void carve_buffers(PoolState& pool, Hardware memory, Slot* slo
   buffers = {slots + pool.slots_used, count};
   for (; count != 0; --count, offset += each, compiler_fence()) {
     const uint32_t buffer = ASCENDRT_NOTE(Buffer, (Local{offset, memory}), each, site);
-    slots[pool.slots_used++] = {offset, static_cast<uint32_t>(each), 0, buffer, {}, {}, state};
+    const Slot::Flag down{ids_of({}), 0, {}};
+    slots[pool.slots_used++] = {offset, static_cast<uint32_t>(each), 0, buffer, down, down, state};
   }
 }
 
 ASCENDRT_OUTLINED void reserve_ids(Buffers& buffers, Route route) {
   const Route back{route.to, route.from};
   for (Slot* slot = buffers.slots; slot != buffers.slots + buffers.count; ++slot) {
-    slot->filled = {route, take_queue_id(route), false};
-    slot->vacated = {back, take_queue_id(back), false};
+    take_id(slot->filled, ids_of(route));
+    take_id(slot->vacated, ids_of(back));
   }
 }
 
 ASCENDRT_OUTLINED void reset_pool(PoolState& pool, Slot* slots) {
   drain(slots, pool.slots_used);
-  for (; pool.slots_used != 0; --pool.slots_used) {
-    const Slot::Flag& filled = slots[pool.slots_used - 1].filled;
-    core().events.queued[filled.route.from][filled.route.to] &= ~filled.id_bit;
-  }
+  while (pool.slots_used != 0) slots[--pool.slots_used].filled.release_id();
   for (Region& region : pool.regions) region.next = region.begin;
 }
 
@@ -79,6 +77,7 @@ ASCENDRT_OUTLINED void open_pipe(PoolState& pool, bool is_cube) {
   pool.slots_used = 0;
   for (int32_t id = 0; is_cube && id < kMatrixFlags; ++id) {
     events(id, {}).allocated[PIPE_M][PIPE_MTE1] |= 1U << id;
+    *ids_of(kMatrixRoute) |= 1U << id;
     raise_flag(kMatrixRoute, id, {}, ASCENDRT_FLAG_PRESET);
   }
 }

@@ -31,32 +31,32 @@ constexpr TPosition destination_of(TPosition position) {
   return position == TPosition::VECOUT || position == TPosition::CO1 ? TPosition::GM : position;
 }
 
-// The lowest event id that is free, as a bit; 0 if there is none.
-ASCENDRT_INLINE uint8_t take_queue_id(Route route) {
-  EventTable& table = core().events;
-  uint8_t& queued = table.queued[route.from][route.to];
-  const uint8_t taken = queued | table.allocated[route.from][route.to];
-  const uint8_t bit = ~taken & (taken + 1);
-  queued |= bit;
-  return bit;
+// Takes the lowest event id that is free, if there is one.
+ASCENDRT_INLINE void take_id(Slot::Flag& flag, uint8_t* ids) {
+  const uint8_t taken = *ids;
+  const uint8_t with_next = taken | (taken + 1);
+  flag.ids = ids;
+  flag.id_bit = with_next ^ taken;
+  *ids = with_next;
 }
+
+ASCENDRT_INLINE uint8_t* ids_of(Route route) { return &core().events.taken[route.from][route.to]; }
 
 // A queue holds an event id from the set to the wait. One of depth 0 has its ids from the start.
 ASCENDRT_INLINE void set_queue_flag(const Slot& slot, Slot::Flag& flag, Route route, uint32_t step,
                                     Site site) {
-  if (slot.state == Slot::kScratch) return;
-  if (flag.id_bit == 0) flag = {route, take_queue_id(route), false};
-  flag.is_set = true;
+  if (flag.id_bit == 0) take_id(flag, ids_of(route));
+  if (kChecked) flag.route = route;
   ASCENDRT_NOTE(Queue, step, slot.buffer, route.from, route.to, site);
 }
 
 ASCENDRT_INLINE void await_queue_flag(const Slot& slot, Slot::Flag& flag, bool keeps_id,
                                       uint32_t step, Site site) {
-  if (flag.is_set) ASCENDRT_NOTE(Queue, step, slot.buffer, flag.route.from, flag.route.to, site);
-  flag.is_set = false;
-  if (keeps_id) return;
-  core().events.queued[flag.route.from][flag.route.to] &= ~flag.id_bit;
-  flag.id_bit = 0;
+  if (kChecked && flag.route.from != flag.route.to) {
+    ASCENDRT_NOTE(Queue, step, slot.buffer, flag.route.from, flag.route.to, site);
+    flag.route = {};
+  }
+  if (!keeps_id) flag.release_id();
 }
 
 // Waits for the flags of the buffers that have been freed.
@@ -86,14 +86,16 @@ struct Buffers {
     Pool::place(first, index, address, bytes, ascendrt::device::Slot::first_state, site); \
   }
 
-ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, uint32_t depth, Site site) {
+// These four are templates, so that a queue's depth and pipes cost nothing at run time.
+template <bool kKeepsIds>
+ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, Site site) {
   if (buffers.count == 0) fault(site, "AllocTensor on a queue that has had no InitBuffer");
   for (uint32_t left = buffers.count; left != 0; --left) {
     Slot* slot = buffers.slots + buffers.cursor;
     if (++buffers.cursor == buffers.count) buffers.cursor = 0;
     if (slot->state == Slot::kFree) {
       slot->state = Slot::kHeld;
-      await_queue_flag(*slot, slot->vacated, depth == 0, ASCENDRT_BUFFER_DRAIN, site);
+      await_queue_flag(*slot, slot->vacated, kKeepsIds, ASCENDRT_BUFFER_DRAIN, site);
       ASCENDRT_NOTE(Queue, ASCENDRT_BUFFER_ALLOCATE, slot->buffer, 0, 0, site);
       return slot;
     }
@@ -103,41 +105,44 @@ ASCENDRT_OUTLINED Slot* take_free(Buffers& buffers, uint32_t depth, Site site) {
         buffers.count);
 }
 
-ASCENDRT_OUTLINED void give_back(Slot* slot, Route route, Site site) {
+template <pipe_t kFrom, pipe_t kTo>
+ASCENDRT_OUTLINED void give_back(Slot* slot, Site site) {
   if (slot == nullptr) fault(site, "FreeTensor of a tensor that no queue allocated");
   if (slot->state == Slot::kFree) fault(site, "FreeTensor of a buffer that is already free");
-  set_queue_flag(*slot, slot->vacated, {route.to, route.from}, ASCENDRT_BUFFER_FREE, site);
-  if (slot->state != Slot::kScratch) slot->state = Slot::kFree;
+  if (slot->state == Slot::kScratch) return;
+  set_queue_flag(*slot, slot->vacated, {kTo, kFrom}, ASCENDRT_BUFFER_FREE, site);
+  slot->state = Slot::kFree;
 }
 
 // A queue of depth 0 keeps no order: its user holds on to the tensor.
-ASCENDRT_OUTLINED void enqueue(Buffers& buffers, Slot** ring, uint32_t depth, Slot* slot,
-                               Route route, Site site) {
+template <uint32_t kDepth, pipe_t kFrom, pipe_t kTo>
+ASCENDRT_OUTLINED void enqueue(Buffers& buffers, Slot** ring, Slot* slot, Site site) {
   if (slot == nullptr) fault(site, "EnQue of a tensor that no queue allocated");
   if (slot->state == Slot::kFree) fault(site, "EnQue of a buffer that has been freed");
   if (slot->state == Slot::kQueued) fault(site, "EnQue of a buffer that is already in a queue");
-  if (depth != 0) {
-    if (buffers.queued == depth) fault(site, "EnQue on a full queue: its depth is %u", depth);
+  if (kDepth != 0) {
+    if (buffers.queued == kDepth) fault(site, "EnQue on a full queue: its depth is %u", kDepth);
     const uint32_t tail = buffers.head + buffers.queued;
-    ring[tail < depth ? tail : tail - depth] = slot;
+    ring[tail < kDepth ? tail : tail - kDepth] = slot;
   }
   ++buffers.queued;
-  set_queue_flag(*slot, slot->filled, route, ASCENDRT_BUFFER_ENQUEUE, site);
-  if (slot->state != Slot::kScratch) slot->state = Slot::kQueued;
+  if (slot->state == Slot::kScratch) return;
+  set_queue_flag(*slot, slot->filled, {kFrom, kTo}, ASCENDRT_BUFFER_ENQUEUE, site);
+  slot->state = Slot::kQueued;
 }
 
-ASCENDRT_OUTLINED Slot* dequeue(Buffers& buffers, Slot** ring, uint32_t depth, Slot* slot,
-                                Site site) {
+template <uint32_t kDepth>
+ASCENDRT_OUTLINED Slot* dequeue(Buffers& buffers, Slot** ring, Slot* slot, Site site) {
   if (buffers.queued == 0) fault(site, "DeQue from an empty queue: no EnQue came before it");
   --buffers.queued;
-  if (depth != 0) {
+  if (kDepth != 0) {
     slot = ring[buffers.head];
-    if (++buffers.head == depth) buffers.head = 0;
+    if (++buffers.head == kDepth) buffers.head = 0;
   }
   if (slot == nullptr) fault(site, "DeQue of a tensor that no queue allocated");
   if (slot->state == Slot::kFree)
     fault(site, "DeQue of a buffer that was freed while in the queue");
-  await_queue_flag(*slot, slot->filled, depth == 0, ASCENDRT_BUFFER_DEQUEUE, site);
+  await_queue_flag(*slot, slot->filled, kDepth == 0, ASCENDRT_BUFFER_DEQUEUE, site);
   if (slot->state != Slot::kScratch) slot->state = Slot::kHeld;
   return slot;
 }
@@ -185,7 +190,8 @@ class TQueBind {
 
   template <class T>
   ASCENDRT_INLINE LocalTensor<T> AllocTensor(Site site = {}) {
-    return ascendrt::device::tensor_of<T>(take_free(buffers_, kDepth, site), kHome);
+    return ascendrt::device::tensor_of<T>(ascendrt::device::take_free<kKeepsIds>(buffers_, site),
+                                          kHome);
   }
   template <class T>
   ASCENDRT_INLINE void AllocTensor(LocalTensor<T>& tensor, Site site = {}) {
@@ -193,28 +199,32 @@ class TQueBind {
   }
   template <class T>
   ASCENDRT_INLINE void FreeTensor(const LocalTensor<T>& tensor, Site site = {}) {
-    give_back(ascendrt::device::slot_of(tensor), kRoute, site);
+    ascendrt::device::give_back<kRoute.from, kRoute.to>(ascendrt::device::slot_of(tensor), site);
   }
 
   template <class T>
   ASCENDRT_INLINE bool EnQue(const LocalTensor<T>& tensor, Site site = {}) {
-    enqueue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), kRoute, site);
+    ascendrt::device::enqueue<kDepth, kRoute.from, kRoute.to>(
+        buffers_, ring_, ascendrt::device::slot_of(tensor), site);
     return true;
   }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   ASCENDRT_INLINE bool EnQue(const LocalTensor<T>& tensor, Site site = {}) {
     constexpr auto kUserRoute = ascendrt::device::route_between(kUserFrom, kUserTo);
-    enqueue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), kUserRoute, site);
+    ascendrt::device::enqueue<kDepth, kUserRoute.from, kUserRoute.to>(
+        buffers_, ring_, ascendrt::device::slot_of(tensor), site);
     return true;
   }
 
   template <class T>
   ASCENDRT_INLINE LocalTensor<T> DeQue(Site site = {}) {
     static_assert(kDepth != 0, "a queue of depth 0 takes the tensor as an argument of DeQue");
-    return ascendrt::device::tensor_of<T>(dequeue(buffers_, ring_, kDepth, nullptr, site), kHome);
+    return ascendrt::device::tensor_of<T>(
+        ascendrt::device::dequeue<kDepth>(buffers_, ring_, nullptr, site), kHome);
   }
   ASCENDRT_INLINE TBufHandle DeQue(Site site = {}) {
-    return reinterpret_cast<TBufHandle>(dequeue(buffers_, ring_, kDepth, nullptr, site));
+    return reinterpret_cast<TBufHandle>(
+        ascendrt::device::dequeue<kDepth>(buffers_, ring_, nullptr, site));
   }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   ASCENDRT_INLINE LocalTensor<T> DeQue(Site site = {}) {
@@ -223,7 +233,8 @@ class TQueBind {
   template <class T>
   ASCENDRT_INLINE void DeQue(LocalTensor<T>& tensor, Site site = {}) {
     tensor = ascendrt::device::tensor_of<T>(
-        dequeue(buffers_, ring_, kDepth, ascendrt::device::slot_of(tensor), site), kHome);
+        ascendrt::device::dequeue<kDepth>(buffers_, ring_, ascendrt::device::slot_of(tensor), site),
+        kHome);
   }
 
   bool VacantInQue() const { return GetTensorCountInQue() < kDepth; }

@@ -47,11 +47,15 @@ struct Route {
 // One buffer that InitBuffer made. A tensor's handle points at it.
 struct Slot {
   enum State : uint8_t { kFree, kHeld, kQueued, kScratch };
-  // A flag that the queue has set and not yet waited for.
+  // The event id that a queue holds, from a flag's set to its wait.
   struct Flag {
-    Route route;
-    uint8_t id_bit;  // the event id that it holds, if any
-    bool is_set;
+    ASCENDRT_INLINE void release_id() {
+      *ids &= ~id_bit;
+      id_bit = 0;
+    }
+    uint8_t* ids;  // those that are taken between its two pipes
+    uint8_t id_bit;
+    Route route;  // for the checker; PIPE_S twice while the flag is down
   };
   uint32_t offset;
   uint32_t bytes;

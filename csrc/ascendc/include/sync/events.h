@@ -80,14 +80,17 @@ ASCENDRT_OUTLINED AscendC::TEventID first_free_event(AscendC::HardEvent event, b
   const Route route = route_of(event);
   EventTable& table = events(0, site);
   uint8_t& allocated = table.allocated[route.from][route.to];
-  const uint8_t taken = allocated | table.queued[route.from][route.to];
+  uint8_t& taken = table.taken[route.from][route.to];
   // A queue's flag is kept apart from the kernel's own, so its id can be shared if none is left.
   const int id = __builtin_ctz(~uint32_t{taken != UINT8_MAX ? taken : allocated});
   if (id == EventTable::kIds) {
     fault(site, "all 8 event ids of %s_%s are allocated; release one with ReleaseEventID",
           kPipeNames[route.from], kPipeNames[route.to]);
   }
-  if (take) allocated |= 1U << id;
+  if (take) {
+    allocated |= 1U << id;
+    taken |= 1U << id;
+  }
   return static_cast<AscendC::TEventID>(id);
 }
 
@@ -95,6 +98,7 @@ ASCENDRT_OUTLINED void release_event(AscendC::HardEvent event, int32_t id, Site 
   const Route route = route_of(event);
   EventTable& table = events(id, site);
   table.allocated[route.from][route.to] &= ~(1U << id);
+  table.taken[route.from][route.to] &= ~(1U << id);
 }
 
 }  // namespace ascendrt::device
