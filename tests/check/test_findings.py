@@ -254,6 +254,25 @@ def a_graph_whose_memory_is_allocated_again(w, mended):
     w.a.synchronize()
 
 
+@finds("uninitialized", "kernel get")
+def mapped_pages_that_nobody_wrote(w, mended):
+    size = 2 << 20
+    place = acl.aclrtMemLocation(0, acl.ACL_MEM_LOCATION_TYPE_DEVICE)
+    wanted = acl.aclrtPhysicalMemProp(memAttr=acl.ACL_HBM_MEM_HUGE, location=place)
+    with contextlib.ExitStack() as stack:
+        pages = acl.aclrtMallocPhysical(size, wanted, 0)
+        stack.callback(acl.aclrtFreePhysical, pages)
+        first = acl.aclrtReserveMemAddress(2 * size, 0, None, 0)
+        stack.callback(acl.aclrtReleaseMemAddress, first)
+        for address in (first, first + size) if mended else (first,):
+            acl.aclrtMapMem(address, size, 0, pages, 0)
+            stack.callback(acl.aclrtUnmapMem, address)
+        if mended:  # through the other mapping
+            w.put.launch(w.a, 1, first + size, 1, 64)
+        w.get.launch(w.a, 1, ints(w), first, 64)
+        w.a.synchronize()
+
+
 @finds("race", "source was changed too early")
 def pinned_source_changed(w, mended):
     source = w.device.pinned(64, np.int32)

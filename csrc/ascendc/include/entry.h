@@ -135,7 +135,7 @@ class Kernel {
     const auto* block = static_cast<const char*>(arguments);
 #ifdef __CCE_AICORE__
     if constexpr (kFlags >> 18 != 0) {
-      scope.system_workspace = load<uint8_t*>(block + kLayout.slots[(kFlags >> 18) - 1].offset);
+      AscendC::SetSysWorkspace(load<uint8_t*>(block + kLayout.slots[(kFlags >> 18) - 1].offset));
     }
 #endif
     constexpr uint32_t kResultKind = layout::Description<Result>::kCode & 0xFFU;

@@ -3,6 +3,7 @@
 
 #include "host/check/model.h"
 #include "host/check/reports.h"
+#include "host/memory/physical.h"
 #include "host/queue/stream.h"
 
 namespace ascendrt::host::check {
@@ -210,10 +211,18 @@ void adopt_region(const Region& region, bool predates) {
       add(model().regions, region.begin, region.requested, region.size, region.place);
   allocation.predates = predates;
   allocation.internal = predates || caller().polling || region.place.kind == MemoryKind::kRuntime;
-  // A mapping shows pages that may have been written at another address.
-  allocation.starts_written |= allocation.internal || region.place.kind == MemoryKind::kMapped ||
-                               region.place.kind == MemoryKind::kImported;
-  if (!allocation.starts_written) poison(region.begin, region.size);
+  allocation.starts_written |= allocation.internal || region.place.kind == MemoryKind::kImported;
+  if (region.physical == nullptr) {
+    if (!allocation.starts_written) poison(region.begin, region.size);
+  } else if (!is_fresh(*region.physical)) {
+    // These pages can be written at another address, which no record of this one would show.
+    allocation.starts_written = true;
+    if (predates) return;
+    for (const auto& [begin, other] : memory.regions) {
+      if (other.physical != region.physical) continue;
+      if (Allocation* alias = holding(model().regions, begin)) alias->starts_written = true;
+    }
+  }
 }
 
 void region_added(const Region& region) {

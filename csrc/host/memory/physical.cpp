@@ -23,6 +23,7 @@ struct Physical : Handled {
   size_t size = 0;
   uint32_t references = 0;  // One for the handle, and one for each mapping.
   uint32_t frees_owed = 0;  // The handle goes stale with the last aclrtFreePhysical.
+  bool was_mapped = false;
   aclrtPhysicalMemProp properties = {};
   std::shared_ptr<Share> share;  // With one, `offset` means nothing.
 
@@ -187,6 +188,7 @@ void move_to(std::shared_ptr<Share> share, Physical& physical) {
   if (is_copied) physical.share = std::move(share);
   for (const Region* mapping : mappings) {
     show(physical, mapping->begin, protection_of(*mapping));
+    if (check::enabled()) check::region_shared(*mapping);
     state.mappings += mapping_cost(mapping->begin, physical);
   }
   if (!is_copied) throw std::bad_alloc();
@@ -321,6 +323,11 @@ void map_physical(void* address, size_t size, void* handle, int access) {
   if (access != kReadWrite) state.accesses[begin][physical.device] = access;
   ++physical.references;
   memory.add({begin, size, size, {MemoryKind::kMapped, physical.device}, 0, &physical, false});
+  physical.was_mapped = true;
+}
+
+bool is_fresh(const Physical& physical) {
+  return !physical.was_mapped && physical.share == nullptr;
 }
 
 void unmap_physical(void* address) {

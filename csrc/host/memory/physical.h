@@ -26,6 +26,8 @@ void admit_to_physical(uint64_t token, const std::vector<int32_t>& processes);
 // host. The process has one view of the memory: the owner's, or if it has none, anybody's.
 void map_physical(void* address, size_t size, void* handle, int access);
 void unmap_physical(void* address);
+// Whether no mapping or other process can have written it yet. Needs the memory's lock.
+bool is_fresh(const Physical& physical);
 void set_access(void* address, size_t size, const Device* device, int access);
 int access_of(void* address, const Device* device);
 

@@ -24,6 +24,13 @@ BUG(a_use_after_free_tensor, 1, "use-after-free", "FreeTensor at .*Duplicate at"
   Duplicate(tile, 1, 64);
 }
 
+BUG(an_input_read_after_free_tensor, 1, "use-after-free", "Adds at .* reads") {
+  LocalTensor<float> tile = mended ? out.AllocTensor<float>() : in.AllocTensor<float>();
+  load(tile, x, 64);
+  mended ? out.FreeTensor(tile) : in.FreeTensor(tile);
+  Adds(a, tile, tile.GetValue(0), 64);
+}
+
 BUG(junk_in_an_output, 1, "uninitialized", "stores them to global memory") {
   load(a, x, mended ? 64 : 56);
   Muls(b, a, 2, 64);

@@ -47,8 +47,7 @@ ASCENDRT_OUTLINED void carve_buffers(PoolState& pool, Hardware memory, Slot* slo
   buffers = {slots + pool.slots_used, count};
   for (; count != 0; --count, offset += each, compiler_fence()) {
     const uint32_t buffer = ASCENDRT_NOTE(Buffer, (Local{offset, memory}), each, site);
-    const Slot::Flag down{ids_of({}), 0, {}};
-    slots[pool.slots_used++] = {offset, static_cast<uint32_t>(each), 0, buffer, down, down, state};
+    slots[pool.slots_used++] = {offset, static_cast<uint32_t>(each), 0, buffer, {}, {}, state};
   }
 }
 

@@ -222,10 +222,6 @@ class TQueBind {
     return ascendrt::device::tensor_of<T>(
         ascendrt::device::dequeue<kDepth>(buffers_, ring_, nullptr, site), kHome);
   }
-  ASCENDRT_INLINE TBufHandle DeQue(Site site = {}) {
-    return reinterpret_cast<TBufHandle>(
-        ascendrt::device::dequeue<kDepth>(buffers_, ring_, nullptr, site));
-  }
   template <TPosition kUserFrom, TPosition kUserTo, class T>
   ASCENDRT_INLINE LocalTensor<T> DeQue(Site site = {}) {
     return DeQue<T>(site);

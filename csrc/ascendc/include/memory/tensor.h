@@ -50,7 +50,7 @@ struct Slot {
   // The event id that a queue holds, from a flag's set to its wait.
   struct Flag {
     ASCENDRT_INLINE void release_id() {
-      *ids &= ~id_bit;
+      if (id_bit != 0) *ids &= ~id_bit;
       id_bit = 0;
     }
     uint8_t* ids;  // those that are taken between its two pipes

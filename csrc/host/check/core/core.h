@@ -57,7 +57,8 @@ class CoreCheck {
     uint64_t begin = 0;
     uint64_t end = UINT64_MAX;
     Label made = 0;
-    Label freed = 0;  // while it is free
+    Label freed = 0;             // while it is free
+    Pipe next_writer = kScalar;  // the pipe that waits for the flag of that FreeTensor
     PipeClock filled{};
     PipeClock vacated{};
     // Each pipe's last access to any of its bytes.

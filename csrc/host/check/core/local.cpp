@@ -46,6 +46,7 @@ void CoreCheck::queue(uint32_t step, uint32_t number, Pipe from, Pipe to, Site s
       break;
     case ASCENDRT_BUFFER_FREE:
       buffer.vacated = pipes_.release(from);
+      buffer.next_writer = to;
       buffer.freed = findings_.label("FreeTensor", site);
       break;
     default:
@@ -64,7 +65,10 @@ void CoreCheck::check_buffer(const Instruction& now, const AscendrtLocal& at, ui
   const auto party = [&] {
     return findings_.describe(now.label) + (writes ? " writes" : " reads");
   };
-  if (buffer.freed != 0 && findings_.wants(Kind::kUseAfterFree)) {
+  // Two reads are over before the buffer can be filled again: the scalar unit's, and one by the
+  // pipe that fills it. Production kernels read a result again after they have stored it.
+  const bool is_harmless = !writes && (now.pipe == kScalar || now.pipe == buffer.next_writer);
+  if (buffer.freed != 0 && !is_harmless && findings_.wants(Kind::kUseAfterFree)) {
     findings_.tell(Kind::kUseAfterFree, now.label,
                    "a tensor is used after FreeTensor, at " + describe(at.memory, at.offset),
                    {findings_.describe(buffer.freed), party()},
