@@ -14,7 +14,7 @@ native_tests = cmake -S csrc --preset $(1) --log-level=WARNING >/dev/null && \
 	cmake --build build/$(1) --target native_tests -j $$(nproc) -- --quiet && \
 	ctest --test-dir build/$(1) --output-on-failure
 
-.PHONY: build demo test test-torch test-cann test-native sanitize arm test-wheel test-git lint format bench clean
+.PHONY: build demo test test-torch test-cann test-native sanitize arm test-wheel test-git lint format bench docs clean
 
 build: $(VENV)/.installed
 	@$(BIN)/python setup.py -q build_ext --inplace
@@ -55,8 +55,11 @@ test-wheel test-git: test-%: $(VENV)/.extra-dev
 lint: build $(VENV)/.extra-test $(VENV)/.extra-test-torch $(VENV)/.extra-dev
 	$(BIN)/python -m tools.lint
 
-format: $(VENV)/.extra-dev
+format: build $(VENV)/.extra-dev
 	$(BIN)/python -m tools.lint --format
+
+docs: build $(VENV)/.extra-dev
+	$(BIN)/mkdocs build --quiet --strict
 
 clean:
 	git clean -Xdf -e '!$(VENV)'

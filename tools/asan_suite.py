@@ -24,7 +24,7 @@ FOLDERS = (
     "tests",
     "tools",
 )
-FILES = ("pyproject.toml", "README.md", "setup.py")
+FILES = ("CONTRIBUTING.md", "pyproject.toml", "README.md", "setup.py")
 
 
 def copy_tree() -> None:
