@@ -12,6 +12,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "host/check/observer.h"
 #include "host/ipc/share.h"
 
 namespace ascendrt::host {
