@@ -42,10 +42,14 @@ class Folder:
         self._root = roots[-1] if roots else None
         self._shared = [root / name for root in roots for name in _SHARED_HEADERS]
         self._own_dirs = list(include_dirs)
+        root = self._root
+        kin = sorted([*root.glob("*/*/op_host"), *root.glob("*/op_host")]) if root else []
+        hosts = {host.parent.name: host for host in (*kin, *path.parent.glob("*/op_host"))}
+        self._dependencies = [hosts[name] for name in _dependencies(path) if name in hosts]
 
     def host_include_dirs(self) -> list[str]:
         above = [p for p in self.path.parents if self._root and p.is_relative_to(self._root)]
-        found = [self.host, self.kernel, *self._shared, *above]
+        found = [self.host, self.kernel, *self._dependencies, *self._shared, *above]
         found += [shared / "op_host" for shared in self._shared]
         return [*self._own_dirs, *(str(folder) for folder in found if folder.is_dir())]
 
@@ -86,15 +90,23 @@ class Folder:
 
     def neighbours(self, headers: Iterable[str]) -> list[Path]:
         """Sources outside the folder that may define what `headers` declare."""
-        found = set()
+        found = {path for host in self._dependencies for path in _sources(host)}
         for header in map(Path, headers):
             if header.is_relative_to(self.path):
                 continue
             if any(map(header.is_relative_to, self._shared)) and self._root:
                 found |= {*self._root.glob(f"common/src/**/{header.stem}.cpp")}
             elif "op_host" in header.parts:
-                found |= {path for path in header.parent.glob("*.cpp") if "_def" not in path.stem}
-        return sorted(path for path in found if not _is_for_other_chips(path, path.parents[1]))
+                found |= {*header.parent.glob("*.cpp")}
+        wanted = (path for path in found if not path.stem.endswith("_def"))
+        return sorted(path for path in wanted if not _is_for_other_chips(path, path.parents[1]))
+
+
+def _dependencies(folder: Path) -> list[str]:
+    """The operators whose host code this one shares, as its CMake files list them."""
+    files = [folder / "CMakeLists.txt", folder / "op_host/CMakeLists.txt"]
+    text = "".join(file.read_text(errors="replace") for file in files if file.exists())
+    return " ".join(re.findall(r"\bDEPENDENCIES\s+([a-z0-9_\s]+)", text)).split()
 
 
 def _rename_unless_beaten(draft: Path, place: Path) -> None:
@@ -174,8 +186,9 @@ class _Builder:
                 continue
             error = diagnostics.explain(result.messages, Source.of(source), on_host=False)
             if is_needed(source):
-                advice = "; name its folder in include_dirs" * ("No such file" in str(error))
-                raise type(error)(f"{error}{advice}")
+                if re.search("No such file|file not found", result.messages):
+                    raise CompileError(f"{error}\nName that header's folder in include_dirs.")
+                raise error
             first = next(iter(re.findall(r".*error: .*", result.messages)), "")
             self.failures.append(f"{source} did not compile: {first}")
 
@@ -190,9 +203,12 @@ class _Builder:
 
 
 def build(
-    folder: Folder, defines: Sequence[tuple[str, str]], can_tile: Callable[[Path], bool]
+    folder: Folder, defines: Sequence[tuple[str, str]], has: Callable[[Path, str], bool]
 ) -> Program:
-    """The folder's host code as a program. More sources are tried until `can_tile` holds of it."""
+    """The folder's host code as a program.
+
+    Sources from around the folder are added while `has` says that the program lacks a function.
+    """
     own = _sources(folder.host)
     key = cache.digest(
         own, defines, folder.host_include_dirs(), cache.package_digest(), tools.host_identity()
@@ -200,7 +216,7 @@ def build(
     entry = cache.lookup(key)
     if entry is None:
         try:
-            entry = _build_afresh(folder, defines, can_tile, key)
+            entry = _build_afresh(folder, defines, has, key)
         except tools.ToolError as error:
             raise CompileError(f"{folder.host} did not build:\n{error}") from None
     if not os.access(entry.path, os.X_OK):
@@ -209,7 +225,7 @@ def build(
 
 
 def _build_afresh(
-    folder: Folder, defines: Sequence[tuple[str, str]], can_tile: Callable[[Path], bool], key: str
+    folder: Folder, defines: Sequence[tuple[str, str]], has: Callable[[Path, str], bool], key: str
 ) -> cache.Entry:
     own = _sources(folder.host)
     with cache.workspace() as work:
@@ -219,10 +235,11 @@ def _build_afresh(
         builder.add(wanted, is_needed=lambda path: not _INFERENCE.search(path.name))
         program = builder.link()
         lacks_code = not all(_OTHER_CHIPS.search(name.lower()) for name in builder.undefined)
-        if (lacks_code or not can_tile(program)) and (more := folder.neighbours(builder.files)):
+        is_whole = not lacks_code and has(program, "tiles") and has(program, "infers_shapes")
+        if not is_whole and (more := folder.neighbours(builder.files)):
             builder.add(more, is_needed=lambda _: False)
             program = builder.link()
-        if own != wanted and not can_tile(program):
+        if own != wanted and not has(program, "tiles"):
             builder.add(own, is_needed=lambda _: False)
             program = builder.link()
         gaps = [*builder.failures, *(f"{name} is not defined" for name in builder.undefined)]

@@ -48,6 +48,16 @@ _DATA_TYPES = {
     "double": ("DT_DOUBLE", 11),
     "bool": ("DT_BOOL", 12),
     "bfloat16_t": ("DT_BF16", 27),
+    # Kernels test for these too, and an unknown name in an #if would count as DT_FLOAT.
+    "complex64": ("DT_COMPLEX64", 16),
+    "int4b_t": ("DT_INT4", 29),
+    "complex32": ("DT_COMPLEX32", 33),
+    "hifloat8_t": ("DT_HIFLOAT8", 34),
+    "fp8_e5m2_t": ("DT_FLOAT8_E5M2", 35),
+    "fp8_e4m3fn_t": ("DT_FLOAT8_E4M3FN", 36),
+    "fp8_e8m0_t": ("DT_FLOAT8_E8M0", 37),
+    "fp4x2_e2m1_t": ("DT_FLOAT4_E2M1", 40),
+    "fp4x2_e1m2_t": ("DT_FLOAT4_E1M2", 41),
 }
 
 

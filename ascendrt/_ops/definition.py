@@ -140,7 +140,7 @@ class Definition:
     def __init__(
         self, program: Path, gaps: Sequence[str], said: Any, name: str, device: DeviceProperties
     ) -> None:
-        self.name, self._program, self._gaps, self._device = name, program, gaps, device
+        self.name, self._program, self.gaps, self._device = name, program, gaps, device
         self._fields, self._structs = said["fields"], said["structs"]
         own = said["operators"][name]
         # The 910_93 has the cores of the 910B.
@@ -215,7 +215,7 @@ class Definition:
         words += [device.ub_bytes, device.l2_bytes, device.total_memory]
         words += [*_words(inputs), *_words(outputs), attributes]
         what = f"the {'tiling function' if command == 'tile' else 'shape inference'} of {self.name}"
-        return ask(self._program, " ".join(map(str, words)), what, self._gaps)
+        return ask(self._program, " ".join(map(str, words)), what, self.gaps)
 
     def tiling_header(self) -> str | None:
         """The BEGIN_TILING_DATA_DEF structs registered for it, as the kernel needs them."""

@@ -108,7 +108,7 @@ class Operator:
         checked = make_request("", include_dirs=include_dirs, defines=defines)
         self._device, self._defines = device, dict(checked.defines)
         self._folder = op_host.Folder(Path(folder).resolve(), checked.include_dirs)
-        program = op_host.build(self._folder, checked.defines, _can_tile)
+        program = op_host.build(self._folder, checked.defines, _registers)
         said = definition.describe(*program)
         name = self._choose(said["operators"], name, program.gaps)
         self._definition = definition.Definition(*program, said, name, device.properties)
@@ -328,9 +328,8 @@ class Operator:
         for parameter, tensors in zip(own.outputs, given, strict=True):
             shaped, typed = by_name.get(parameter.shape_from), by_name.get(parameter.type_from)
             if not (tensors or shaped or own.infers_shapes or parameter.optional):
-                raise TypeError(
-                    f"{self.name} has no shape inference here, so pass {parameter.name} in out="
-                )
+                problem = f"{self.name} has no shape inference, so pass {parameter.name} in out="
+                raise TypeError("\n".join([problem, *own.gaps]))
             number = typed[0].type if typed else pick(parameter.types or [UNDEFINED], combination)
             count = length if parameter.is_list else int(bool(shaped or own.infers_shapes))
             drafts.append(
@@ -408,12 +407,12 @@ class Operator:
         return f"<Operator {self.name}({', '.join(words)}) -> {outputs}{', closed' * self._closed}>"
 
 
-def _can_tile(program: Path) -> bool:
+def _registers(program: Path, function: str) -> bool:
     try:
         operators = definition.describe(program)["operators"]
     except definition.TilingError:
         return False
-    return any(operator["tiles"] for operator in operators.values())
+    return any(operator[function] for operator in operators.values())
 
 
 def _describe(buffer: Buffer, with_data: bool) -> Tensor:

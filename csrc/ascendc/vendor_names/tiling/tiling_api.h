@@ -8,8 +8,12 @@
 #include <vector>
 
 #include "ascendrt/cube/tiling.h"
-#include "ascendrt/lib/host_tiling.h"
 #include "ascendrt/op_host/secure.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
+
+// A kernel that is built with DTYPE_ macros has the names of ge::DataType as macros.
+#ifndef DT_FLOAT
+#include "ascendrt/lib/host_tiling.h"
+#endif
