@@ -13,13 +13,14 @@ import numpy as np
 
 from ascendrt._compile import op_host
 from ascendrt._compile.request import Defines, PathLike, make_request
-from ascendrt._errors import CompileError
+from ascendrt._errors import CompileError, NotSupportedError
 from ascendrt._launch.kernel import inline
 from ascendrt._launch.module import Module, compile_module
 from ascendrt._memory.buffer import Buffer, from_dlpack
 from ascendrt._ops import definition
 from ascendrt._ops.definition import ND, TYPES, UNDEFINED, Parameter, Tensor, Tensors, pick
 from ascendrt._ops.tiling import Tiling
+from ascendrt._runtime import base as _base
 
 if TYPE_CHECKING:
     from ascendrt._device import Device
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 _NUMBERS = {name: number for number, (name, _) in TYPES.items()}
 _ENTRY = re.compile(rb"__global__[^;{]*?\bvoid\s+(\w+)\s*\(")
+# The symbols of the library's host functions, which a program has only if it calls them.
+_LIBRARY_TILING = re.compile(rb"_ZN7AscendC\w+(TilingFunc|TilingInfo|TmpSize)|_ZN13matmul_tiling")
 _PLANS_KEPT = 1024
 _MOST_INLINE_TILING = 2048
 
@@ -94,6 +97,8 @@ class Operator:
         If the host code does not compile, or has no definition or no tiling function.
     ValueError
         If the folder is no operator's, or the operator is not defined for this chip.
+    NotSupportedError
+        On an NPU, if the host code uses the high-level library's tiling functions.
     """
 
     def __init__(
@@ -109,6 +114,11 @@ class Operator:
         self._device, self._defines = device, dict(checked.defines)
         self._folder = op_host.Folder(Path(folder).resolve(), checked.include_dirs)
         program = op_host.build(self._folder, checked.defines, _registers)
+        if _base.backend() != "host" and _LIBRARY_TILING.search(program.path.read_bytes()):
+            raise NotSupportedError(
+                f"{self._folder.host} uses the sizes or tilings of the high-level library, which "
+                "ascendrt works out only for the host device; build it with CANN to run on an NPU"
+            )
         said = definition.describe(*program)
         name = self._choose(said["operators"], name, program.gaps)
         self._definition = definition.Definition(*program, said, name, device.properties)

@@ -32,6 +32,7 @@ def by_name(paths):
 @pytest.mark.parametrize("page", by_name(page for page in PAGES if blocks(page, "python")))
 def test_code_blocks_run(page, run_python, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     run_python("import runpy; runpy.run_path('page.py', run_name='__main__')", cwd=tmp_path)
 
 

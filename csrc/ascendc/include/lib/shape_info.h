@@ -11,8 +11,8 @@ namespace ascendrt::device {
 template <class Unused>
 struct AttachedShapes {
   struct Entry {
-    const void* block;
-    uint64_t address;
+    const void* block = nullptr;
+    uint64_t address = 0;
     AscendC::ShapeInfo shape;
   };
   static constexpr uint32_t kKept = 64;
@@ -20,19 +20,25 @@ struct AttachedShapes {
   // The newest entry is first, and the oldest is forgotten.
   ASCENDRT_OUTLINED static void set(uint64_t address, const AscendC::ShapeInfo& shape) {
     Entry* all = entries();
-    const uint32_t replaced = smaller_of(find(address), kKept - 1);
-    move_bytes(reinterpret_cast<uint8_t*>(all + 1), reinterpret_cast<uint8_t*>(all),
-               replaced * sizeof(Entry));
-    all[0] = {ascendrt_block, address, shape};
+    const uint32_t at = find(address);
+    const uint32_t replaced = at < kKept ? at : kKept - 1;
+    copy(all + 1, all, replaced * sizeof(Entry));
+    const Entry entry{ascendrt_block, address, shape};
+    copy(all, &entry, sizeof entry);
   }
 
   ASCENDRT_OUTLINED static AscendC::ShapeInfo get(uint64_t address) {
     const uint32_t at = find(address);
-    return at < kKept ? entries()[at].shape : AscendC::ShapeInfo{};
+    AscendC::ShapeInfo shape;
+    if (at < kKept) copy(&shape, &entries()[at].shape, sizeof shape);
+    return shape;
   }
 
  private:
-  ASCENDRT_INLINE static uint32_t smaller_of(uint32_t a, uint32_t b) { return a < b ? a : b; }
+  // An assignment could become a memcpy, which the checker would take for the kernel's.
+  ASCENDRT_INLINE static void copy(void* to, const void* from, size_t size) {
+    move_bytes(static_cast<uint8_t*>(to), static_cast<const uint8_t*>(from), size);
+  }
   ASCENDRT_INLINE static Entry* entries() {
     static thread_local Entry all[kKept];
     return all;

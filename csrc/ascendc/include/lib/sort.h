@@ -269,7 +269,8 @@ ASCENDRT_INLINE void Concat(LocalTensor<T>& prepared, ASCENDRT_OF(T) src, ASCEND
   prepared = src;
 }
 
-inline void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third, uint16_t& fourth) {
+ASCENDRT_OUTLINED void GetMrgSortResult(uint16_t& first, uint16_t& second, uint16_t& third,
+                                        uint16_t& fourth) {
   const uint16_t* counts = ascendrt::lib::merged_counts;
   first = counts[0];
   second = counts[1];
