@@ -164,32 +164,40 @@ class _Builder:
         self.failures: list[str] = []
         self.undefined: list[str] = []
 
-    def add(self, sources: Sequence[Path], is_needed: Callable[[Path], bool]) -> None:
-        def attempt(job: tuple[Path, Path]) -> tools.Result:
-            source, output = job
-            rules = ["-MMD", "-MF", output.with_suffix(".d")]
-            return tools.attempt(
-                [*self._compiler, *self._flags, *rules, "-c", source, "-o", output]
-            )
+    def _compile(self, source: Path) -> cache.Entry | str:
+        """The object, with the files that it read as its notes; or the compiler's messages."""
+        key = cache.digest(source, self._flags)
+        if entry := cache.lookup(key):
+            return entry
+        with cache.workspace() as work:
+            cache.start_clock(work)
+            output, rules = work / "host.o", work / "host.d"
+            command = [*self._compiler, *self._flags, "-MMD", "-MF", rules]
+            result = tools.attempt([*command, "-c", source, "-o", output])
+            if not result.succeeded:
+                return result.messages
+            words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(rules.read_bytes()))[1:]
+            read = sorted({os.path.normpath(word.replace("\\ ", " ")) for word in words})
+            inputs = cache.Inputs(dict.fromkeys(read, True), set(), set())
+            return cache.store(key, "host.o", output.read_bytes(), inputs, read, work)
 
+    def add(self, sources: Sequence[Path], is_needed: Callable[[Path], bool]) -> None:
         sources = [path for path in sources if str(path) not in self.files]
-        jobs = [(path, self._work / f"{cache.digest(path)}.o") for path in sources]
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            results = list(pool.map(attempt, jobs))
-        for (source, output), result in zip(jobs, results, strict=True):
-            self.files.add(str(source))
-            if (rules := output.with_suffix(".d")).exists():
-                words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(rules.read_bytes()))[1:]
-                self.files |= {os.path.normpath(word.replace("\\ ", " ")) for word in words}
-            if result.succeeded:
-                self._objects.append(output)
+            results = list(pool.map(self._compile, sources))
+        for source, result in zip(sources, results, strict=True):
+            if isinstance(result, cache.Entry):
+                self._objects.append(result.path)
+                self.files.update(result.warnings)
                 continue
-            error = diagnostics.explain(result.messages, Source.of(source), on_host=False)
             if is_needed(source):
-                if re.search("No such file|file not found", result.messages):
+                error = diagnostics.explain(result, Source.of(source), on_host=False)
+                if re.search("No such file|file not found", result):
                     raise CompileError(f"{error}\nName that header's folder in include_dirs.")
                 raise error
-            first = next(iter(re.findall(r".*error: .*", result.messages)), "")
+            # Mending the source, or a header that has an error, must lead to a new build.
+            self.files |= {str(source), *re.findall(r"^(/.*?):\d+:", result, re.MULTILINE)}
+            first = next(iter(re.findall(r".*error: .*", result)), "")
             self.failures.append(f"{source} did not compile: {first}")
 
     def link(self) -> Path:

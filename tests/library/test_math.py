@@ -69,7 +69,8 @@ STATEMENTS = {
     "xor": "Xor(D<int16_t>(), A<int16_t>(), B<int16_t>(), TMP, p[0])",
     "axpy": "Axpy(D<float>(), A<half>(), half(2), TMP, p[0])",
     "whole tensor": "auto x = A<float>(); x.SetSize(16); Floor(D<float>(), x)",
-    "given buffer": """auto tmp = TMP; tmp.SetSize(p[0]); Duplicate(tmp.ReinterpretCast<float>(), 1.0F, 8);
+    "given buffer": """auto tmp = TMP; tmp.SetSize(p[0]);
+        Duplicate(tmp.ReinterpretCast<float>(), 1.0F, 8);
         PipeBarrier<PIPE_V>(); Erf(D<float>(), A<float>(), tmp, 1024); PipeBarrier<PIPE_ALL>();
         if (p[1]) D<float>().SetValue(0, tmp.ReinterpretCast<float>().GetValue(0))""",
     "full pipe": """TPipe pipe; TBuf<> all; pipe.InitBuffer(all, TOTAL_UB_SIZE);

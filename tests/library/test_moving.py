@@ -15,36 +15,44 @@ CALLS = {
         (
             "sort",
             t,
-        ): f"""LocalTensor<{t}> x, tmp = TMP.ReinterpretCast<{t}>(); Concat(x, A<{t}>(), tmp, m * 2);
+        ): f"""LocalTensor<{t}> x, tmp = TMP.ReinterpretCast<{t}>();
+        Concat(x, A<{t}>(), tmp, m * 2);
             Sort<{t}, true>(C<{t}>(), x, B<uint32_t>(), tmp, m); PipeBarrier<PIPE_V>();
             Extract(D<{t}>(), B<uint32_t>(), C<{t}>(), m)"""
         for t in ("float", "half")
     },
     "sort32": "Sort32(Y, X, B<uint32_t>(), m)",
     "merge": """const uint16_t lengths[] = {5, 40, 17, 9}; uint16_t taken[4];
-        MrgSort(Y, {X, X[GetSortOffset<float>(64)], X[256], X[384]}, MrgSort4Info(lengths, m, n, 1));
+        MrgSort(Y, {X, X[GetSortOffset<float>(64)], X[256], X[384]}, MrgSort4Info(lengths, m, n,
+        1));
         GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);
         for (int i = 0; i < 4; ++i) C<int32_t>().SetValue(i, taken[i])""",
     "topk": "TopK(Y, C<int32_t>(), X, {}, {}, TMP, k, {}, {3, 64, int(n)}, m)",
-    "broadcast": "const uint32_t to[] = {5, 11}, from[] = {m, n}; Broadcast<float, 2, 1>(Y, X, to, from)",
+    "broadcast": """const uint32_t to[] = {5, 11}, from[] = {m, n};
+        Broadcast<float, 2, 1>(Y, X, to, from)""",
     "arange": "ArithProgression<int32_t>(D<int32_t>(), 7, -3, m); Arange<float>(X, 0.5, 2, m)",
-    "pad": "Pad(Y, X, {1, 2, 9}, {4, 5, 5}); PipeBarrier<PIPE_V>(); UnPad(B<float>(), Y, {0, 3}, {4, 8})",
+    "pad": """Pad(Y, X, {1, 2, 9}, {4, 5, 5}); PipeBarrier<PIPE_V>();
+        UnPad(B<float>(), Y, {0, 3}, {4, 8})""",
     "select": "Select(Y, X, -1, B<bool>(), TMP, {2, 16, 32})",
     "dropout": "DropOut(Y, X, B<uint8_t>(), 0.5F, {2, 16, m})",
-    "quant": "AscendQuant(D<int8_t>(), X, 2.0F, 1.0F, 8); AscendQuant(C<int8_t>(), X, B<float>(), 1, 4, 8)",
+    "quant": """AscendQuant(D<int8_t>(), X, 2.0F, 1.0F, 8);
+        AscendQuant(C<int8_t>(), X, B<float>(), 1, 4, 8)""",
     "dequant": "AscendDequant(Y, A<int32_t>(), B<float>(), TMP, {3, 16, 11})",
     "antiquant": """auto x = A<int8_t>(); x.SetSize(4 * 32);
-        AscendAntiQuant<int8_t, half, false>(D<half>(), x, B<half>(), C<half>(), 4, {2, 32, 2, 32})""",
+        AscendAntiQuant<int8_t, half, false>(D<half>(), x, B<half>(), C<half>(), 4, {2, 32, 2,
+        32})""",
     "heads": "Transpose(D<half>(), A<half>(), TransposeType(m), {1, 2, 16, 32})",
     "volumes": """static constexpr TransDataConfig config{DataFormat::NCDHW, DataFormat::NDC1HWC0};
         auto from = MakeLayout(MakeShape(2, 32, 2, 4, 4), MakeStride());
         TransData<config>(D<half>(), A<half>(), TransDataParams<decltype(from), int>{from, 0})""",
-    "slices": """SliceInfo from[] = {{8, 26, 3, 1, 30}, {1, 3, 1, 1, 4}}, to[] = {{0, 15, 0, 1, 16}, {0, 1, 0, 1, 2}};
+    "slices": """SliceInfo from[] = {{8, 26, 3, 1, 30}, {1, 3, 1, 1, 4}}, to[] = {{0, 15, 0, 1,
+        16}, {0, 1, 0, 1, 2}};
         DataCopy(Y, G(float), to, from, 2)""",
     "small gaps": """TPipe pipe; TQue<TPosition::VECIN, 1> queue; pipe.InitBuffer(queue, 1, 32);
         auto t = queue.AllocTensor<float>(); queue.EnQue(t); queue.DeQue(); queue.FreeTensor(t);
         LocalTensor<float> rest; PopStackBuffer<float, TPosition::LCM>(rest);
-        static_assert(Std::is_same_v<Std::add_cv<Std::remove_cvref_t<int&>>::type, const volatile int>);
+        static_assert(Std::is_same_v<Std::add_cv<Std::remove_cvref_t<int&>>::type,
+        const volatile int>);
         A<int32_t>().SetValue(0, Std::get<1>(Std::make_tuple(1, rest.GetSize())))""",
 }
 STATEMENTS = {key: HEAD + text for key, text in CALLS.items()}

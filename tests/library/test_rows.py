@@ -43,7 +43,8 @@ CALLS = {
         LayerNormGrad(Y, X, H, X, S1, S0, G, 0.5, {0, 1, m, k, n});
         LayerNormGradBeta(S2, S3, X, H, {0, 1, m, k, n})""",
     "welford": """for (uint32_t i = 0; i < m; ++i) {
-          WelfordUpdate(S0, S1, S0, S1, X[i * k], {1, k, k, 1.0F / (i + 1)}); PipeBarrier<PIPE_V>(); }
+          WelfordUpdate(S0, S1, S0, S1, X[i * k], {1, k, k, 1.0F / (i + 1)});
+        PipeBarrier<PIPE_V>(); }
         WelfordFinalize(Y, Y[8], S0, S1, {m, k, m, k, 0, 0, 1.0F / k, 1.0F / (m * k)})""",
 }
 HALVES = [("Sum", "RA"), "sum", "softmax", "rms"]

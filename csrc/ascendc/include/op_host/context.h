@@ -6,6 +6,36 @@
 #include "ascendrt/op_host/tensors.h"
 #include "tiling/platform/platform_ascendc.h"
 
+// The older way to ask for the chip's figures.
+namespace fe {
+
+struct OptionalInfo {};
+
+struct PlatformInfo {
+  struct {
+    std::string short_soc_version;
+  } str_info;
+  struct {
+    uint32_t ai_core_cnt, vector_core_cnt;
+  } soc_info;
+  struct {
+    uint64_t ub_size;
+  } ai_core_spec;
+};
+
+struct PlatformInfoManager {
+  static PlatformInfoManager Instance() { return {}; }
+  uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& info, OptionalInfo&) const {
+    const PlatFormInfos& device = PlatFormInfos::current();
+    device.GetPlatformRes("version", "Short_SoC_version", info.str_info.short_soc_version);
+    info.soc_info = {device.GetCoreNum(), device.GetCoreNumByType("VectorCore")};
+    info.ai_core_spec = {device.unified_bytes};
+    return ge::GRAPH_SUCCESS;
+  }
+};
+
+}  // namespace fe
+
 namespace gert {
 
 // Which tensors a declared input or output has: none if it is left out, several if it is a list.
