@@ -22,7 +22,7 @@ _FLAGS = shlex.split(
 # Parts of a path that mark code for newer chips, and code that is no part of tiling.
 _OTHER_CHIPS = re.compile(r"arch3[5-9]|arch5\d|regbase|_apt\b|simt|ascend950")
 _NOT_TILING = re.compile(r"(^|/)(op_api|tests?)/|(^|/)aclnn_|fallback")
-_INFERENCE = re.compile(r"infer_?shape|proto")
+_INFERENCE = re.compile(r"infer(_?shape|\.)|proto")
 # Where the vendor's repositories keep the headers that their operators share.
 _SHARED_HEADERS = ("common/inc", "common/include", "utils/inc")
 _REPOSITORY_DEPTH = 4
@@ -76,6 +76,10 @@ class Folder:
                 _rename_unless_beaten(work / "farm", farm)
         cache.mark_used(farm)
         return [farm / ".here", farm / ".here/.here"]
+
+    def host_sources(self) -> list[Path]:
+        """Those of op_host, and the inference that some operators keep in op_graph."""
+        return [*_sources(self.host), *sorted(self.path.glob("op_graph/*infer*.cpp"))]
 
     def kernel_source(self, names: Sequence[str]) -> Path:
         """The kernel's file, which has the first of `names` that exists, or is the only one."""
@@ -217,7 +221,7 @@ def build(
 
     Sources from around the folder are added while `has` says that the program lacks a function.
     """
-    own = _sources(folder.host)
+    own = folder.host_sources()
     key = cache.digest(
         own, defines, folder.host_include_dirs(), cache.package_digest(), tools.host_identity()
     )
@@ -235,11 +239,11 @@ def build(
 def _build_afresh(
     folder: Folder, defines: Sequence[tuple[str, str]], has: Callable[[Path, str], bool], key: str
 ) -> cache.Entry:
-    own = _sources(folder.host)
+    own = folder.host_sources()
     with cache.workspace() as work:
         cache.start_clock(work)
         builder = _Builder(folder, defines, work)
-        wanted = [path for path in own if not _is_for_other_chips(path, folder.host)]
+        wanted = [path for path in own if not _is_for_other_chips(path, folder.path)]
         builder.add(wanted, is_needed=lambda path: not _INFERENCE.search(path.name))
         program = builder.link()
         lacks_code = not all(_OTHER_CHIPS.search(name.lower()) for name in builder.undefined)

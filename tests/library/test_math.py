@@ -68,6 +68,8 @@ STATEMENTS = {
     "integer power": "Power(D<int32_t>(), A<int32_t>(), B<int32_t>(), p[0])",
     "xor": "Xor(D<int16_t>(), A<int16_t>(), B<int16_t>(), TMP, p[0])",
     "axpy": "Axpy(D<float>(), A<half>(), half(2), TMP, p[0])",
+    "by address": """void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, uint32_t) =
+        Floor<float, false>; f(D<float>(), A<float>(), 16)""",
     "whole tensor": "auto x = A<float>(); x.SetSize(16); Floor(D<float>(), x)",
     "given buffer": """auto tmp = TMP; tmp.SetSize(p[0]);
         Duplicate(tmp.ReinterpretCast<float>(), 1.0F, 8);
@@ -106,8 +108,9 @@ def test_axpy_takes_a_buffer(bench):
     assert part(image, "d", np.float32, 3).tolist() == [9, 12, 15]
 
 
-def test_without_a_count_the_source_gives_it(bench):
-    image = run(bench, "whole tensor", a=np.full(32, 1.5, np.float32))
+@pytest.mark.parametrize("form", ["whole tensor", "by address"])
+def test_other_ways_to_call(bench, form):
+    image = run(bench, form, a=np.full(32, 1.5, np.float32))
     assert part(image, "d", np.float32, 32).tolist() == [1] * 16 + [0] * 16
 
 

@@ -73,6 +73,7 @@ ASCENDRT_INLINE void Axpy(ASCENDRT_OF(D) dst, ASCENDRT_OF(S) src, ASCENDRT_GIVEN
                           ASCENDRT_OF(uint8_t) buffer, uint32_t count,
                           ascendrt::device::Site site = {}) {
   using namespace ascendrt::lib;
+  if (!on_vector_core()) return;
   // Only a half destination is computed through float intermediates.
   const uint32_t tensors = sizeof(D) == 2 ? intermediates::kAxpy.narrow : 0;
   Operation op(with_buffer("Axpy", site, buffer), scratch_for(tensors, count * sizeof(S)));

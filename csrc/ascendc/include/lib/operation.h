@@ -208,6 +208,7 @@ class Operation {
   template <ASCENDRT_UNWRAP Template>                                                      \
   ASCENDRT_INLINE void Name(ASCENDRT_UNWRAP Parameters ascendrt::device::Site site = {}) { \
     using namespace ascendrt::lib;                                                         \
+    if (!on_vector_core()) return;                                                         \
     const Request request{#Name, site};                                                    \
     __VA_ARGS__;                                                                           \
   }
@@ -219,6 +220,7 @@ class Operation {
   ASCENDRT_INLINE void Name(ASCENDRT_UNWRAP Before, const LocalTensor<uint8_t>& buffer,        \
                             ASCENDRT_UNWRAP After ascendrt::device::Site site = {}) {          \
     using namespace ascendrt::lib;                                                             \
+    if (!on_vector_core()) return;                                                             \
     const Request request = with_buffer(#Name, site, buffer);                                  \
     __VA_ARGS__;                                                                               \
   }

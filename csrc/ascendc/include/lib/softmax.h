@@ -349,6 +349,7 @@ template <class T, class S, bool kNz = false, uint8_t kDenseMaxima = 0>
 ASCENDRT_INLINE bool AdjustSoftMaxRes(ASCENDRT_OF(T) results, ASCENDRT_OF(S) maxima, uint32_t from,
                                       ASCENDRT_GIVEN(T) to, const SoftMaxShapeInfo& shape,
                                       ascendrt::device::Site site = {}) {
+  if (!ascendrt::device::on_vector_core()) return false;
   return ascendrt::lib::replace_rows({"AdjustSoftMaxRes", site}, {shape, kNz, kDenseMaxima == 0},
                                      results, maxima, from, to);
 }

@@ -64,6 +64,7 @@ struct Slices {
 template <class T>
 void copy_slices(const Call& call, const LocalTensor<T>& local, Slices<T> in_local,
                  const GlobalTensor<T>& global, Slices<T> in_global) {
+  if (!on_vector_core()) return;
   const uint64_t bursts = in_global.bursts(call.site);
   const uint64_t bytes = in_global.burst_bytes();
   if (in_local.bursts(call.site) != bursts || in_local.burst_bytes() != bytes) {
