@@ -141,10 +141,10 @@ def _support(command: Sequence[str]) -> Path:
             draft.mkdir()
             (draft / "prelude.h").write_text('#include "ascendrt/op_host/prelude.h"\n')
             command = [*command, *_FLAGS, f"-I{tools.INCLUDE_DIR}"]
-            header = ["-x", "c++-header", _HEADERS / "prelude.h", "-o", draft / "prelude.h.gch"]
-            tools.run([*command, *header])
-            main = ["-x", "c++", "-c", _HEADERS / "program.h", "-o", draft / "program.o"]
-            tools.run([*command, "-include", draft / "prelude.h", *main])
+            compiled = draft / "prelude.h.gch"
+            tools.run([*command, "-x", "c++-header", _HEADERS / "prelude.h", "-o", compiled])
+            command += ["-include", str(draft / "prelude.h"), "-x", "c++"]
+            tools.run([*command, "-c", _HEADERS / "program.h", "-o", draft / "program.o"])
             _rename_unless_beaten(draft, place)
     cache.mark_used(place)
     return place
@@ -176,7 +176,7 @@ class _Builder:
         with cache.workspace() as work:
             cache.start_clock(work)
             output, rules = work / "host.o", work / "host.d"
-            command = [*self._compiler, *self._flags, "-MMD", "-MF", rules]
+            command = [*self._compiler, *self._flags, "-MMD", "-MF", str(rules)]
             result = tools.attempt([*command, "-c", source, "-o", output])
             if not result.succeeded:
                 return result.messages

@@ -257,7 +257,7 @@ class Operator:
             for parameter, value in zip(parameters, out, strict=True)
         ]
 
-    def _buffers(self, parameter: Parameter, value: object) -> list[Buffer]:
+    def _buffers(self, parameter: Parameter, value: Any) -> list[Buffer]:
         what = f"{self.name}: {parameter.name}"
         if value is None:
             return []

@@ -161,7 +161,7 @@ def test_quantisation(bench):
         rng.random((2, 2, 1, 32)).astype(H),
     )
     image = run(bench, "antiquant", 0, 0, 0, a=q, b=offset, c=scale)
-    assert_close(part(image, "d", H, q.shape), (q + offset.astype(float)) * scale)
+    assert_close(part(image, "d", H, q.shape), (q + offset) * scale.astype(float))
 
 
 def nz(matrices):

@@ -141,7 +141,9 @@ ASCENDRT_OUTLINED void antiquantise(const Request& request, const LocalTensor<D>
     const uint32_t at =
         transposed ? i / k * stride + i % k / group_size : i / n / group_size * stride + i % n;
     const int value = kBits<S> == 8 ? x[i] : static_cast<int8_t>(x[i / 2] * (i % 2 ? 1 : 16)) >> 4;
-    y.set(i, (value + offset[at]) * scale[at]);
+    // The chip adds in half for a half result, and in float for a bfloat16_t one.
+    using Sum = std::conditional_t<std::is_same_v<D, half>, half, float>;
+    y.set(i, static_cast<Sum>(value + offset[at]) * scale[at]);
   }
 }
 
