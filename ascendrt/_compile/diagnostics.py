@@ -57,6 +57,7 @@ _WARNING = re.compile(
 _LINKER_NOISE = re.compile(
     r"^.*(ld returned|linker command failed|: in function `).*\n?", re.MULTILINE
 )
+_PREVIOUS = re.compile(r"^.* note: .*previous definition", re.MULTILINE)
 _MEANING = re.compile(
     r"\[-W(return-type|overflow|constant-conversion|div-by-zero|division-by-zero|multichar|"
     r"shift-count-(overflow|negative)|return-local-addr|return-stack-address|"
@@ -256,7 +257,8 @@ def changes_of_meaning(
                     "file as UTF-8."
                 )
         elif "redefined" in text:
-            if re.match(r"(?:\n .*)*\n<defines>:\d+:.* note: ", messages[match.end() :][:2000]):
+            previous = _PREVIOUS.search(messages, match.end())
+            if previous and previous[0].startswith("<defines>:"):
                 found.append(f"{file}:{line}: {text}, which overrides the value given in defines")
         elif _MEANING.search(text):
             found.append(f"{file}:{line}: {text}")

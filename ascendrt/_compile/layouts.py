@@ -39,7 +39,7 @@ _KEYWORD = re.compile(
 _RESERVED = "struct Mc2InitTiling { char reserved; }; struct Mc2CcTiling { char reserved; };"
 _FIELD = """\
 template <class T, class = void> struct Seen{0} : Found<kAbsent> {{}};
-template <class T> struct Seen{0}<T, Void<decltype(static_cast<T*>(nullptr)->{1})>>
+template <class T> struct Seen{0}<T, typename Lvalue<decltype((((T*)0)->{1}))>::Void>
     : Found<kUnaddressable> {{}};
 template <class T, class = void> struct Field{0} : Seen{0}<T> {{}};
 template <class T> struct Field{0}<T, typename Member<decltype(&T::{1})>::Other>

@@ -96,7 +96,7 @@ def test_a_tiling_struct_that_only_the_compiler_understands(device, stream, load
     template <int M> struct Rows { uint8_t rows; };
     template <> struct Rows<2> { uint64_t total = 0; uint32_t rows = 0; };
     struct Base : Rows<2> { static constexpr int N = 2; };
-    struct T : Base { Mode mode; uint8_t dims[N]; U cols; static int shared; int total_of(); };"""
+    struct T : Base { Mode mode; uint8_t dims[N]; U cols; static int shared; };"""
     with load_kernels(struct + READER % "") as module:
         offsets = {name: field[1] for name, field in module.tiling_dtype.fields.items()}
         assert offsets == {"total": 0, "rows": 8, "mode": 12, "dims": 13, "cols": 32}

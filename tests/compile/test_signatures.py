@@ -54,6 +54,7 @@ template <typename T> using Pointer = __gm__ T*;
 struct Bits { uint32_t low : 3; uint32_t high : 29; uint64_t rest; };
 template <typename T> struct Wider { using type = T; };
 template <> struct Wider<float> { using type = double; };
+struct Listed { enum { first } which; };
 struct Loose { Loose() {} int64_t a; int8_t b; };
 struct InPadding : Loose { int8_t c; int8_t d[6]; };
 """
@@ -107,6 +108,7 @@ CASES = {
     "Wider<half>::type* x": art.PTR[np.float16],
     "const volatile Wider<int>::type* x": art.PTR[np.int32],
     "struct Incomplete* x": art.PTR,
+    "Listed x": struct(4, which=(0, "u4")),
     "Bits x": "V16",
     "InPadding x": struct(16, a=(0, "i8"), b=(8, "i1"), c=(9, "i1"), d=(10, "6i1")),
 }

@@ -105,6 +105,22 @@ def test_an_operator_that_cannot_compile_is_not_replaced_by_a_conversion(device)
         device.compile(operator + KERNEL % "F{1} + F{2}" + "int main() {}")
 
 
+def test_what_a_kernel_shares_with_host_code_stays(device, stream):
+    source = """__global__ __aicore__ void k(__gm__ int32_t* out);
+    int table[1];
+    struct Filler { Filler() { table[0] = 50; } };
+    static Filler filler;
+    template <typename T> struct Op { static constexpr int kTile = 1; };
+    template <> struct Op<int> {
+      static constexpr int kTile = 3;
+      void launch() { k<<<1, nullptr, nullptr>>>(nullptr); }
+    };"""
+    out = device.zeros(1, np.int32)
+    with device.compile(source + KERNEL % "table[0] + Op<int>::kTile") as module:
+        module.kernel("k").launch(stream, 1, out)
+        assert out.numpy()[0] == 53
+
+
 def test_the_initialisers_of_host_code_do_not_run(device, tmp_path):
     source = f'#include <stdio.h>\nFILE* log_file = fopen("{tmp_path}/log", "w");'
     device.compile(source + KERNEL % 1 + "int main() { fclose(log_file); }").close()

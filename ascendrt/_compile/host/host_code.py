@@ -10,13 +10,15 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from ascendrt._compile import diagnostics
+from ascendrt._compile.host.launches import launch_spans
 from ascendrt._compile.source import reach
 from ascendrt._compile.source.declarations import CLASS_KEYS, Declaration
 from ascendrt._compile.source.kernels import is_marked
-from ascendrt._compile.source.tokens import Preprocessed, text_at
+from ascendrt._compile.source.tokens import Preprocessed, find, text_at
 
 _PRINTING = {"printf", "PRINTF", "DumpTensor", "DumpAccChkPoint", "asc_dump"}
-_COMPILE_TIME_WORDS = {*CLASS_KEYS, "enum", "using", "typedef", "namespace", "inline", "constexpr"}
+_TYPE_WORDS = {*CLASS_KEYS, "enum", "using", "typedef", "namespace"}
+_COMPILE_TIME_WORDS = {*_TYPE_WORDS, "inline", "constexpr"}
 
 
 def is_launcher(part: Declaration) -> bool:
@@ -34,6 +36,16 @@ def _is_plain_definition(part: Declaration) -> bool:
     return part.template is None and _COMPILE_TIME_WORDS.isdisjoint(words)
 
 
+def _is_variable(part: Declaration) -> bool:
+    """It errs towards yes, as `Type name(value);` reads like a function's declaration."""
+    return part.body is None and not is_marked(part) and text_at(part.head, 0) not in _TYPE_WORDS
+
+
+def _is_const(part: Declaration) -> bool:
+    words = {token.text for token in part.tokens[: find(part.tokens, "=", "{", "(")]}
+    return "*" not in words and not words.isdisjoint(("const", "constexpr"))
+
+
 class Cuts:
     """What is left out of a file. It starts as little as it can, and grows as errors demand.
 
@@ -46,7 +58,12 @@ class Cuts:
     ) -> None:
         self._parts, self._roots = parts, roots
         rooted = set(map(id, roots))
-        self._candidates = [part for part in parts if id(part) in rooted or not is_launcher(part)]
+        # A class may serve kernels although one of its methods launches.
+        self._candidates = [
+            part
+            for part in parts
+            if id(part) in rooted or part.body is None or not is_launcher(part)
+        ]
         self._kept = set(map(id, self._candidates))
         self._bodies: set[int] = set()
         self._is_pruned = False
@@ -67,8 +84,17 @@ class Cuts:
     def _named(self) -> dict[int, Declaration]:
         return self._index.reached(self._roots)
 
+    @cached_property
+    def _initialisers(self) -> list[Declaration]:
+        """The unnamed variables whose initialisers may write to a variable that a kernel uses."""
+        variables = list(filter(_is_variable, self._candidates))
+        used = {id(part) for part in variables if id(part) in self._named and not _is_const(part)}
+        others = [part for part in variables if id(part) not in self._named] if used else []
+        return [part for part in others if not used.isdisjoint(self._index.reached([part]))]
+
     def _keep_only(self, stays: Callable[[Declaration], bool]) -> bool:
         staying = [part for part in self._candidates if id(part) in self._kept and stays(part)]
+        staying += [part for part in self._initialisers if id(part) in self._kept]
         reached = self._index.reached([*self._roots, *self._index.unnamed, *staying])
         before, self._kept = len(self._kept), self._kept.intersection(reached)
         return len(self._kept) < before
@@ -92,20 +118,22 @@ class Cuts:
         # be that error's echoes.
         before = len(self._kept) - len(self._bodies)
         had_body_cut = set(self._bodies)
+        namespaces = {"std", "AscendC", *(name for part in self._parts for name in part.namespace)}
         for error in errors:
-            here = [
-                p for p in self._parts if id(p) in self._kept and p.covers(error.file, error.line)
-            ]
-            if any(id(part) in self._named or not may_cut(part) for part in here):
+            here = [part for part in self._parts if part.covers(error.file, error.line)]
+            here = [part for part in here if id(part) in self._kept and may_cut(part)]
+            for part in filter(reach.is_using_directive, here):
+                if namespaces.isdisjoint(reach.mentions(part)):
+                    self._kept.remove(id(part))
+            if error.is_failed_assertion or any(id(part) in self._named for part in here):
                 continue
             for part in here:
                 if part.body is not None and id(part) not in had_body_cut:
-                    if not error.is_failed_assertion:
-                        self._bodies.add(id(part))
-                        said = error.text.partition("\n")[0].partition("error: ")[2]
-                        self.notes.append(f"{error.file}:{error.line} was left out: {said}\n")
-                elif len(here) == 1 and (error is errors[0] or reach.is_using_directive(part)):
-                    self._kept.remove(id(part))
+                    self._bodies.add(id(part))
+                    said = error.text.partition("\n")[0].partition("error: ")[2]
+                    self.notes.append(f"{error.file}:{error.line} was left out: {said}\n")
+                elif len(here) == 1 and error is errors[0]:
+                    self._kept.discard(id(part))
         return len(self._kept) - len(self._bodies) < before
 
     def keeps(self, part: Declaration) -> bool:
@@ -118,6 +146,9 @@ class Cuts:
             elif id(part) in self._bodies:
                 text.remove(part.tokens[part.body :])
                 text.append(part.tokens[-1], ";")
+            elif part.body is None:
+                for span in launch_spans(part.tokens):
+                    text.replace(span, " 0")
 
 
 def prints(parts: Sequence[Declaration], kernel: Declaration) -> bool:

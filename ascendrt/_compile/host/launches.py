@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ascendrt._compile.host import entry_code
 from ascendrt._compile.request import Request
@@ -69,6 +69,14 @@ def _arguments_start(tokens: Tokens, chevrons: int) -> int:
         f"{tokens[chevrons].place}: error: a launch is written kernel<<<blocks, nullptr, "
         "stream>>>(arguments)"
     )
+
+
+def launch_spans(tokens: Tokens) -> Iterator[Tokens]:
+    """Each whole `kernel<<<...>>>(...)`."""
+    for index, token in enumerate(tokens):
+        if token.text == "<<<" and text_at(tokens, index - 1) not in ("operator", ""):
+            end = skip_group(tokens, _arguments_start(tokens, index))
+            yield tokens[_callee_start(tokens, index) : end]
 
 
 def _is_one_function(kernels: Sequence[Kernel], callee: Tokens, count: int) -> bool:

@@ -105,6 +105,12 @@ struct Found {
   unsigned presence = kPresence;
 };
 
+// A bit-field is an lvalue, and an enumerator is not.
+template <typename Type>
+struct Lvalue {};
+template <typename Type>
+struct Lvalue<Type&> : Always<> {};
+
 // An array cannot hold functions, so this leaves out member functions.
 template <typename Type, typename = void>
 struct DataMember {};
