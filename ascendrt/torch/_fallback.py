@@ -84,7 +84,8 @@ class _Call:
         """The dispatcher turns a wrapped scalar into a number, which few operators take back."""
         if torch._C._should_allow_numbers_as_tensors(self._op.overloadpacket.__name__):
             return number
-        return torch.tensor(number, dtype=type(number), device=_CPU)
+        widest: Any = type(number)
+        return torch.tensor(number, dtype=widest, device=_CPU)
 
     def finish_writes(self) -> None:
         for alias, tensor in self._written:

@@ -18,7 +18,7 @@ from ascendrt.torch._ordering import library
 DeviceLike = torch.device | str | int | None
 # As in torch_npu, `Stream()` hands out a device's streams in turn, and none is ever destroyed.
 _POOLED_STREAMS = 32
-_DEVICE_TYPE = int(torch._C._autograd.DeviceType.PrivateUse1)
+_DEVICE_TYPE = torch._C._autograd.DeviceType.PrivateUse1.value
 _turns = itertools.count()
 _pools: dict[int, list[art.Stream]] = {}
 

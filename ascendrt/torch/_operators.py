@@ -49,7 +49,7 @@ def rearrange(op: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def reset(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.set_(tensor.new_empty(0))
+    return tensor.set_(tensor.new_empty(0).untyped_storage())
 
 
 def resize(tensor: torch.Tensor, size: list[int], **options: Any) -> torch.Tensor:

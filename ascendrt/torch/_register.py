@@ -34,7 +34,8 @@ def _operator(name: str) -> Any:
 
 
 def _register_kernels() -> None:
-    aten, everything = torch.library.Library("aten", "IMPL"), torch.library.Library("_", "IMPL")
+    library: Any = torch.library.Library  # Its methods have no annotations.
+    aten, everything = library("aten", "IMPL"), library("_", "IMPL")
     _libraries.extend((aten, everything))
     everything.fallback(run_on_cpu, _KEY)
     for names, kernel in (

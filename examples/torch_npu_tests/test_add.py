@@ -4,6 +4,8 @@ ascendrt cc --check --shared add.asc -o libadd.so
 pytest --ascend-torch
 """
 
+# torch_npu adds its names to torch at run time.
+# mypy: disable-error-code="attr-defined, import-not-found"
 import ctypes
 from pathlib import Path
 

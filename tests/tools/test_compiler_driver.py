@@ -1,5 +1,6 @@
 """`ascendrt cc` in the hands of a build tool: objects, dependency files and the vendor's flags."""
 
+import ctypes
 import shlex
 import subprocess
 from pathlib import Path
@@ -77,6 +78,18 @@ def test_a_static_library():
     Path("link.rsp").write_text("main.c -L. -lfill -o 'the program'")
     assert cc("@link.rsp") == 0
     assert subprocess.check_output(["./the program"], timeout=60) == b"4"
+
+
+def test_have_workspace_gives_the_kernel_the_users_part(device, stream):
+    Path("split.asc").write_text("""
+        extern "C" __global__ __vector__ void split(__gm__ int64_t* out, GM_ADDR room, GM_ADDR) {
+          *out = room - AscendC::GetSysWorkSpacePtr();
+        }""")
+    assert cc("--shared -DHAVE_WORKSPACE -DHAVE_TILING split.asc -o libsplit.so") == 0
+    out, room = device.zeros(1, "int64"), device.alloc(17 << 20)
+    assert ctypes.CDLL("./libsplit.so").aclrtlaunch_split(1, stream, out, room, None) == 0
+    stream.synchronize()
+    assert out.numpy()[0] == 16 << 20
 
 
 def test_linker_inputs_keep_their_places_among_the_options():

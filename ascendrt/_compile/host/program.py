@@ -19,6 +19,7 @@ from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, NeedsClan
 from ascendrt._compile.plan import Plan
 from ascendrt._compile.request import Request, Source
 from ascendrt._compile.source.kernels import Kernel
+from ascendrt._compile.source.scopes import split_declarator
 from ascendrt._compile.source.tokens import BYTES, Preprocessed
 from ascendrt._compile.source.unit import Unit
 from ascendrt._compile.tools import ToolError
@@ -43,6 +44,24 @@ def _flags(request: Request) -> list[str]:
     # takes our scratch file's name for that of the first source.
     lines = ["-gdwarf-4", "-g1", "-fno-optimize-sibling-calls"] if request.instrumented else []
     return [*lines, *request.options]
+
+
+def _split_workspace(plan: Plan, kernel: Kernel) -> None:
+    """With HAVE_WORKSPACE, the vendor's build keeps the start of the workspace for the system.
+
+    The workspace is the last parameter, or with HAVE_TILING the one before it.
+    """
+    defines = dict(plan.request.defines)
+    place = 2 if "HAVE_TILING" in defines else 1
+    if "HAVE_WORKSPACE" not in defines or len(kernel.plain_parameters) < place:
+        return
+    if name := split_declarator(kernel.plain_parameters[-place])[1]:
+        whole = f"(uint8_t*){name.text}"
+        plan.unit.text.append(
+            kernel.body[0],
+            f" ::AscendC::SetSysWorkspaceForce({whole});"
+            f" {name.text} = (decltype({name.text}))::AscendC::GetUserWorkspace({whole});",
+        )
 
 
 class _File:
@@ -112,6 +131,7 @@ class _File:
                     )
                 prints = host_code.prints(plan.unit.declarations, kernel.declaration)
                 launches.add_host_side(text, kernel, request, prints=prints)
+                _split_workspace(plan, kernel)
             launches.rewrite_launches(text, plan.kernels)
             own = {name for part in plan.unit.declarations if part.body for name in part.names()}
             launchers = [k for k in self.launchable() if f"aclrtlaunch_{k.name}" not in own]
@@ -190,7 +210,7 @@ class Program:
 
     def inputs(self, *indices: int) -> dict[str, bool]:
         """The files that these sources read, and whether each is the user's own."""
-        found = {}
+        found: dict[str, bool] = {}
         for index in indices:
             request = self.requests[index]
             found |= {source.name: True for source in (request.source, request.tiling) if source}
