@@ -43,6 +43,7 @@ __all__ = [
     "AscendError",
     "BackendError",
     "Buffer",
+    "BufferHandle",
     "CachingAllocator",
     "CheckError",
     "CompileError",
@@ -51,6 +52,7 @@ __all__ = [
     "DeviceArena",
     "DeviceTimeoutError",
     "Event",
+    "EventHandle",
     "FftsAllocator",
     "FftsBlock",
     "Graph",
@@ -81,8 +83,10 @@ __all__ = [
 # These load on first use, which keeps the import quick.
 _SUBMODULES = ("acl", "host", "rt", "testing", "torch", "tune")
 _HOMES = {
+    "BufferHandle": "_memory.handles",
     "DevContext": "testing._dev_context",
     "DeviceArena": "_memory.arena",
+    "EventHandle": "_memory.handles",
     "FftsAllocator": "_memory.ffts",
     "FftsBlock": "_memory.ffts",
     "Module": "_launch.module",
@@ -105,6 +109,7 @@ if TYPE_CHECKING:
     from ascendrt._launch.module import Module
     from ascendrt._memory.arena import DeviceArena
     from ascendrt._memory.ffts import FftsAllocator, FftsBlock
+    from ascendrt._memory.handles import BufferHandle, EventHandle
     from ascendrt._ops.op_context import OpContext
     from ascendrt._ops.operation import Operation
     from ascendrt._ops.operator import Operator, OperatorCall

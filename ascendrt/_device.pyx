@@ -1,11 +1,13 @@
 """Devices: where streams, memory and modules come from."""
 
+cimport cython
 from cython.operator cimport dereference
 from libc.stdint cimport INT32_MAX, uint64_t
 
 from ascendrt._cpp.driver cimport Status, ensure_usable, in_forked_child, kOk
 from ascendrt._cpp.memory cimport CAllocator
 from ascendrt._cpp.runtime cimport CDevice, CDeviceProperties, Deadline
+from ascendrt._cpp.sharing cimport bind_thread, restore_thread
 from ascendrt._memory.buffer cimport (
     Buffer, allocate, allocate_array, borrow_buffer, fill_buffer, pinned_array, upload
 )
@@ -18,6 +20,7 @@ from ascendrt._runtime.stream cimport borrow_stream, create_stream
 import importlib
 
 from ascendrt._memory.allocator import default_allocator
+from ascendrt._memory.buffer import copy_batch
 from ascendrt._runtime.properties import DeviceProperties, MemoryInfo
 from ascendrt._runtime.stream import create_graph_pool
 
@@ -27,6 +30,27 @@ cdef dict devices = {}
 cdef object modules():
     """Imported on first use, as the compiler's modules would slow `import ascendrt`."""
     return importlib.import_module("ascendrt._launch.module")
+
+
+cdef object sharing():
+    return importlib.import_module("ascendrt._memory.sharing")
+
+
+@cython.final
+@cython.internal
+cdef class Bound:
+    """What `Device.bind` gives."""
+
+    cdef void* previous
+
+    def __init__(self, DeviceBase device not None):
+        check(bind_thread(dereference(device.native), &self.previous))
+
+    def __enter__(self):
+        return None
+
+    def __exit__(self, error_type, error, traceback):
+        check(restore_thread(self.previous))
 
 
 class Device(DeviceBase):
@@ -125,9 +149,42 @@ class Device(DeviceBase):
         """Make a pool in which graphs share their temporaries: see `Stream.capture`."""
         return create_graph_pool(self)
 
-    def create_event(DeviceBase self):
-        """A new event, for `Stream.record`."""
-        return create_event(self)
+    def create_event(DeviceBase self, *, shareable=False):
+        """A new event, for `Stream.record`.
+
+        Parameters
+        ----------
+        shareable : bool
+            Whether `Event.share` can give it to other processes. Such an event keeps no time, and
+            cannot be used in a capture.
+        """
+        return sharing().new_event(self) if shareable else create_event(self)
+
+    def bind(DeviceBase self):
+        """Make this device's context current on this thread, for code that calls CANN itself.
+
+        Used in a `with` statement, it puts the thread's earlier context back at the end. The
+        runtime cannot unbind a thread, so one that had no context keeps this one.
+        """
+        return Bound(self)
+
+    def copy_batch(DeviceBase self, pairs, *, stream=None):
+        """Make many copies in one call. All are checked first, and they run in no set order.
+
+        Parameters
+        ----------
+        pairs : iterable of (dst, src)
+            One of each pair is a Buffer of this device. The other is whatever `Buffer.copy_from`
+            or `Buffer.copy_to` takes.
+        stream : Stream, optional
+            The copies are queued there. The call still blocks if any has pageable host memory.
+
+        Raises
+        ------
+        TypeError, ValueError
+            If a pair does not match. The message gives its index, and nothing is copied.
+        """
+        copy_batch(self, pairs, stream)
 
     def borrow_stream(DeviceBase self, obj):
         """A Stream over another library's, which is never destroyed by ascendrt.
@@ -174,7 +231,7 @@ class Device(DeviceBase):
         """
         return pinned_array(self, shape, dtype)
 
-    def alloc(DeviceBase self, nbytes, *, stream=None):
+    def alloc(DeviceBase self, nbytes, *, stream=None, shareable=False):
         """A buffer of uninitialised bytes. It blocks only if the allocator's cache has no room.
 
         Parameters
@@ -182,15 +239,20 @@ class Device(DeviceBase):
         nbytes : int
         stream : Stream, optional
             The stream that will use it first. It may then be memory that earlier work there uses.
+        shareable : bool
+            Whether `Buffer.share` can give it to other processes. It then comes straight from the
+            driver, in whole pages of 2 MiB.
 
         Raises
         ------
         OutOfMemoryError
             If there is no room, even after the cache has been released.
         """
+        if shareable:
+            return sharing().new_buffer(self, as_size(nbytes, "nbytes"), "uint8")
         return allocate(self.native_allocator, self, as_size(nbytes, "nbytes"), stream)
 
-    def empty(DeviceBase self, shape, dtype, *, stream=None):
+    def empty(DeviceBase self, shape, dtype, *, stream=None, shareable=False):
         """An uninitialised buffer. It blocks only if the allocator's cache has no room.
 
         Parameters
@@ -199,12 +261,17 @@ class Device(DeviceBase):
         dtype : NumPy or PyTorch dtype
         stream : Stream, optional
             The stream that will use it first. It may then be memory that earlier work there uses.
+        shareable : bool
+            Whether `Buffer.share` can give it to other processes. It then comes straight from the
+            driver, in whole pages of 2 MiB.
 
         Raises
         ------
         OutOfMemoryError
             If there is no room, even after the cache has been released.
         """
+        if shareable:
+            return sharing().new_buffer(self, shape, dtype)
         return allocate_array(self, shape, dtype, stream)
 
     def zeros(DeviceBase self, shape, dtype, *, stream=None):

@@ -8,12 +8,14 @@ from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from cython.operator cimport dereference
 
+from ascendrt._cpp.batch cimport CopyBatch
 from ascendrt._cpp.driver cimport Status, ensure_usable, in_forked_child, kOk, kOutOfMemory
 from ascendrt._cpp.launch cimport Span, copy_memory, fill_memory, is_page_locked
 from ascendrt._cpp.loans cimport try_wait_for_memory, wait_for_memory
 from ascendrt._cpp.memory cimport allocate_pinned
 from ascendrt._cpp.numpy_layout cimport NumpyArray
 from ascendrt._cpp.runtime cimport CDevice, CStream, Ref
+from ascendrt._cpp.sharing cimport connect_peers
 from ascendrt._memory.dtypes cimport (
     MOST_AXES, as_element, as_shape, count_bytes, dlpack_element, element_bytes, extents_of,
     multiply_overflows
@@ -27,6 +29,7 @@ from ascendrt._runtime.stream cimport enter_optional_stream, enter_stream, leave
 
 import ctypes
 import gc
+import importlib
 
 import numpy as np
 
@@ -38,6 +41,7 @@ include "../_launch/fast_method.pxi"
 include "dlpack.pxi"
 include "pinned.pxi"
 include "transfer.pxi"
+include "batch.pxi"
 include "views.pxi"
 
 
@@ -152,7 +156,8 @@ cdef class Buffer(Closable):
         Parameters
         ----------
         src : array, tensor, Buffer or bytes-like
-            It has the same element type and size. In host memory it may be strided.
+            It has the same element type and size. In host memory it may be strided. It may be
+            on another device; peer access is then turned on, and `stream` may be of either.
         stream : Stream, optional
             The copy is queued there. It still blocks if `src` is pageable host memory.
 
@@ -171,7 +176,8 @@ cdef class Buffer(Closable):
         Parameters
         ----------
         dst : array, tensor, Buffer or bytes-like
-            It has the same element type and size. In host memory it may be strided.
+            It has the same element type and size. In host memory it may be strided. It may be
+            on another device; peer access is then turned on, and `stream` may be of either.
         stream : Stream, optional
             The copy is queued there. It still blocks if `dst` is pageable host memory.
 
@@ -182,10 +188,7 @@ cdef class Buffer(Closable):
         ValueError
             If the shapes differ, the two overlap, or `dst` is read-only.
         """
-        if not PyObject_CheckBuffer(dst) and not is_tensor(reader_of(dst), dst):
-            raise TypeError(f"dst must be an array or a Buffer, not {type(dst).__name__}")
-        if not PyObject_TypeCheck(dst, <PyTypeObject*>NDARRAY) and isinstance(dst, np.generic):
-            raise ValueError("dst is read-only")
+        check_destination(dst)
         copy_with(self, dst, False, "dst", stream)
 
     def fill(self, value, *, stream=None):
@@ -204,6 +207,24 @@ cdef class Buffer(Closable):
             If the element type cannot hold `value`.
         """
         fill_buffer(self, value, stream)
+
+    def share(self):
+        """A picklable handle, whose `open()` gives this buffer in another process, with no copy.
+
+        Work is not ordered between processes: wait before you send the handle, or share an event.
+        Keep the buffer until the others have opened theirs. The driver shares the whole
+        allocation, also for a view.
+
+        Returns
+        -------
+        BufferHandle
+
+        Raises
+        ------
+        ValueError
+            If the buffer was not made with `shareable=True`.
+        """
+        return importlib.import_module("ascendrt._memory.sharing").share_buffer(self)
 
     def record_stream(self, stream):
         """Count what `stream` has queued so far as a use of this buffer. It does not block.

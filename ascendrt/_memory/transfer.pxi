@@ -36,6 +36,8 @@ cdef int check_match(
 
 cdef int run_copy(Buffer buffer, Span to, Span source, object stream) except -1:
     cdef Status status
+    if type(stream) is Batch:
+        return check((<Batch>stream).native.add(to, source, buffer.nbytes))
     cdef CDevice* device = buffer.device.native
     cdef CStream* target = enter_optional_stream(stream, buffer.device)
     with nogil:
@@ -44,20 +46,26 @@ cdef int run_copy(Buffer buffer, Span to, Span source, object stream) except -1:
     return check(status)
 
 
+cdef int connect(DeviceBase one, DeviceBase other) except -1:
+    cdef Status status
+    with nogil:
+        status = connect_peers(dereference(one.native), dereference(other.native))
+    return check(status)
+
+
 # In these functions `inward` says that `buffer` is the destination.
 cdef int copy_on_device(
     Buffer buffer, Buffer other, bint inward, str name, object stream
 ) except -1:
-    if other.device is not buffer.device:
-        raise ValueError(
-            f"{name} is on device {other.device.index}, and this call is on device "
-            f"{buffer.device.index}: copy through the host"
-        )
     check_match(buffer, other.element, other._shape, other.nbytes, name)
     cdef Ref[Allocation] _held = hold_memory(buffer)
     cdef Ref[Allocation] _other_held = hold_memory(other)
     cdef Span mine = device_span(buffer, inward)
     cdef Span theirs = device_span(other, not inward)
+    if other.device is not buffer.device:
+        connect(buffer.device, other.device)
+        if getattr(stream, "device", None) is other.device:
+            buffer = other
     return run_copy(buffer, mine if inward else theirs, theirs if inward else mine, stream)
 
 
@@ -69,6 +77,8 @@ cdef int copy_with_host(
     cdef Ref[Allocation] loan
     cdef Ref[Allocation] _held = hold_memory(buffer)
     cdef Span device = device_span(buffer, inward)
+    if type(stream) is Batch:
+        (<Batch>stream).kept.append(keeper)
     host.data, host.resource = view.data, pinned_memory_of(keeper)
     if host.resource == NULL and stream is not None:
         if is_page_locked(dereference(buffer.device.native), view.data, view.nbytes):
@@ -91,8 +101,18 @@ cdef int copy_with_view(
     strided = array_over(keeper, view)
     dense = strided.copy("C") if inward else np.empty(strided.shape, strided.dtype)
     copy_with_view(buffer, open_source(dense, view, name), view, inward, name, stream)
-    if not inward:
+    if not inward and type(stream) is Batch:
+        (<Batch>stream).scatters.append((strided, dense))
+    elif not inward:
         strided[...] = dense
+    return 0
+
+
+cdef inline int check_destination(object dst) except -1:
+    if not PyObject_CheckBuffer(dst) and not is_tensor(reader_of(dst), dst):
+        raise TypeError(f"dst must be an array or a Buffer, not {type(dst).__name__}")
+    if not PyObject_TypeCheck(dst, <PyTypeObject*>NDARRAY) and isinstance(dst, np.generic):
+        raise ValueError("dst is read-only")
     return 0
 
 

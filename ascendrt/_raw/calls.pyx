@@ -92,7 +92,6 @@ cdef struct Step:
 cdef struct Output:
     Give give
     int place
-    int capacity
     int count
     PyObject* kind
 
@@ -152,7 +151,7 @@ cdef class Plan:
         cdef Output* output = &self.outputs[self.output_count]
         self.output_count += 1
         output.give, output.place = GIVES.index(given["give"]), given.get("place", RESULT)
-        output.capacity, output.count = given.get("capacity", -1), given.get("count", -1)
+        output.count = given.get("count", -1)
         kind = given.get("kind")
         output.kind = <PyObject*>kind
         return 0
@@ -264,7 +263,8 @@ cdef object give(const Output* output, const uint64_t* cells, PyObject** views):
     elif output.give == AS_VIEW:
         return <object>views[output.place]
     elif output.give == AS_ARRAY:
-        return items_at(cell, kind, min(cells[output.capacity], cells[output.count]))
+        room = len(<object>views[output.place]) // item_size(kind) if cell else 0
+        return items_at(cell, kind, min(room, cells[output.count]))
     return [m.member(kind, number) for number in items_at(cell, "i", cells[output.count])]
 
 

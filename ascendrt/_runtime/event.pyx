@@ -9,6 +9,7 @@ from ascendrt._cpp.runtime cimport Deadline
 from ascendrt._runtime.base cimport as_timeout, check, ensure_open, note_caller
 
 import ctypes
+import importlib
 
 
 @cython.final
@@ -66,6 +67,23 @@ cdef class Event(Closable):
             status = first.get().elapsed_ms(dereference(second.get()), &ms)
         check(status)
         return ms
+
+    def share(self):
+        """A picklable handle, whose `open()` gives this event in another process.
+
+        Either process may then record it or wait for it. A wait is for the latest record that any
+        of them has queued. Keep this event open until the others have opened theirs.
+
+        Returns
+        -------
+        EventHandle
+
+        Raises
+        ------
+        ValueError
+            If the event was not made with `shareable=True`.
+        """
+        return importlib.import_module("ascendrt._memory.sharing").share_event(self)
 
     def __repr__(self):
         if self._closed:

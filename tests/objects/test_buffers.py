@@ -122,7 +122,6 @@ def test_views_share_memory_and_outlive_their_parent(device):
         (lambda d, b: b.copy_from(np.zeros((2, 3), "i4")), TypeError, "int32"),
         (lambda d, b: b.copy_from(np.zeros((3, 2), "f4")), ValueError, r"\(3, 2\)"),
         (lambda d, b: b.copy_from(np.zeros(5, "f4")), ValueError, "20 bytes"),
-        (lambda d, b: b.copy_from(art.Device(1).zeros(6, "f4")), ValueError, "device 1"),
         (lambda d, b: b.copy_to(bytes(24)), ValueError, "read-only"),
         (lambda d, b: b.copy_to([0.0] * 6), TypeError, "dst"),
         (lambda d, b: b.reshape(6)[:4].copy_from(b.reshape(6)[2:]), ValueError, "overlap"),

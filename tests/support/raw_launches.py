@@ -37,7 +37,14 @@ TEN_WAYS = (
     "aclrtLaunchKernelWithConfig",
     "aclrtLaunchKernelWithHostArgs",
 )
-WAYS = (*TEN_WAYS, *(f"{way}Impl" for way in TEN_WAYS[6:]), "aclrtLaunchKernelWithArgsArray")
+WAYS = (
+    *TEN_WAYS,
+    *(f"{way}Impl" for way in TEN_WAYS[6:]),
+    "aclrtLaunchKernelWithArgsArray",
+    "rtKernelLaunchWithFlag",
+    "rtKernelLaunchWithHandle",
+    "rtLaunchKernelByFuncHandleV3",
+)
 STUB = 0x5100  # any address will do
 
 
@@ -136,6 +143,9 @@ class Launcher:
         task, stream = rt.rtTaskCfgInfo_t(), self.stream
         return {
             "rtKernelLaunch": (STUB, 1, self._pointers, 16, rt.rtSmDesc_t(), stream),
+            "rtKernelLaunchWithFlag": (STUB, 1, host_input, None, stream, 0),
+            "rtKernelLaunchWithHandle": (self.keyed, 1, 1, self.tiled, None, stream),
+            "rtLaunchKernelByFuncHandleV3": (self.function, 1, host_input, stream),
             "rtKernelLaunchWithFlagV2": (STUB, 1, host_input, None, stream, 0, task),
             "rtKernelLaunchWithHandleV2": (self.keyed, 1, 1, self.tiled, None, stream, task),
         }

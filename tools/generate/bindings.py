@@ -135,7 +135,7 @@ class Binding:
         elif role == "out_array":
             kind = Class(c_type) if c_type in named("structs") else array_code(c_type)
             step, annotation = {"take": "new_array", "kind": kind}, f"list[{_annotation(c_type)}]"
-            output = {"give": "array", "capacity": lengths[0], "count": lengths[-1], "kind": kind}
+            output = {"give": "array", "count": lengths[-1], "kind": kind}
         elif c_type in named("structs"):
             step = {"take": "new_struct", "kind": Class(c_type)}
             output, annotation = {"give": "view"}, c_type

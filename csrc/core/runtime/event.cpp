@@ -44,9 +44,13 @@ Status Event::create(Device& device, Ref<Event>* event) {
   ASCENDRT_TRY(device.bind(binding));
   aclrtEvent handle = nullptr;
   ASCENDRT_TRY(create_runtime_event(ACL_EVENT_SYNC | ACL_EVENT_TIME_LINE, &handle));
-  *event = Ref<Event>::adopt(new Event(device, handle));
-  live_events.fetch_add(1);
+  *event = adopt(device, handle, false);
   return kOk;
+}
+
+Ref<Event> Event::adopt(Device& device, aclrtEvent handle, bool is_shared) {
+  live_events.fetch_add(1);
+  return Ref<Event>::adopt(new Event(device, handle, is_shared));
 }
 
 // Destroying a pending event is safe, and does not block.
@@ -85,7 +89,8 @@ Status Event::record(Stream& stream) {
   }
   const Status status = ASCENDRT_CALL(aclrtRecordEvent, handle_, submission.handle());
   const std::lock_guard lock(lock_);
-  if (--recording_ != 0 || !alone) record.mark = {};
+  // A shared event may complete by another process's record, which says nothing of this stream.
+  if (--recording_ != 0 || !alone || is_shared_) record.mark = {};
   if (status == kOk) latest_ = record;
   return status;
 }

@@ -15,10 +15,13 @@ Status wait_for_runtime_event(aclrtEvent event, const Deadline& deadline);
 class Event : public Resource {
  public:
   static Status create(Device& device, Ref<Event>* event);
+  // Takes over `handle`. Other processes may record an event that `is_shared`.
+  static Ref<Event> adopt(Device& device, aclrtEvent handle, bool is_shared);
   ~Event() override;
 
   aclrtEvent handle() const { return handle_; }
   Device& device() const { return device_; }
+  bool is_shared() const { return is_shared_; }
 
   Status record(Stream& stream);
 
@@ -38,12 +41,14 @@ class Event : public Resource {
     uint64_t capture = 0;
   };
 
-  Event(Device& device, aclrtEvent handle) : device_(device), handle_(handle) {}
+  Event(Device& device, aclrtEvent handle, bool is_shared)
+      : device_(device), handle_(handle), is_shared_(is_shared) {}
   Record latest();
   void passed(const Record& record);
 
   Device& device_;
   aclrtEvent handle_;
+  const bool is_shared_;
   SpinLock lock_;
   Record latest_;
   uint32_t recording_ = 0;  // records under way, which make `latest_` uncertain

@@ -3,6 +3,7 @@
 
 #include "host/check/observer.h"
 #include "host/memory/allocations.h"
+#include "host/memory/managed.h"
 
 using namespace ascendrt::host;
 
@@ -82,11 +83,13 @@ void free_allocation(void* pointer, bool may_be_device) {
   const std::lock_guard hold(memory.lock);
   const Region* region = memory.starting_at(pointer);
   const MemoryKind kind = region != nullptr ? region->place.kind : MemoryKind::kPageable;
-  if (kind != MemoryKind::kPinned && (kind != MemoryKind::kDevice || !may_be_device)) {
+  const bool is_device = kind == MemoryKind::kDevice || kind == MemoryKind::kManaged;
+  if (kind != MemoryKind::kPinned && (!is_device || !may_be_device)) {
     if (check::enabled()) check::free_refused(pointer);
     fail(kInvalid, "%p is not the start of a live %sallocation", pointer,
          may_be_device ? "" : "host ");
   }
+  if (kind == MemoryKind::kManaged) forget_managed(*region);
   free_region(*region);
 }
 
@@ -151,6 +154,21 @@ aclError aclrtFreeHost(void* pointer) {
   return api(__func__, [&] { free_allocation(pointer, false); });
 }
 
+aclError aclrtMallocCached(void** pointer, size_t size, aclrtMemMallocPolicy policy) {
+  return api(__func__, [&] { allocate_device(pointer, size, policy, kRounding, nullptr); });
+}
+
+aclError aclrtFreeWithDevSync(void* pointer) {
+  const aclError code = pointer != nullptr ? aclrtSynchronizeDevice() : ACL_SUCCESS;
+  return code != ACL_SUCCESS ? code : api(__func__, [&] { free_allocation(pointer, true); });
+}
+
+aclError aclrtFreeHostWithDevSync(void* pointer) {
+  const aclError waited = pointer != nullptr ? aclrtSynchronizeDevice() : ACL_SUCCESS;
+  const aclError freed = api(__func__, [&] { free_allocation(pointer, false); });
+  return freed != ACL_SUCCESS ? freed : waited;
+}
+
 aclError aclrtGetMemInfo(aclrtMemAttr attribute, size_t* free, size_t* total) {
   return api(__func__, [&] {
     require(free, "free");
@@ -175,6 +193,8 @@ aclError aclrtPointerGetAttributes(const void* pointer, aclrtPtrAttributes* attr
       if (device != nullptr) {
         found.location = {static_cast<uint32_t>(device->index()), ACL_MEM_LOCATION_TYPE_DEVICE};
       }
+      if (region->place.kind == MemoryKind::kManaged)
+        found.location.type = ACL_MEM_LOCATION_TYPE_MANAGED;
       found.pageSize = device != nullptr && region->size > kHugePage / 2 ? kHugePage : 4096;
     }
     hold.unlock();

@@ -18,4 +18,7 @@ HostArguments finalized_arguments(void* handle);
 // Of an rtLaunchArgsHandle.
 HostArguments launch_arguments(void* handle);
 
+// Checks a launch's attributes, and gives its timeout.
+uint8_t timeout_ticks_of(const aclrtLaunchKernelCfg* config);
+
 }  // namespace ascendrt::host

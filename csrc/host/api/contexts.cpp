@@ -1,18 +1,35 @@
 // Devices and contexts, and which of them a thread is bound to.
+#include "host/device/callbacks.h"
 #include "host/device/context.h"
 
 using namespace ascendrt::host;
 
+namespace {
+
+void reset(int32_t index, bool force) {
+  settings_with_device(index);
+  tell_of_device(index, ACL_RT_DEVICE_STATE_RESET_PRE);
+  reset_device(index, force);
+  tell_of_device(index, ACL_RT_DEVICE_STATE_RESET_POST);
+}
+
+}  // namespace
+
 aclError aclrtSetDevice(int32_t index) {
-  return api(__func__, [&] { set_device(index, Reference::kAlways); });
+  return api(__func__, [&] {
+    settings_with_device(index);
+    tell_of_device(index, ACL_RT_DEVICE_STATE_SET_PRE);
+    set_device(index, Reference::kAlways);
+    tell_of_device(index, ACL_RT_DEVICE_STATE_SET_POST);
+  });
 }
 
 aclError aclrtResetDevice(int32_t index) {
-  return api(__func__, [&] { reset_device(index, false); });
+  return api(__func__, [&] { reset(index, false); });
 }
 
 aclError aclrtResetDeviceForce(int32_t index) {
-  return api(__func__, [&] { reset_device(index, true); });
+  return api(__func__, [&] { reset(index, true); });
 }
 
 aclError aclrtGetDevice(int32_t* index) {

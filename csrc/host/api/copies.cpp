@@ -1,7 +1,8 @@
-#include "host/memory/copy.h"
+#include "host/api/copies.h"
 
 #include "host/check/observer.h"
 #include "host/memory/allocations.h"
+#include "host/memory/copy.h"
 #include "host/queue/graph.h"
 #include "host/queue/stream.h"
 
@@ -63,6 +64,7 @@ inline void copy_now(const CopyOperands& copy) {
 
 inline void copy_synchronously(const CopyOperands& copy) {
   refuse_during_strict_capture(current_context());
+  current_device().refuse_if_aborting();
   locate_ends(copy);
   copy_now(copy);
 }
@@ -80,10 +82,13 @@ void copy_on_stream(const CopyOperands& copy, aclrtMemcpyKind kind, aclrtStream 
   const aclrtMemcpyKind actual = kind_of(ends);
   const bool pageable = ends.to.is_pageable() || ends.from.is_pageable();
   if (kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE) kind = ACL_MEMCPY_HOST_TO_DEVICE;
-  if (pageable && kind != actual && kind != ACL_MEMCPY_DEFAULT) {
+  const bool managed =
+      ends.to.kind == MemoryKind::kManaged || ends.from.kind == MemoryKind::kManaged;
+  if (pageable && !managed && kind != actual && kind != ACL_MEMCPY_DEFAULT) {
     fail(kInvalid, "the kind is %u, but the pointers make it %u", kind, actual);
   }
-  if (actual == ACL_MEMCPY_HOST_TO_HOST) fail(kUnsupported, "a host-to-host copy cannot be queued");
+  if (actual == ACL_MEMCPY_HOST_TO_HOST && !managed)
+    fail(kUnsupported, "a host-to-host copy cannot be queued");
   if (copy.to == copy.from && copy.rows == 1) return;
   if (!pageable) {
     Task task(TaskKind::kCopy);
@@ -120,6 +125,14 @@ StreamRef checked_cache_operation(void* begin, size_t size, aclrtCmoType type, a
 
 }  // namespace
 
+void ascendrt::host::copy_and_wait(void* to, const void* from, size_t size) {
+  copy_synchronously({to, from, size, 1, size, size});
+}
+
+void ascendrt::host::queue_copy(void* to, const void* from, size_t size, aclrtStream stream) {
+  copy_on_stream({to, from, size, 1, size, size}, ACL_MEMCPY_DEFAULT, stream);
+}
+
 aclError aclrtMemcpy(void* to, size_t limit, const void* from, size_t count, aclrtMemcpyKind kind) {
   if (count == 0) return ACL_SUCCESS;
   return api(__func__, [&] {
@@ -137,6 +150,11 @@ aclError aclrtMemcpyAsync(void* to, size_t limit, const void* from, size_t count
     check_count(count, limit);
     copy_on_stream({to, from, count, 1, count, count}, kind, stream);
   });
+}
+
+aclError aclrtMemcpyAsyncWithCondition(void* to, size_t limit, const void* from, size_t count,
+                                       aclrtMemcpyKind kind, aclrtStream stream) {
+  return aclrtMemcpyAsync(to, limit, from, count, kind, stream);
 }
 
 aclError aclrtMemcpy2d(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,

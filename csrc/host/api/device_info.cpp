@@ -107,16 +107,6 @@ aclError aclrtGetDeviceInfo(uint32_t index, aclrtDevAttr attribute, int64_t* val
   });
 }
 
-aclError aclrtGetResInCurrentThread(aclrtDevResLimitType type, uint32_t* cores) {
-  return api(__func__, [&] {
-    require(cores, "value");
-    if (type > ACL_RT_DEV_RES_VECTOR_CORE) fail(kInvalid, "%u is not a kind of core", type);
-    current_context();
-    const Chip& chip = *settings().chip;
-    *cores = type == ACL_RT_DEV_RES_CUBE_CORE ? chip.cube_cores : chip.vector_cores;
-  });
-}
-
 aclError aclrtGetRunMode(aclrtRunMode* mode) {
   return api(__func__, [&] { required(mode, "runMode") = ACL_HOST; });
 }

@@ -1,4 +1,4 @@
-#include "host/queue/event.h"
+#include "host/api/events.h"
 
 #include <algorithm>
 #include <utility>
@@ -42,7 +42,7 @@ Latch* share_latch(Event& owner) {
 
 Position submit_latch(StreamRef stream, TaskKind kind, Event& owner, uint32_t timeout = 0) {
   Task task(kind);
-  task.latch = {share_latch(owner), timeout};
+  task.latch = {share_latch(owner), timeout, &owner};
   return submit(stream, task);
 }
 
@@ -112,11 +112,32 @@ void refuse_if_captured(const EventRef& ref) {
   }
 }
 
+void fix_use(const EventRef& ref, EventUse use, bool external) {
+  const auto index = static_cast<size_t>(use);
+  if (ref.state.is_external[index] == (external ? 1 : 0)) return;
+  if (ref.state.is_external[index] >= 0) {
+    fail(kInvalid, "the event's first %s was %sexternal, and so must all be",
+         use == EventUse::kRecord ? "record" : "wait", external ? "not " : "");
+  }
+  const std::lock_guard hold(ref.event.lock);
+  ref.event.state.is_external[index] = external ? 1 : 0;
+}
+
+// Whether the task becomes an edge of a capture, as opposed to being queued or stored.
+bool is_captured(const EventRef& ref, StreamRef stream) {
+  const Graph* graph = stream->capture.load(kAcquire);
+  if (graph == nullptr || is_external(ref)) return false;
+  if (!graph->layout.is_built) return true;
+  if (ref.state.kind != Kind::kLatched) {
+    fail(kUnsupported, "a bound stream takes only events made by aclrtCreateEventWithFlag");
+  }
+  return false;
+}
+
 void record(const EventRef& ref, StreamRef stream) {
-  require_host_use(ref);
   Event& event = ref.event;
   CapturedRecord captured = {};
-  if (stream->capture.load(kAcquire) != nullptr && !is_external(ref)) {
+  if (is_captured(ref, stream)) {
     refuse_capture_of_other_kinds(ref);
     captured = capture_record(*stream);
   }
@@ -140,8 +161,9 @@ void wait_in_stream(aclrtStream stream_handle, aclrtEvent handle, uint32_t timeo
   const StreamRef stream = own_stream(stream_handle);
   const EventRef ref(handle);
   require_waitable(ref);
+  fix_use(ref, EventUse::kWait, false);
   if (ref.state.captured.graph != nullptr && capture_wait(stream, ref.state.captured)) return;
-  if (stream->capture.load(kAcquire) != nullptr && !is_external(ref)) {
+  if (is_captured(ref, stream)) {
     refuse_capture_of_other_kinds(ref);
     if (ref.is_recorded()) {
       fail(ACL_ERROR_RT_CAPTURE_DEPENDENCY, "the event was recorded outside this capture");
@@ -211,6 +233,25 @@ Nanos time_of(const EventRef& ref) {
 
 }  // namespace
 
+void require_external_use(aclrtEvent event, EventUse use) {
+  const EventRef ref(event);
+  if (ref.state.kind != Kind::kEx || ref.state.flags != ACL_EVENT_SYNC) {
+    fail(kUnsupported,
+         "an external event is made by aclrtCreateEventExWithFlag with ACL_EVENT_SYNC alone");
+  }
+  fix_use(ref, use, true);
+}
+
+void use_event_for_graph(aclrtEvent event, EventUse use, StreamRef stream) {
+  if (events.find(event) == nullptr) return;
+  const EventRef ref(event);
+  if (use == EventUse::kRecord) return record(ref, stream);
+  if (!ref.is_recorded()) return;
+  Task task(TaskKind::kWaitPosition);
+  task.wait = {ref.state.position, 0};
+  submit(stream, task);
+}
+
 }  // namespace ascendrt::host
 
 using namespace ascendrt::host;
@@ -246,7 +287,10 @@ aclError aclrtDestroyEvent(aclrtEvent handle) {
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   return api(__func__, [&] {
     const EventRef ref(event);
-    record(ref, own_stream(stream));
+    const StreamRef target = own_stream(stream);
+    require_host_use(ref);
+    fix_use(ref, EventUse::kRecord, false);
+    record(ref, target);
   });
 }
 

@@ -20,8 +20,8 @@ aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus* statu
   return api(__func__, [&] {
     require(stream, "stream");
     if (status == nullptr && handle == nullptr) fail(kAclInvalid, "both results are null");
-    const Graph* graph = any_stream(stream)->capture.load(kAcquire);
-    if (handle != nullptr) *handle = graph != nullptr ? graph->handle() : nullptr;
+    aclmdlRI graph = capture_of(*any_stream(stream));
+    if (handle != nullptr) *handle = graph;
     if (status == nullptr) return;
     *status =
         graph != nullptr ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;

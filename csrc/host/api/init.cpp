@@ -7,6 +7,7 @@
 #include <optional>
 #include <string_view>
 
+#include "host/device/callbacks.h"
 #include "host/device/context.h"
 
 using namespace ascendrt::host;
@@ -116,7 +117,7 @@ int default_device_of(const std::string& config) {
 }
 
 void initialise(const std::string& path) {
-  const std::lock_guard hold(state.lock);
+  std::unique_lock hold(state.lock);
   if (state.count > 0) {
     ++state.count;
     fail(ACL_ERROR_REPEAT_INITIALIZE, "the runtime is initialised already");
@@ -132,18 +133,23 @@ void initialise(const std::string& path) {
   state.first_config = config;
   state.count = 1;
   state.finalized = false;
+  hold.unlock();
+  tell_of_init(config);
 }
 
 // Gives the count that is left.
 uint64_t finalize(bool by_reference) {
-  const std::lock_guard hold(state.lock);
+  std::unique_lock hold(state.lock);
   if (by_reference ? state.count == 0 : state.finalized) {
     fail(ACL_ERROR_REPEAT_FINALIZE, "the runtime is not initialised");
   }
   state.count = by_reference ? state.count - 1 : 0;
   state.finalized = state.count == 0;
-  if (state.finalized) set_default_device(-1);
-  return state.count;
+  if (!state.finalized) return state.count;
+  set_default_device(-1);
+  hold.unlock();
+  tell_of_finalize();
+  return 0;
 }
 
 // The host device stands in for the runtime and the driver, and for no other package.

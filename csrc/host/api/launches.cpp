@@ -283,6 +283,10 @@ int launch_by_handle(const char* call, void* function, uint32_t blocks, void* ar
 
 }  // namespace
 
+uint8_t ascendrt::host::timeout_ticks_of(const aclrtLaunchKernelCfg* config) {
+  return ticks_of(config);
+}
+
 aclError aclrtLaunchKernelWithHostArgs(aclrtFuncHandle function, uint32_t blocks,
                                        aclrtStream stream, aclrtLaunchKernelCfg* config, void* data,
                                        size_t size, aclrtPlaceHolderInfo* placeholders,
@@ -376,6 +380,25 @@ rtError_t rtLaunchKernelByFuncHandleV2(rtFuncHandle function, uint32_t blocks,
   return launch_by_handle(__func__, function, blocks, arguments, stream, config);
 }
 
+rtError_t rtLaunchKernelByFuncHandleV3(rtFuncHandle function, uint32_t blocks,
+                                       const rtArgsEx_t* const arguments, rtStream_t stream,
+                                       const rtTaskCfgInfo_t* const config) {
+  return api(__func__, [&] {
+    KernelLaunch(function, blocks, stream, config, kInvalid).with_extended_arguments(arguments);
+  });
+}
+
+rtError_t rtKernelLaunchWithFlag(const void* stub, uint32_t blocks, rtArgsEx_t* arguments,
+                                 rtSmDesc_t* l2, rtStream_t stream, uint32_t flags) {
+  return rtKernelLaunchWithFlagV2(stub, blocks, arguments, l2, stream, flags, nullptr);
+}
+
+rtError_t rtKernelLaunchWithHandle(void* binary, const uint64_t key, uint32_t blocks,
+                                   rtArgsEx_t* arguments, rtSmDesc_t* l2, rtStream_t stream,
+                                   const void* /*kernel_info*/) {
+  return rtKernelLaunchWithHandleV2(binary, key, blocks, arguments, l2, stream, nullptr);
+}
+
 rtError_t rtAicpuKernelLaunchExWithArgs(const uint32_t type, const char* const operator_name,
                                         const uint32_t blocks, const rtAicpuArgsEx_t* arguments,
                                         rtSmDesc_t* const /*l2*/, rtStream_t stream,
@@ -400,5 +423,26 @@ aclError aclrtSetOpExecuteTimeOutV2(uint64_t microseconds, uint64_t* actual) {
     const uint8_t ticks = to_ticks(microseconds);
     process_ticks = ticks;
     *actual = timeout_of(ticks) / kMicrosecond;
+  });
+}
+
+aclError aclrtSetOpExecuteTimeOutWithMs(uint32_t milliseconds) {
+  return api(__func__, [&] {
+    current_context();
+    process_ticks = to_ticks(uint64_t{milliseconds} * 1000);
+  });
+}
+
+aclError aclrtGetOpExecuteTimeout(uint32_t* const milliseconds) {
+  return api(__func__, [&] {
+    require(milliseconds, "timeoutMs");
+    current_context();
+    *milliseconds = static_cast<uint32_t>(timeout_of(process_ticks.load()) / kMillisecond);
+  });
+}
+
+aclError aclrtGetOpTimeOutInterval(uint64_t* microseconds) {
+  return api(__func__, [&] {
+    required(microseconds, "interval") = read_settings().chip->family->timeout_tick / kMicrosecond;
   });
 }

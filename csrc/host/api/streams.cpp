@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "host/check/observer.h"
+#include "host/device/callbacks.h"
 #include "host/memory/allocations.h"
 #include "host/queue/stream.h"
 
@@ -28,11 +29,13 @@ void create(aclrtStream* handle, uint32_t priority, uint32_t flags) {
     fail(kInvalid, "ACL_STREAM_DEVICE_USE_ONLY goes with no other flag");
   }
   *handle = create_stream(current_context(), clamped(priority), flags);
+  tell_of_stream(*handle, ACL_RT_STREAM_STATE_CREATE_POST);
 }
 
 void destroy(aclrtStream handle, Queued queued) {
   require(handle, "stream");
   refuse_if_capturing(*own_stream(handle));
+  tell_of_stream(handle, ACL_RT_STREAM_STATE_DESTROY_PRE);
   if (!destroy_stream(handle, queued)) fail_stream(handle);
 }
 
@@ -90,15 +93,8 @@ void set_overflow_switch(Stream& stream, bool on) {
 }
 
 void submit_value(TaskKind kind, void* address, uint64_t value, uint32_t flag, aclrtStream handle) {
-  require(address, "devAddr");
-  const uint32_t highest = kind == TaskKind::kWaitValue ? ACL_STREAM_WAIT_VALUE_NOR : 0;
-  if (flag > highest) fail(kInvalid, "flag is %u, but must be at most %u", flag, highest);
-  const StreamRef stream = own_stream(handle);
-  const Place place = locate(address, sizeof value, kind == TaskKind::kWriteValue);
-  if (place.is_pageable()) fail(kInvalid, "%p is not memory that a device can reach", address);
-  Task task(kind);
-  task.value = {address, value, flag, !place.is_device()};
-  submit(stream, task);
+  const Task task = value_task(kind, address, value, flag);
+  submit(own_stream(handle), task);
 }
 
 }  // namespace
@@ -159,6 +155,41 @@ aclError aclrtStreamGetId(aclrtStream stream, int32_t* id) {
   return api(__func__, [&] {
     require(id, "streamId");
     *id = any_stream(stream)->id;
+  });
+}
+
+aclError aclrtStreamGetFlags(aclrtStream stream, uint32_t* flags) {
+  return api(__func__, [&] {
+    require(flags, "flags");
+    *flags = any_stream(stream)->flags & kKnownFlags;
+  });
+}
+
+aclError aclrtStreamGetPriority(aclrtStream stream, uint32_t* priority) {
+  return api(__func__, [&] {
+    require(priority, "priority");
+    *priority = any_stream(stream)->priority;
+  });
+}
+
+aclError aclrtGetStreamAvailableNum(uint32_t* count) {
+  return api(__func__, [&] {
+    require(count, "streamCount");
+    Device& device = current_device();
+    device.ids_lock.lock();
+    const size_t used = device.stream_ids.count();
+    device.ids_lock.unlock();
+    *count = static_cast<uint32_t>(settings().chip->family->streams - used);
+  });
+}
+
+aclError aclrtStreamStop(aclrtStream handle) {
+  return api(__func__, [&] {
+    require(handle, "stream", kInvalid);
+    Stream& stream = *own_stream(handle);
+    if (stream.capture != nullptr)
+      fail(ACL_ERROR_RT_INTERNAL_ERROR, "the stream belongs to a graph");
+    stop_running_task({&stream, stream.done + 1}, ACL_SUCCESS, "");
   });
 }
 
@@ -242,22 +273,6 @@ aclError aclrtGetStreamAttribute(aclrtStream handle, aclrtStreamAttr attribute,
         fail(kInvalid, "%u is not a stream attribute", attribute);
     }
   });
-}
-
-aclError aclrtGetOverflowStatus(void* output, size_t size, aclrtStream handle) {
-  return api(__func__, [&] {
-    require(output, "outputAddr");
-    if (size != kOverflowStatusBytes) fail(kInvalid, "the status has 64 bytes, not %zu", size);
-    const StreamRef stream = own_stream(handle);
-    if (!locate(output, size, true).is_device()) fail(kInvalid, "%p is not device memory", output);
-    Task task(TaskKind::kReadOverflow);
-    task.fill = {output, size, 0};
-    submit(stream, task);
-  });
-}
-
-aclError aclrtResetOverflowStatus(aclrtStream stream) {
-  return api(__func__, [&] { submit(own_stream(stream), Task(TaskKind::kResetOverflow)); });
 }
 
 aclError aclrtValueWrite(void* address, uint64_t value, uint32_t flag, aclrtStream stream) {

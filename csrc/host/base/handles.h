@@ -22,6 +22,14 @@ enum class HandleType : uint64_t {
   kFunction,
   kArguments,
   kLaunchArguments,
+  kTaskGroup,
+  kTask,
+  kCondition,
+  kLabel,
+  kLabelList,
+  kPool,
+  kDataBuffer,
+  kAllocator,
 };
 
 struct Handled {

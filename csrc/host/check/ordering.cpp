@@ -343,6 +343,12 @@ void task_ends(const Running& running) {
   operation->ended = true;
 }
 
+void lane_follows(Stream& queue, uint32_t lane, uint32_t earlier) {
+  const std::lock_guard hold(model().lock);
+  std::vector<Clock>& lanes = model().streams[&queue].lanes;
+  if (std::max(lane, earlier) < lanes.size()) lanes[lane].join(lanes[earlier]);
+}
+
 void task_dropped(const Running& running) {
   const std::lock_guard hold(model().lock);
   StreamState& stream = model().streams[&running.stream];

@@ -3,6 +3,7 @@
 #include <cinttypes>
 #include <utility>
 
+#include "host/device/callbacks.h"
 #include "host/memory/allocations.h"
 #include "host/queue/graph.h"
 #include "host/queue/scheduler.h"
@@ -38,6 +39,7 @@ void leave_device(Device& device) {
   if (--device.contexts > 0) return;
   device.give_back_stream_id(device.control_stream_id);
   device.peers.store(0, kRelaxed);
+  device.core_limits.reset();
   free_device_memory(device);
 }
 
@@ -52,6 +54,7 @@ Context& create_context(const Settings& chosen, Device& device) {
     context = &contexts.take();
     context->device.store(&device, kRelaxed);
     context->sticky.clear();
+    for (auto& option : context->options) option = -1;
     context->default_stream.store(create_stream(*context, 0, 0), kRelaxed);
   } catch (...) {
     if (context != nullptr) contexts.recycle(*context);
@@ -65,7 +68,10 @@ Context& create_context(const Settings& chosen, Device& device) {
 // The context has been retired. No lock is held, since its work may take any time.
 void tear_down(Context& context) {
   discard_captures(context);
-  for (void* handle : streams_of(context)) destroy_stream(handle, Queued::kFinish);
+  for (void* handle : streams_of(context)) {
+    tell_of_stream(handle, ACL_RT_STREAM_STATE_DESTROY_PRE);
+    destroy_stream(handle, Queued::kFinish);
+  }
   const std::lock_guard hold(contexts_lock);
   leave_device(*context.device.load(kRelaxed));
   contexts.recycle(context);
@@ -122,12 +128,15 @@ void Device::give_back_stream_id(int id) {
 Context& set_device(int index, Reference reference) {
   const Settings chosen = settings_with_device(index);
   Device& device = devices[index];
-  const std::lock_guard hold(contexts_lock);
+  std::unique_lock hold(contexts_lock);
   const bool is_new = device.default_context == nullptr;
   if (is_new) device.default_context = &create_context(chosen, device);
   if (is_new || reference == Reference::kAlways) ++device.references;
-  bind(*device.default_context);
-  return *device.default_context;
+  Context& context = *device.default_context;
+  bind(context);
+  hold.unlock();
+  if (is_new) tell_of_stream(context.default_stream, ACL_RT_STREAM_STATE_CREATE_POST);
+  return context;
 }
 
 void reset_device(int index, bool force) {
@@ -147,9 +156,12 @@ void reset_device(int index, bool force) {
 
 void* open_context(int index) {
   const Settings chosen = settings_with_device(index);
-  const std::lock_guard hold(contexts_lock);
+  std::unique_lock hold(contexts_lock);
   bind(create_context(chosen, devices[index]));
-  return binding.handle;
+  hold.unlock();
+  const Binding made = binding;
+  tell_of_stream(made.context->default_stream, ACL_RT_STREAM_STATE_CREATE_POST);
+  return made.handle;
 }
 
 void close_context(void* handle) {
@@ -162,6 +174,16 @@ void close_context(void* handle) {
   contexts.retire(handle);
   hold.unlock();
   tear_down(*context);
+}
+
+bool is_open(const Device& device) {
+  const std::lock_guard hold(contexts_lock);
+  return device.contexts > 0;
+}
+
+bool has_default_context(const Device& device) {
+  const std::lock_guard hold(contexts_lock);
+  return device.default_context != nullptr;
 }
 
 Context* find_context(void* handle) { return contexts.find(handle); }

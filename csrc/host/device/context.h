@@ -4,6 +4,7 @@
 // Every other lock is taken last, or with none of these held.
 #pragma once
 
+#include <array>
 #include <bitset>
 #include <vector>
 
@@ -52,7 +53,19 @@ class Quota {
   std::atomic<uint64_t> used_{0};
 };
 
+// How many cube and vector cores operators are asked to use. No launch is held to it.
+struct CoreLimits {
+  static constexpr uint32_t kUnset = UINT32_MAX;
+  void reset() { cores[0] = cores[1] = kUnset; }
+
+  std::atomic<uint32_t> cores[2] = {kUnset, kUnset};
+};
+
 struct Device {
+  void refuse_if_aborting() const {
+    if (is_aborting.load(kRelaxed))
+      fail(ACL_ERROR_RT_DEVICE_TASK_ABORT, "the device's tasks are being aborted");
+  }
   int index() const;
   int take_stream_id();
   void give_back_stream_id(int id);
@@ -62,6 +75,9 @@ struct Device {
   Quota notifies;
   std::atomic<uint64_t> peers{0};  // a bit for each device that this one may access
   std::atomic<bool> saturate{false};
+  std::atomic<bool> is_aborting{false};
+  std::atomic<uint64_t> peak_memory{0};
+  CoreLimits core_limits;
   // Device memory that the runtime itself hands to kernels. Set when the device is first opened.
   void* sync_address = nullptr;
   void* overflow_address = nullptr;
@@ -81,6 +97,7 @@ struct alignas(kApart) Context : Handled {
   std::atomic<void*> default_stream{nullptr};
   std::atomic<CallQueue*> host_functions{nullptr};
   Fault sticky;  // set by a failure in stop-on-failure mode, and never taken
+  std::array<std::atomic<int64_t>, 3> options{};  // By aclSysParamOpt; -1 is unset.
 };
 
 Device& device_at(int index);
@@ -96,6 +113,8 @@ void reset_device(int index, bool force);
 // Makes a context, binds the thread to it and gives its handle.
 void* open_context(int index);
 void close_context(void* handle);
+bool is_open(const Device& device);
+bool has_default_context(const Device& device);
 // Null for a handle that is not a live context's.
 Context* find_context(void* handle);
 

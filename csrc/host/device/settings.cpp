@@ -170,6 +170,13 @@ bool checker_is_asked_for() {
   return is_one_of(check_variable().value, {"1", "true", "on", "yes"});
 }
 
+const Chip* chip_named(const char* name) {
+  for (const Chip& chip : kChips) {
+    if (std::string_view(name) == chip.name) return &chip;
+  }
+  return nullptr;
+}
+
 Settings read_settings() {
   if (is_fixed.load(kAcquire)) return fixed_settings;
   refuse_bad_check_switch();

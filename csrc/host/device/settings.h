@@ -39,6 +39,8 @@ struct Settings {
 
 // Reads the environment anew each time until the settings are fixed. Fails on a bad value.
 Settings read_settings();
+// Null for a name that is no chip's.
+const Chip* chip_named(const char* name);
 // By ASCENDRT_CHECK. It is safe while the library loads, and leaves a bad value to read_settings().
 bool checker_is_asked_for();
 // Fixes the settings for the life of the process. Calls are serialised by the caller.

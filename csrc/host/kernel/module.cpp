@@ -403,6 +403,27 @@ void register_stub(void* handle, const void* stub, std::string_view name) {
   binaries.find(handle)->stubs.push_back(stub);
 }
 
+void* binary_of(const Function& function) {
+  const std::lock_guard hold(registry.lock);
+  void* found = nullptr;
+  binaries.for_each([&](const Binary& binary) {
+    if (binary.handle() != nullptr && binary.module.get() == function.module)
+      found = binary.handle();
+  });
+  return found;
+}
+
+std::pair<void*, size_t> code_of_binary(void* binary) {
+  const std::lock_guard hold(registry.lock);
+  const Module* module = &module_of(binary);
+  std::pair<void*, size_t> code;
+  functions.for_each([&](const Function& function) {
+    if (function.handle() == nullptr || function.module != module) return;
+    code = {reinterpret_cast<void*>(function.text_begin), function.text_end - function.text_begin};
+  });
+  return code;
+}
+
 void* function_of_stub(const void* stub) {
   const std::lock_guard hold(registry.lock);
   const auto found = registry.stubs.find(stub);

@@ -56,6 +56,11 @@ void* register_kernel(const AscendrtKernel* stored, uint32_t version);
 
 void register_stub(void* binary, const void* stub, std::string_view name);
 
+// Null for a kernel that is linked into the program, or whose binary was unloaded.
+void* binary_of(const Function& function);
+// The start and size of a binary's code.
+std::pair<void*, size_t> code_of_binary(void* binary);
+
 // Gives the task room for its arguments on the heap.
 uint8_t* allocate_arguments(Task& task, size_t size);
 // For each patch, stores in `arguments` the address of its data in `device_copy`.

@@ -6,6 +6,7 @@
 
 #include "host/check/observer.h"
 #include "host/ipc/memory.h"
+#include "host/memory/pools.h"
 
 namespace ascendrt::host {
 
@@ -115,6 +116,14 @@ Place locate(const void* begin, size_t size, bool writes) {
   return span.place;
 }
 
+bool is_device_memory(const void* begin, size_t size) {
+  try {
+    return locate(begin, size, false).is_device();
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 void* add_allocation(size_t size, size_t requested, Place place, size_t charged) {
   const std::lock_guard hold(memory.lock);
   const uintptr_t begin = memory.space.allocate(size);
@@ -125,6 +134,7 @@ void* add_allocation(size_t size, size_t requested, Place place, size_t charged)
 void free_region(const Region region) {
   memory.remove(region);
   if (region.is_shared) unshare(region);
+  if (region.pool != nullptr) forget_pool_block(region);
   memory.space.deallocate(region.begin, region.size);
   if (region.place.is_device()) region.place.device->memory.give_back(region.charged);
 }
@@ -147,7 +157,12 @@ void free_device_memory(Device& device) {
 
 void charge(Device& device, size_t size) {
   const uint64_t total = settings().memory;
-  if (device.memory.take(size, total)) return;
+  if (device.memory.take(size, total)) {
+    const uint64_t used = device.memory.used();
+    uint64_t peak = device.peak_memory.load(kRelaxed);
+    while (peak < used && !device.peak_memory.compare_exchange_weak(peak, used)) relax();
+    return;
+  }
   fail(kOutOfMemory, "%zu bytes are wanted, but device %d has %" PRIu64 " free of %" PRIu64, size,
        device.index(), total - device.memory.used(), total);
 }

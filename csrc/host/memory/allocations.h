@@ -10,6 +10,7 @@
 namespace ascendrt::host {
 
 struct Physical;
+struct Pool;
 
 enum class MemoryKind : uint8_t {
   kPageable,    // not known to the runtime
@@ -37,10 +38,12 @@ struct Region {
   size_t size;       // with the runtime's padding
   size_t requested;  // what the caller asked for
   Place place;
-  size_t charged;           // to the device's memory
-  Physical* physical;       // for kMapped
-  bool has_device_pointer;  // for kRegistered
-  bool is_shared = false;   // Part of it has been exported.
+  size_t charged;               // to the device's memory
+  Physical* physical;           // for kMapped
+  bool has_device_pointer;      // for kRegistered
+  bool is_shared = false;       // Part of it has been exported.
+  bool is_being_freed = false;  // A stream will free it.
+  Pool* pool = nullptr;         // It counts the region as used.
 };
 
 // All under `lock`.
@@ -61,6 +64,17 @@ extern Memory& memory;
 
 // The kind of a range. Fails where it lies in freed memory, or leaves its allocation.
 Place locate(const void* begin, size_t size, bool writes);
+
+// For a worker, which cannot fail a call.
+bool is_device_memory(const void* begin, size_t size);
+
+inline Device& require_device_memory(const void* begin, size_t size, const char* name,
+                                     int null_code = kAclInvalid) {
+  require(begin, name, null_code);
+  const Place place = locate(begin, size, false);
+  if (!place.is_device()) fail(kInvalid, "%s is not device memory", name);
+  return *place.device;
+}
 
 // Takes addresses for a new region, and records it.
 void* add_allocation(size_t size, size_t requested, Place place, size_t charged);

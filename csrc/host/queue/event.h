@@ -33,6 +33,8 @@ struct Event : Handled {
     Position position;  // after the last record; no stream if there is none
     CapturedRecord captured;
     uint64_t timestamp;  // 0 until the last record has run
+    // For records and for waits: 1 if they are external, 0 if not, and -1 before the first.
+    int8_t is_external[2] = {-1, -1};
   };
 
   SpinLock lock;  // for all that follows

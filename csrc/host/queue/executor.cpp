@@ -10,6 +10,7 @@
 #include "host/queue/graph.h"
 #include "host/queue/host_calls.h"
 #include "host/queue/scheduler.h"
+#include "host/queue/step.h"
 #include "host/queue/stream.h"
 
 namespace ascendrt::host {
@@ -21,17 +22,6 @@ constexpr int kTasksInTurn = 32;
 constexpr size_t kLongTransfer = size_t{128} << 10;
 constexpr Nanos kLinger = 100 * kMicrosecond;
 constexpr Nanos kLazyPoll = 3 * kMicrosecond;
-
-// The task of a ring, or of a graph that a ring's task replays.
-struct Step {
-  Worker& worker;
-  Stream& stream;
-  uint64_t number;  // in the ring
-  const Task& task;
-  const Node* node;
-
-  check::Running running() const { return {stream, number, task, node}; }
-};
 
 template <class Write>
 void write_memory(const Step& step, void* to, size_t size, Write write) {
@@ -208,8 +198,10 @@ bool advance_replay(const Step& step) {
     stream.replaying = true;
     stream.first_node = 0;
     stream.finished_nodes.clear();
+    if (graph.layout.has_control) begin_program(step);
   }
-  while (stream.first_node < graph.nodes.size()) {
+  if (graph.layout.has_control && !advance_program(step)) return false;
+  while (!graph.layout.has_control && stream.first_node < graph.nodes.size()) {
     if (is_dropped(stream, step.number) || !advance_nodes(step, graph.nodes)) return false;
   }
   stream.replaying = false;
@@ -259,6 +251,11 @@ bool detach(Stream& stream, uint64_t number) {
 
 }  // namespace
 
+bool advance_node(const Step& replay, const Node& node) {
+  return advance({replay.worker, replay.stream, replay.number, node.task, &node},
+                 replay.stream.lanes[node.lane]);
+}
+
 void release(const Task& task) {
   switch (task.kind) {
     case TaskKind::kKernel:
@@ -276,6 +273,7 @@ void release(const Task& task) {
       delete task.action;
       break;
     case TaskKind::kReplay:
+      task.graph->replays_pending.fetch_sub(1);
       task.graph->release();
       break;
     default:

@@ -1,12 +1,10 @@
 #include "host/queue/graph.h"
 
 #include <algorithm>
-#include <cstring>
-#include <map>
 #include <utility>
 
 #include "host/check/observer.h"
-#include "host/kernel/module.h"
+#include "host/queue/capture.h"
 
 namespace ascendrt::host {
 
@@ -14,62 +12,40 @@ std::atomic<uint32_t> strict_captures{0};
 
 namespace {
 
-// For each lane, how much of its work comes before some point. Joining counts as work.
-using Progress = std::vector<uint32_t>;
-
-struct Capture {
-  struct Branch {
-    Stream* stream;
-    Progress seen;
-  };
-  Context* context;
-  aclmdlRICaptureMode mode;
-  pthread_t thread;
-  std::vector<Branch> branches;        // by lane
-  std::map<uint32_t, Progress> marks;  // by the node of each captured record
-};
-
 struct ThreadMode {
   aclmdlRICaptureMode mode = ACL_MODEL_RI_CAPTURE_MODE_GLOBAL;
 };
-
-HandleTable<Graph, HandleType::kGraph> graphs;
-// Guards captures in progress, their graphs, and taking a reference through a handle.
-std::mutex captures_lock;
-auto& captures = *new std::map<Graph*, Capture>;
 
 void require_mode(aclmdlRICaptureMode mode) {
   if (mode > ACL_MODEL_RI_CAPTURE_MODE_RELAXED) fail(kInvalid, "%u is not a capture mode", mode);
 }
 
-void attach(Stream& stream, Graph* graph) {
-  const std::lock_guard hold(stream.lock);
-  stream.capture.store(graph, kRelease);
-}
-
 void add_branch(Graph& graph, Capture& capture, Stream& stream) {
-  Progress seen(graph.lanes + 1);
+  Graph& root = *graph.root;
+  if (root.is_running()) fail(ACL_ERROR_RT_MODEL_RUNNING, "the graph is running");
+  Capture::Progress seen(capture.branches.size() + 1);
   seen.back() = 1;
-  capture.branches.push_back({&stream, std::move(seen)});
-  ++graph.lanes;
-  attach(stream, &graph);
+  graph.layout.first_lanes.push_back(root.lanes);
+  capture.branches.push_back({&stream, root.lanes, std::move(seen)});
+  root.layout.nodes_of_lane.resize(++root.lanes);
+  divert(stream, &graph, nullptr);
 }
 
-uint32_t lane_of(const Capture& capture, const Stream& stream) {
-  uint32_t lane = 0;
-  while (capture.branches[lane].stream != &stream) ++lane;
-  return lane;
+size_t branch_of(const Capture& capture, const Stream& stream) {
+  size_t branch = 0;
+  while (capture.branches[branch].stream != &stream) ++branch;
+  return branch;
 }
 
 // Gives whether all work on other streams was joined back.
 bool end_capture(Graph& graph) {
   const Capture& capture = captures.at(&graph);
-  Progress joined = capture.branches[0].seen;
-  joined.resize(graph.lanes);
+  Capture::Progress joined = capture.branches[0].seen;
+  joined.resize(capture.branches.size());
   bool all_joined = true;
-  for (uint32_t lane = 0; lane < graph.lanes; ++lane) {
-    attach(*capture.branches[lane].stream, nullptr);
-    all_joined = all_joined && joined[lane] == capture.branches[lane].seen[lane];
+  for (size_t at = 0; at < joined.size(); ++at) {
+    divert(*capture.branches[at].stream, nullptr, nullptr);
+    all_joined = all_joined && joined[at] == capture.branches[at].seen[at];
   }
   if (capture.mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED) strict_captures.fetch_sub(1);
   captures.erase(&graph);
@@ -77,27 +53,73 @@ bool end_capture(Graph& graph) {
   return all_joined;
 }
 
+template <class Test>
+void end_diversions(Test test) {
+  for (auto entry = diversions.begin(); entry != diversions.end();) {
+    Stream& stream = *(entry++)->first;
+    if (test(stream)) divert(stream, nullptr, nullptr);
+  }
+}
+
 void destroy(Graph& graph) {
+  end_diversions([&](const Stream& stream) { return stream.capture == &graph; });
   graphs.retire(graph.handle());
+  if (graph.details != nullptr) {
+    for (const auto& end_handle : graph.details->on_destroy) end_handle();
+    graph.details->listed_streams.clear();
+  }
   graph.device->give_back_stream_id(graph.stream_id);
   graph.release();
 }
 
 Graph& finished_graph(aclmdlRI handle) {
-  Graph& graph = find_or_fail(graphs, handle, "graph");
-  if (graph.capturing) fail(ACL_ERROR_RT_MODEL_CAPTURED, "the graph is still being captured");
+  Graph& graph = whole_graph(handle);
+  for (const auto& [open, capture] : captures) {
+    if (open->root == &graph)
+      fail(ACL_ERROR_RT_MODEL_CAPTURED, "the graph is still being captured");
+  }
   return graph;
 }
 
-// Patched arguments point into themselves, so they move to the heap: nodes do not stay in place.
-void place_node(Task& home, const Task& task, LaunchExtras* launch) {
-  if (launch == nullptr || launch->patch_count == 0 || task.storage != Storage::kInline) {
-    place(home, task, launch);
-    return;
+void require_runnable(const Graph& graph) {
+  if (graph.details == nullptr) return;
+  const GraphDetails& details = *graph.details;
+  if (!details.changes.empty() || details.is_spoilt) {
+    fail(ACL_ERROR_RT_MODEL_EXECUTE, "the graph has a change that aclmdlRIUpdate has not applied");
   }
-  Task moved = task;
-  memcpy(allocate_arguments(moved, task.inline_size), task.kernel.bytes, task.inline_size);
-  place(home, moved, launch);
+  if (graph.layout.is_built && (!details.is_complete || details.bound_streams.empty())) {
+    fail(ACL_ERROR_RT_MODEL_EXECUTE,
+         "the graph's build has not ended, or its streams were unbound");
+  }
+}
+
+void replay_with_details(const Task& task, StreamRef stream, GraphDetails& details) {
+  const bool is_built = task.graph->layout.is_built;
+  const std::lock_guard in_turn(details.execute_lock);
+  try {
+    for (const auto& hook : details.on_execute) hook(stream, false);
+  } catch (...) {
+    release(task);
+    throw;
+  }
+  const Position after = submit(stream, task);
+  for (const auto& hook : details.on_execute) hook(stream, true);
+  if (!is_built) return;
+  const std::lock_guard hold(captures_lock);
+  auto& replays = details.replays;
+  replays.erase(std::remove_if(replays.begin(), replays.end(), reached), replays.end());
+  replays.push_back(after);
+}
+
+Graph& empty_body(aclmdlRI handle, const Stream& stream) {
+  Graph& body = find_or_fail(graphs, handle, "graph");
+  if (body.root == &body || !body.layout.first_lanes.empty()) {
+    fail(kInvalid, "the graph is not an empty body that aclmdlRIAddCondTask gave");
+  }
+  if (body.device != &stream.device())
+    fail(ACL_ERROR_RT_MODEL_CONTEXT, "the body is of another device");
+  if (body.root->is_running()) fail(ACL_ERROR_RT_MODEL_RUNNING, "the graph is running");
+  return body;
 }
 
 }  // namespace
@@ -105,13 +127,20 @@ void place_node(Task& home, const Task& task, LaunchExtras* launch) {
 void Graph::release() {
   if (references.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
   for (const Node& node : nodes) host::release(node.task);
+  if (details != nullptr) {
+    for (const auto& [node, task] : details->changes) host::release(task);
+    for (const auto& [node, task] : details->disabled) host::release(task);
+    for (const auto& [replays, task] : details->replaced) host::release(task);
+  }
   nodes = std::vector<Node>();
+  layout = {};
+  details.reset();
   modules.clear();
   named.clear();
   graphs.recycle(*this);
 }
 
-void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode) {
+void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode, aclmdlRI body) {
   require(handle, "stream");
   require_mode(mode);
   Stream& stream = *own_stream(handle);
@@ -121,54 +150,74 @@ void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode) {
   }
   const std::lock_guard hold(captures_lock);
   refuse_if_capturing(stream);
-  const int stream_id = stream.device().take_stream_id();
-  Graph& graph = graphs.take();
-  graph.device = &stream.device();
-  graph.stream_id = stream_id;
-  graph.lanes = 0;
-  graph.references = 1;
+  Graph& graph = body != nullptr ? empty_body(body, stream) : new_graph(stream.device());
   graph.capturing = true;
-  graphs.publish(graph);
-  add_branch(graph, captures[&graph] = {&context, mode, pthread_self(), {}, {}}, stream);
+  add_branch(graph, captures[&graph] = {&context, mode, pthread_self()}, stream);
   if (mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED) strict_captures.fetch_add(1);
 }
 
 void* finish_capture(Stream& stream) {
   const std::lock_guard hold(captures_lock);
-  Graph* graph = stream.capture.load(kRelaxed);
-  if (graph == nullptr) fail(ACL_ERROR_RT_STREAM_NOT_CAPTURED, "the stream is not being captured");
-  const Capture& capture = captures.at(graph);
+  Graph& graph = graph_captured_by(stream);
+  const Capture& capture = captures.at(&graph);
   if (capture.branches[0].stream != &stream) {
     fail(ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
   }
   if (capture.mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED && capture.thread != pthread_self()) {
     fail(ACL_ERROR_RT_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
   }
-  if (!end_capture(*graph)) {
-    destroy(*graph);
+  if (!end_capture(graph)) {
+    if (graph.root == &graph) {
+      destroy(graph);
+    } else {
+      details_of(*graph.root).is_spoilt = true;
+    }
     fail(ACL_ERROR_RT_STREAM_UNJOINED, "work on a forked stream was not joined back by an event");
   }
-  if (check::enabled()) check::graph_captured(*graph);
-  return graph->handle();
+  if (check::enabled()) check::graph_captured(*graph.root);
+  return graph.handle();
 }
 
 void replay(aclmdlRI handle, StreamRef stream) {
   Task task(TaskKind::kReplay);
-  {
-    const std::lock_guard hold(captures_lock);
-    refuse_if_capturing(*stream);
-    task.graph = &finished_graph(handle);
-    if (task.graph->device != &stream->device()) {
-      fail(ACL_ERROR_RT_MODEL_CONTEXT, "the graph was captured on another device");
-    }
-    task.graph->references.fetch_add(1, kRelaxed);
+  std::unique_lock hold(captures_lock);
+  refuse_if_capturing(*stream);
+  Graph& graph = finished_graph(handle);
+  if (graph.device != &stream->device()) {
+    fail(ACL_ERROR_RT_MODEL_CONTEXT, "the graph was captured on another device");
   }
+  require_runnable(graph);
+  task.graph = &graph;
+  graph.references.fetch_add(1, kRelaxed);
+  graph.replays_pending.fetch_add(1, kRelaxed);
+  ++graph.replays_queued;
+  const std::shared_ptr<GraphDetails> details = graph.details;
+  hold.unlock();
+  if (details != nullptr) return replay_with_details(task, stream, *details);
   submit(stream, task);
 }
 
 void destroy_graph(aclmdlRI handle) {
+  std::unique_lock hold(captures_lock);
+  Graph& graph = finished_graph(handle);
+  const std::shared_ptr<GraphDetails> details = graph.details;
+  destroy(graph);
+  hold.unlock();
+  if (details == nullptr) return;
+  const GuardScope unguarded(nullptr);
+  for (const auto& [function, data] : details->destroy_callbacks) function(data);
+}
+
+void retire_body(Graph& body) {
+  if (body.capturing) end_capture(body);
+  graphs.retire(body.handle());
+}
+
+aclmdlRI capture_of(Stream& stream) {
+  if (stream.capture.load(kAcquire) == nullptr) return nullptr;
   const std::lock_guard hold(captures_lock);
-  destroy(finished_graph(handle));
+  const Graph* graph = stream.capture.load(kRelaxed);
+  return graph != nullptr && diversions.count(&stream) == 0 ? graph->handle() : nullptr;
 }
 
 void exchange_capture_mode(aclmdlRICaptureMode& mode) {
@@ -176,38 +225,45 @@ void exchange_capture_mode(aclmdlRICaptureMode& mode) {
   std::swap(mode, per_thread<ThreadMode>().mode);
 }
 
+uint32_t capture_node(Graph& graph, Stream& stream, const Task& task, LaunchExtras* launch) {
+  Capture& capture = captures.at(&graph);
+  if (capture.group && capture.group->stream != &stream) {
+    capture.group->is_interrupted = true;
+    fail(ACL_ERROR_STREAM_TASK_GROUP_INTR, "a task group is open on another stream of the capture");
+  }
+  if (capture.group && launch == nullptr) {
+    fail(ACL_ERROR_RT_TASK_TYPE_NOT_SUPPORT, "a task group holds only launches");
+  }
+  if (launch != nullptr) keep_module(*graph.root, stream, task, *launch);
+  const size_t branch = branch_of(capture, stream);
+  const uint32_t node = add_node(*graph.root, capture.branches[branch].lane, task, launch);
+  ++capture.branches[branch].seen[branch];
+  if (capture.group) capture.group->nodes.push_back(node);
+  return node;
+}
+
 bool capture_task(Stream& stream, const Task& task, LaunchExtras* launch) {
   const std::lock_guard hold(captures_lock);
   Graph* graph = stream.capture.load(kRelaxed);
   if (graph == nullptr) return false;
-  if (task.kind == TaskKind::kReplay) refuse_if_capturing(stream);
-  if (launch != nullptr) {
-    // An unload keeps its module until it has passed every stream's lock.
-    const std::lock_guard hold_stream(stream.lock);
-    refuse_if_unloaded(*task.kernel.function, launch->function_handle);
-    std::shared_ptr<Module> module = share_module(*task.kernel.function);
-    auto& modules = graph->modules;
-    if (std::find(modules.begin(), modules.end(), module) == modules.end()) {
-      modules.push_back(std::move(module));
-    }
+  if (const auto diverted = diversions.find(&stream); diverted != diversions.end()) {
+    diverted->second->take(stream, task, launch);
+    return true;
   }
-  Capture& capture = captures.at(graph);
-  const uint32_t lane = lane_of(capture, stream);
-  graph->nodes.push_back({Task(TaskKind::kNothing), lane});
-  place_node(graph->nodes.back().task, task, launch);
-  ++capture.branches[lane].seen[lane];
+  if (task.kind == TaskKind::kReplay) refuse_if_capturing(stream);
+  capture_node(*graph, stream, task, launch);
   return true;
 }
 
 CapturedRecord capture_record(Stream& stream) {
   const std::lock_guard hold(captures_lock);
   Graph* graph = stream.capture.load(kRelaxed);
-  if (graph == nullptr) return {};
+  if (graph == nullptr || diversions.count(&stream) != 0) return {};
   Capture& capture = captures.at(graph);
-  const uint32_t lane = lane_of(capture, stream);
-  const auto node = static_cast<uint32_t>(graph->nodes.size());
-  capture.marks[node] = capture.branches[lane].seen;
-  graph->nodes.push_back({Task(TaskKind::kNothing), lane});
+  const Capture::Branch& branch = capture.branches[branch_of(capture, stream)];
+  const uint32_t node = add_node(*graph->root, branch.lane, Task(TaskKind::kNothing));
+  graph->root->nodes[node].type = ACL_MODEL_RI_TASK_EVENT_RECORD;
+  capture.marks[node] = branch.seen;
   return {graph->handle(), node};
 }
 
@@ -217,20 +273,21 @@ bool capture_wait(StreamRef stream, CapturedRecord record) {
   if (graph == nullptr || !graph->capturing) return false;
   Capture& capture = captures.at(graph);
   const Graph* own = stream->capture.load(kRelaxed);
-  if ((own != nullptr && own != graph) || stream->context.load(kRelaxed) != capture.context) {
+  if ((own != nullptr && own != graph) || diversions.count(stream.stream) != 0 ||
+      stream->context.load(kRelaxed) != capture.context) {
     fail(ACL_ERROR_STREAM_CAPTURE_CONFLICT, "the event belongs to another capture");
   }
   if (stream.handle == capture.context->default_stream.load(kRelaxed)) {
     fail(kUnsupported, "the default stream cannot join a capture");
   }
   if (own == nullptr) add_branch(*graph, capture, *stream);
-  const uint32_t lane = lane_of(capture, *stream);
-  Progress& seen = capture.branches[lane].seen;
-  const Progress& mark = capture.marks.at(record.node);
-  seen.resize(graph->lanes);
-  for (size_t i = 0; i < mark.size(); ++i) seen[i] = std::max(seen[i], mark[i]);
-  graph->nodes.push_back({Task(TaskKind::kJoin), lane});
-  graph->nodes.back().task.joined_node = record.node;
+  Capture::Branch& branch = capture.branches[branch_of(capture, *stream)];
+  const Capture::Progress& mark = capture.marks.at(record.node);
+  branch.seen.resize(capture.branches.size());
+  for (size_t i = 0; i < mark.size(); ++i) branch.seen[i] = std::max(branch.seen[i], mark[i]);
+  Task join(TaskKind::kJoin);
+  join.joined_node = record.node;
+  add_node(*graph->root, branch.lane, join);
   return true;
 }
 
@@ -241,11 +298,14 @@ bool is_being_captured(const void* handle) {
 
 void discard_captures(const Context& context) {
   const std::lock_guard hold(captures_lock);
-  for (auto entry = captures.begin(); entry != captures.end();) {
+  end_diversions([&](const Stream& stream) { return stream.context == &context; });
+  // Destroying a graph ends the captures of its bodies too, so the search starts again.
+  const auto is_here = [&](const auto& entry) { return entry.second.context == &context; };
+  for (auto entry = captures.begin();
+       (entry = std::find_if(captures.begin(), captures.end(), is_here)) != captures.end();) {
     Graph& graph = *entry->first;
-    if ((entry++)->second.context != &context) continue;
     end_capture(graph);
-    destroy(graph);
+    if (graph.root == &graph) destroy(graph);
   }
 }
 

@@ -14,31 +14,54 @@ class Module;
 namespace check {
 struct Allocation;
 }  // namespace check
+struct GraphDetails;
 
 struct Node {
   Task task;
   uint32_t lane;  // 0 is the stream on which the capture began
+  // For aclmdlRITaskGetType, where the task's kind does not tell.
+  aclmdlRITaskType type = ACL_MODEL_RI_TASK_DEFAULT;
+};
+
+struct GraphLayout {
+  std::vector<std::vector<uint32_t>> nodes_of_lane;
+  // The lanes that start with the graph. A conditional's body has only this, and no nodes.
+  std::vector<uint32_t> first_lanes;
+  std::vector<std::pair<void*, uint64_t>> defaults;  // They are stored as each replay starts.
+  bool has_control = false;
+  bool is_built = false;
 };
 
 struct Graph : Handled {
   void release();
+  bool is_running() const { return replays_pending != 0; }
 
   std::vector<Node> nodes;  // fixed once the capture has ended
   uint32_t lanes = 0;
+  GraphLayout layout;
+  Graph* root = nullptr;  // It is this one, except in a conditional's body.
+  std::shared_ptr<GraphDetails> details;
   std::vector<std::shared_ptr<Module>> modules;
   // The memory whose addresses the nodes hold. It is the checker's, and under its lock.
   std::vector<std::shared_ptr<check::Allocation>> named;
   Device* device = nullptr;
   int stream_id = 0;
   std::atomic<uint32_t> references{0};  // the handle's, and one for each queued replay
+  uint64_t replays_queued = 0;
+  std::atomic<uint32_t> replays_pending{0};
   std::atomic<bool> capturing{false};
 };
 
-void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode);
+// With `body`, it captures into that body of a conditional.
+void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode, aclmdlRI body = nullptr);
 // Gives the graph's handle.
 void* finish_capture(Stream& stream);
 void replay(aclmdlRI handle, StreamRef stream);
 void destroy_graph(aclmdlRI handle);
+// Needs the captures lock.
+void retire_body(Graph& body);
+// Null also for a stream that is bound, or is updating a task group.
+aclmdlRI capture_of(Stream& stream);
 // Swaps `mode` with this thread's.
 void exchange_capture_mode(aclmdlRICaptureMode& mode);
 

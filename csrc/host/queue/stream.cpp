@@ -1,18 +1,23 @@
 #include "host/queue/stream.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "host/check/observer.h"
+#include "host/device/callbacks.h"
 #include "host/kernel/module.h"
+#include "host/memory/allocations.h"
 #include "host/queue/graph.h"
 #include "host/queue/scheduler.h"
 
 namespace ascendrt::host {
 
 HandleTable<Stream, HandleType::kStream> streams;
+__thread Submitter submitter __attribute__((tls_model("initial-exec"))) = {};
 
 namespace {
 
@@ -50,6 +55,7 @@ bool sleep_until_done(Stream& stream, uint64_t count, Nanos timeout) {
 
 void refuse_if_aborted(const Stream& stream, uint32_t aborts_before) {
   if (stream.aborts.load(kAcquire) != aborts_before) {
+    stream.device().refuse_if_aborting();
     fail(ACL_ERROR_RT_STREAM_ABORT, "stream %d was aborted", stream.id.load(kRelaxed));
   }
 }
@@ -62,6 +68,32 @@ void refuse_if_aborted(const Stream& stream, uint32_t aborts_before) {
     sleep_until_done(stream, one_free, kNever);
   }
   refuse_if_aborted(stream, aborts);
+}
+
+// The stream's lock is held in this and the next.
+[[gnu::cold]] void note_thread(Stream& stream, uint64_t number) {
+  if (submitter.thread == 0) submitter.thread = static_cast<uint32_t>(syscall(SYS_gettid));
+  auto& threads = stream.threads;
+  if (threads.size() > 2 * kRingSlots) threads.erase(threads.begin(), threads.end() - kRingSlots);
+  threads.emplace_back(number, stream.last_thread = submitter.thread);
+}
+
+uint32_t thread_of(const Stream& stream, uint64_t number) {
+  const auto covers = [number](const auto& entry) { return entry.first <= number; };
+  return std::find_if(stream.threads.rbegin(), stream.threads.rend(), covers)->second;
+}
+
+void tell_of_failure(Stream& stream, int code, const Task* node) {
+  const uint64_t number = stream.done.load(kRelaxed);
+  stream.lock.lock();
+  const aclrtExceptionInfo info = {static_cast<uint32_t>(number - stream.first_number),
+                                   static_cast<uint32_t>(stream.id.load(kRelaxed)),
+                                   thread_of(stream, number),
+                                   static_cast<uint32_t>(stream.device().index()),
+                                   static_cast<uint32_t>(code),
+                                   node != nullptr ? node : &stream.slot(number).task};
+  stream.lock.unlock();
+  tell_of_exception(info);
 }
 
 // Gives a position with no stream where the task is to be captured instead.
@@ -80,6 +112,9 @@ Position enqueue(StreamRef stream, const Task& task, LaunchExtras* launch) {
     hold.lock();
   }
   if (launch != nullptr) refuse_if_unloaded(*task.kernel.function, launch->function_handle);
+  if (stream->last_thread != submitter.thread) note_thread(*stream, number);
+  submitter.last_task = static_cast<uint32_t>(number - stream->first_number);
+  submitter.last_was_stored = false;
   Slot& slot = stream->slot(number);
   place(slot.task, task, launch);
   if (check::enabled()) check::submitted(*stream, number, slot.task);
@@ -127,6 +162,7 @@ void* create_stream(Context& context, uint32_t priority, uint32_t flags) {
   stream.stops_on_failure = false;
   stream.has_host_functions = false;
   stream.subscriber = nullptr;
+  stream.core_limits.reset();
   stream.fault.clear();
   stream.first_number = stream.submitted.load(kRelaxed);
   return streams.publish(stream);
@@ -216,9 +252,11 @@ Nanos host_timeout(int32_t milliseconds) {
 }
 
 void refuse_if_capturing(const Stream& stream) {
-  if (stream.capture.load(kAcquire) != nullptr) {
-    fail(ACL_ERROR_RT_STREAM_CAPTURED, "stream %d is being captured", stream.id.load(kRelaxed));
-  }
+  const Graph* graph = stream.capture.load(kAcquire);
+  if (graph == nullptr) return;
+  const int id = stream.id.load(kRelaxed);
+  if (graph->layout.is_built) fail(ACL_ERROR_RT_STREAM_MODEL, "stream %d is bound to a graph", id);
+  fail(ACL_ERROR_RT_STREAM_CAPTURED, "stream %d is being captured", id);
 }
 
 void synchronize(Stream& stream, Nanos timeout) {
@@ -247,7 +285,34 @@ void drop_queued_work(Stream& stream) {
   sleep_until_done(stream, count, kNever);
 }
 
-void fail_task(Stream& stream, int code, const std::string& text) {
+void stop_running_task(Position after, int code, const char* text) {
+  Stream& stream = *after.stream;
+  {
+    const std::lock_guard hold(stream.lock);
+    if (stream.done.load() + 1 != after.count || after.count > stream.submitted.load()) return;
+    if (code != ACL_SUCCESS) stream.fault.add(code, text);
+    stream.drop_before.store(std::max(stream.drop_before.load(), after.count));
+  }
+  wake_dropped(stream);
+  sleep_until_done(stream, after.count, kNever);
+  if (check::enabled()) check::host_waited(after);
+}
+
+Task value_task(TaskKind kind, void* address, uint64_t value, uint32_t comparison) {
+  require(address, "devAddr");
+  const uint32_t highest = kind == TaskKind::kWaitValue ? ACL_STREAM_WAIT_VALUE_NOR : 0;
+  if (comparison > highest)
+    fail(kInvalid, "flag is %u, but must be at most %u", comparison, highest);
+  current_context();
+  const Place place = locate(address, sizeof value, kind == TaskKind::kWriteValue);
+  if (place.is_pageable()) fail(kInvalid, "%p is not memory that a device can reach", address);
+  Task task(kind);
+  task.value = {address, value, comparison, !place.is_device()};
+  return task;
+}
+
+void fail_task(Stream& stream, int code, const std::string& text, const Task* task) {
+  tell_of_failure(stream, code, task);
   if (check::enabled() && check::explains_fault(stream)) return;
   const std::string located =
       format("device %d, stream %d: ", stream.device().index(), stream.id.load(kRelaxed)) + text;

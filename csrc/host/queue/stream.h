@@ -10,6 +10,16 @@
 namespace ascendrt::host {
 
 constexpr uint64_t kRingSlots = 2048;
+// A stream flag of ours, for the streams that the program did not create.
+constexpr uint32_t kHelperStream = 1U << 31;
+
+// What each thread knows of its own submissions.
+struct Submitter {
+  uint32_t thread;  // It is 0 until the first one.
+  uint32_t last_task;
+  bool last_was_stored;  // The task went into a graph.
+};
+extern __thread Submitter submitter __attribute__((tls_model("initial-exec")));
 
 // A launch with up to 40 bytes of arguments fills just the first cache line.
 struct alignas(64) Slot {
@@ -45,6 +55,7 @@ struct alignas(kApart) Stream : Handled {
   std::atomic<uint32_t> aborts{0};
   std::atomic<int> worker_cpu{-1};
   std::atomic<int> waiter_cpu{-1};
+  CoreLimits core_limits;
   Fault fault;
 
   // Submitters', under `lock`.
@@ -53,6 +64,9 @@ struct alignas(kApart) Stream : Handled {
   std::atomic<uint64_t> submitted{0};
   uint64_t known_done = 0;
   uint64_t first_number = 0;  // of this use of the object
+  // Which thread submitted the tasks from each number on, for exception callbacks.
+  uint32_t last_thread = UINT32_MAX;
+  std::vector<std::pair<uint64_t, uint32_t>> threads;
 
   // The worker's, read by waiters.
   alignas(kApart) std::atomic<uint64_t> done{0};
@@ -70,6 +84,7 @@ struct alignas(kApart) Stream : Handled {
   // Of the graph being replayed: every node before `first_node` is finished. `finished_nodes` is
   // empty until one finishes out of turn.
   bool replaying = false;
+  bool graph_has_ended = false;
   size_t first_node = 0;
   std::vector<bool> finished_nodes;
 };
@@ -146,8 +161,15 @@ inline bool is_dropped(const Stream& stream, uint64_t number) {
 // Skips what is queued, stops the running kernel, and returns once the stream has emptied.
 void drop_queued_work(Stream& stream);
 
-// For the worker.
-void fail_task(Stream& stream, int code, const std::string& text);
+// Stops the task before `after` if it is the one that is running, and returns once it has ended.
+// Unless `code` is 0, the stream's next wait reports that.
+void stop_running_task(Position after, int code, const char* text);
+
+// A kWriteValue or kWaitValue, with its operands checked.
+Task value_task(TaskKind kind, void* address, uint64_t value, uint32_t comparison);
+
+// For the worker. `task` names the failed node of a graph.
+void fail_task(Stream& stream, int code, const std::string& text, const Task* task = nullptr);
 inline void mark_done(Stream& stream, uint64_t count) {
   stream.done.store(count);
   if (count < stream.wake_at.load()) return;

@@ -113,6 +113,7 @@ struct WaitOperands {
 struct LatchOperands {
   Latch* latch;
   uint32_t timeout;
+  Event* event;
 };
 
 struct CallOperands {

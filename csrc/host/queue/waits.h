@@ -1,6 +1,8 @@
 // Waits on the device. A stream that cannot go on is parked here, and holds no thread.
 #pragma once
 
+#include <vector>
+
 #include "host/base/sync.h"
 
 namespace ascendrt::host {
@@ -30,6 +32,15 @@ struct Lane {
   State state = State::kFree;
   bool held_up = false;  // in this pass over a graph
   Condition condition = {};
+
+  // Where the lane stands in a graph that has control flow.
+  struct Cursor {
+    bool is_active = false;
+    bool repeats = false;
+    uint32_t next = 0;
+    const std::vector<uint32_t>* body = nullptr;  // The lanes that it waits for.
+  };
+  Cursor cursor;
 };
 
 // Moves a waiting lane on if it can. Gives whether its wait is over.
