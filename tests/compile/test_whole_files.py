@@ -1,5 +1,8 @@
 """A kernel computes the same whatever stands beside it, and the reader never changes a program."""
 
+import cProfile
+import pstats
+
 import numpy as np
 import pytest
 
@@ -136,3 +139,16 @@ def test_nesting_has_a_limit(device):
         assert module.kernels == ("k",)
     with pytest.raises(art.CompileError, match=r"<source>:1: .*nested more than 256 deep"):
         device.compile(source(257))
+
+
+def test_the_readers_work_is_linear_in_the_kernels(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCENDRT_CACHE_DIR", str(tmp_path))
+
+    def calls(count):
+        text = "".join(f"template <int N> __global__ void k{i}() {{}}\n" for i in range(count))
+        with cProfile.Profile() as profile:
+            device.compile(text).close()
+        return pstats.Stats(profile).total_calls
+
+    many = calls(600)
+    assert many < 15 * calls(60)
