@@ -121,6 +121,8 @@ def _ignored_kinds(item: pytest.Item) -> list[str]:
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("ascend_npu") and _session(item.config).on_host:
         pytest.skip("needs a real NPU")
+    if _SESSION in item.config.stash and _uses_device(item) and _session(item.config).is_stuck():
+        pytest.skip("the device is still busy with the work of an earlier test, which has failed")
 
 
 @pytest.hookimpl(wrapper=True)

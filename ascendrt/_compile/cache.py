@@ -14,6 +14,7 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ _DAY = 24 * 3600
 _KEPT = {"work": _DAY, "headers": 7 * _DAY, "manifests": 30 * _DAY, "binaries": 30 * _DAY}
 # For more names than this, listing a folder is quicker than asking for each.
 _FEW_NAMES = 16
+_watcher: ContextVar[dict[str, bool] | None] = ContextVar("watcher", default=None)
 
 
 class Inputs(NamedTuple):
@@ -159,6 +161,22 @@ def _candidates(folders: Iterable[str], names: Sequence[str]) -> list[str]:
     return sorted(found)
 
 
+@contextmanager
+def watching() -> Iterator[dict[str, bool]]:
+    """Collect, as `Inputs.files`, what this thread's successful builds in the block depend on."""
+    files: dict[str, bool] = {}
+    token = _watcher.set(files)
+    try:
+        yield files
+    finally:
+        _watcher.reset(token)
+
+
+def _note_inputs(files: Iterable[tuple[str, bool]]) -> None:
+    if (watched := _watcher.get()) is not None:
+        watched.update(files)
+
+
 def lookup(key: str) -> Entry | None:
     """The binary stored under `key`, if it is whole and none of its inputs has changed."""
     top = root()
@@ -176,6 +194,7 @@ def lookup(key: str) -> Entry | None:
     home = os.path.dirname(path)
     if digest(entry.image) != os.path.basename(home):
         return None
+    _note_inputs(row[:2] for row in manifest["inputs"])
     mark_used(manifest_path)
     mark_used(home)
     return entry
@@ -186,6 +205,7 @@ def store(
 ) -> Entry:
     path = folder("binaries") / digest(image) / name
     publish(path, image, work)
+    _note_inputs(inputs.files.items())
     folders, names = sorted(inputs.folders), sorted(inputs.names)
     candidates = _candidates(folders, names)
     manifest = {

@@ -85,6 +85,7 @@ cdef extern from "driver/process.h" namespace "ascendrt" nogil:
     bint enter_embedder()
     void leave_embedder()
     void begin_exit()
+    void stop_waits() noexcept
     void set_interrupt_check(Status (*check)() noexcept nogil)
 
 
@@ -104,6 +105,11 @@ cdef extern from "driver/call_stack.h" namespace "ascendrt" nogil:
 
 cdef extern from "driver/settings.h" namespace "ascendrt" nogil:
     Status read_check_setting(optional[cbool]* setting)
+
+    cppclass Settings:
+        bint launch_blocking
+
+    const Settings& settings()
 
 
 cdef extern from "driver/checking.h" namespace "ascendrt::check" nogil:

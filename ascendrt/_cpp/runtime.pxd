@@ -5,6 +5,7 @@ from libcpp cimport bool as cbool
 from libcpp.atomic cimport atomic
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
+from libcpp.vector cimport vector
 
 from ascendrt._cpp.driver cimport Status
 
@@ -20,7 +21,7 @@ cdef extern from "runtime/ref.h" namespace "ascendrt" nogil:
 
         @staticmethod
         Ref[T] adopt(T* target)
-        T* get()
+        T* get() const
         T* detach()
         void reset()
 
@@ -55,6 +56,8 @@ cdef extern from "runtime/resource.h" namespace "ascendrt" nogil:
     cppclass Resource:
         void retain()
         void release()
+        const void* foreign_owner()
+        bint is_held_only_by(size_t count)
 
     cppclass Allocation(Resource):
         char* data
@@ -65,6 +68,8 @@ cdef extern from "runtime/resource.h" namespace "ascendrt" nogil:
 
 
 cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
+    const int ACL_ERROR_RT_NO_STREAM_RESOURCE "ACL_ERROR_RT_NO_STREAM_RESOURCE"
+
     cppclass CStream "ascendrt::Stream":
         @staticmethod
         Status create(CDevice& device, Ref[CStream]* stream)
@@ -78,6 +83,8 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
         Status synchronize(const Deadline& deadline)
         Status finish()
         Status query(cbool* done)
+        Status abort(string* launches)
+        vector[const void*] foreign_owners()
         Status record_use(Resource& resource)
         atomic[uint64_t] kernel_timeout_us
         atomic[double] wait_limit
@@ -108,10 +115,12 @@ cdef extern from "runtime/graph.h" namespace "ascendrt" nogil:
         Status end()
         void discard()
         Status launch(CStream& stream)
+        const vector[Ref[Resource]]& resources()
 
 
 cdef extern from "runtime/stream_registry.h" namespace "ascendrt" nogil:
     size_t stream_count()
+    Status abort_busy_streams(const CDevice& device, vector[string]* launches)
     void warn_of_unreported_failures()
 
 

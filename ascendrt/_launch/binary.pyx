@@ -20,6 +20,7 @@ cdef class Binary(Closable):
 
     cdef Ref[CBinary] native
     cdef DeviceBase device
+    cdef bint prints
 
     def __cinit__(self, DeviceBase device not None, bytes image not None, core, str label):
         cdef Status status
@@ -30,6 +31,7 @@ cdef class Binary(Closable):
         cdef string data = image
         cdef string shown = label.encode("utf-8", "replace")
         self.device = device
+        self.prints = b"ascendrtKernelPrint\0" in image
         with nogil:
             status = CBinary.load(dereference(device.native), move(data), kind, shown, &self.native)
         check(status)
@@ -54,6 +56,7 @@ cdef class Binary(Closable):
             )
         finally:
             unpin(self)
+        kernel._prints = self.prints
         if slots is not None:
             kernel.native.expect(slots)
         return kernel

@@ -60,6 +60,7 @@ cdef class Kernel(Closable):
     cdef list _positions  # These are the labels of arguments by number, made as they are needed.
     cdef Py_ssize_t _argument_count
     cdef uint64_t _ffts_address
+    cdef bint _prints  # Its binary writes to this process's standard output.
     cdef Closable _module  # its closing closes the kernel
 
     # Checks and appends one value for each parameter, between native.start() and finish().

@@ -31,6 +31,8 @@ import ctypes
 import functools
 import math
 
+import sys
+
 import numpy as np
 
 from ascendrt._launch.signature import FftsType, PointerType
@@ -76,6 +78,8 @@ cdef class Kernel(Closable):
         cdef Slot* slot
         cdef void* room
         ensure_open(self._module)
+        if self._prints:
+            flush_output()
         if self._parameters is None:
             check(self.native.check_count(count))
             for at in range(count):
@@ -220,6 +224,15 @@ cdef Slot make_slot(Kernel kernel, object parameter) except *:
     kernel._kept.append((wanted, label))
     kernel._accepted.append(wanted)
     return slot
+
+
+cdef int flush_output() except -1:
+    """Keep a kernel's printf from overtaking text that is still in Python's buffer."""
+    try:
+        sys.stdout.flush()
+    except (AttributeError, OSError, RuntimeError, ValueError):
+        pass  # The program's own next write reports a broken stream.
+    return 0
 
 
 cdef Kernel make_kernel(

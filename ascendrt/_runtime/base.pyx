@@ -14,7 +14,8 @@ from libcpp.vector cimport vector
 from ascendrt._cpp cimport driver as core
 from ascendrt._cpp.driver cimport (
     CallStack, Frame, begin_exit, checker_enabled, enable_checker, fail, ignore_kinds,
-    keep_call_stack, read_check_setting, set_call_stack, set_interrupt_check, take_report
+    keep_call_stack, read_check_setting, set_call_stack, set_interrupt_check, stop_waits,
+    take_report
 )
 from ascendrt._cpp.runtime cimport (
     count_devices, deferred_count, event_count, graph_count, load_library, poll_and_collect,
@@ -34,8 +35,6 @@ cdef extern from "Python.h":
     void* PyEval_GetFrame()
     int Py_AtExit(void (*function)() noexcept nogil)
 
-cdef extern from "driver/process.h" namespace "ascendrt":
-    void stop_waits() noexcept nogil
 
 cdef extern from "pythread.h" nogil:
     unsigned long PyThread_get_thread_ident()
@@ -73,7 +72,8 @@ cdef str text(const string& raw):
 
 cdef object make_error(core.Error& details):
     if details.status == core.kForeignError:
-        return <object>details.payload.get()
+        error = <object>details.payload.get()  # It is an exception, or the Keeper of one.
+        return error if isinstance(error, BaseException) else error.exception(text(details.message))
     error = ERROR_TYPES[details.status](text(core.describe(details)))
     cdef const char* name = core.code_name(details.code)
     if details.code != 0:
@@ -264,6 +264,12 @@ def check_setting():
     cdef optional[cbool] setting
     check(read_check_setting(&setting))
     return setting.value() if setting.has_value() else None
+
+
+def launch_blocking():
+    """Whether ASCENDRT_LAUNCH_BLOCKING is on."""
+    check(load_library())
+    return core.settings().launch_blocking
 
 
 def set_checking(bint on):

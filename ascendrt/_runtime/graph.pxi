@@ -1,9 +1,11 @@
 @cython.final
+@cython.no_gc_clear
 cdef class Graph(Closable):
     """Captured work. It keeps its buffers and modules alive, and replays on their addresses."""
 
     cdef Ref[CGraph] native
     cdef readonly DeviceBase device
+    cdef tuple _keepers  # These keep its callbacks, and the owners of borrowed memory that it uses.
 
     def __init__(self):
         raise TypeError("graphs come from `with stream.capture() as graph`")
@@ -12,8 +14,24 @@ cdef class Graph(Closable):
         Graph._release(self)
 
     cdef void _release(self) noexcept:
+        anchor_all(self._keepers)
+        self._keepers = None
         with nogil:
             self.native.reset()
+
+    cdef int _hold_keepers(self) except -1:
+        cdef size_t at
+        cdef Keeper keeper
+        cdef Resource* resource
+        cdef list keepers = []
+        for at in range(self.native.get().resources().size()):
+            resource = self.native.get().resources()[at].get()
+            keeper = find_keeper(resource.foreign_owner())
+            if keeper is not None:
+                keeper.resource = resource
+                keepers.append(keeper)
+        self._keepers = tuple(keepers)
+        return 0
 
     def launch(self, stream):
         """Queue the captured work on `stream`."""
@@ -92,7 +110,12 @@ cdef class Capture:
         cdef CStream* stream = enter_stream(self.stream, None)
         with nogil:
             status = begin_capture(dereference(stream), self.pool, &graph.native)
-        leave_stream(self.stream)
+        try:
+            if is_out_of_streams(status):
+                with nogil:
+                    status = begin_capture(dereference(stream), self.pool, &graph.native)
+        finally:
+            leave_stream(self.stream)
         check(status)
         graph.device = self.stream.device
         self.graph, self.native = graph, graph.native
@@ -119,3 +142,5 @@ cdef class Capture:
             if status != kOk or not keep:
                 graph.close()
         check(status)
+        if not graph._closed:
+            graph._hold_keepers()

@@ -7,6 +7,7 @@ cdef class Stream(Closable):
     cdef readonly DeviceBase device
     # The lender, if reading its `npu_stream` flushes work that it has not submitted yet.
     cdef object _flushes
+    cdef tuple _keepers  # It is set by each full collection; see keeper.pyx.
 
     cdef int _flush(self) except -1
 

@@ -4,18 +4,29 @@ cimport cython
 from cython.operator cimport dereference
 from libcpp cimport bool as cbool
 from libcpp.memory cimport shared_ptr
+from libcpp.string cimport string
+from libcpp.unordered_set cimport unordered_set
 from libcpp.utility cimport move
+from libcpp.vector cimport vector
 
-from ascendrt._cpp.driver cimport Status, kOk
+from ascendrt._cpp.driver cimport Error, Status, fail, kForeignError, kOk, last_error
 from ascendrt._cpp.memory cimport CGraphPool, begin_capture, new_graph_pool
-from ascendrt._cpp.runtime cimport CEvent, CGraph, Deadline, call_on_stream, order_streams
+from ascendrt._cpp.runtime cimport (
+    ACL_ERROR_RT_NO_STREAM_RESOURCE, CEvent, CGraph, Deadline, Resource, abort_busy_streams,
+    call_on_stream, order_streams
+)
 from ascendrt._runtime.base cimport (
-    as_address, as_timeout, check, ensure_open, enter_python, fail_with, leave_python, note_caller,
-    share
+    as_address, as_timeout, check, ensure_open, enter_python, leave_python, note_caller
 )
 from ascendrt._runtime.event cimport Event, create_event
+from ascendrt._runtime.keeper cimport Keeper, add_survey, find_keeper, new_keeper
 
 import ctypes
+import gc
+import traceback
+
+# The addresses of all open Streams. The GIL guards it.
+cdef unordered_set[size_t]* open_streams = new unordered_set[size_t]()
 
 
 include "graph.pxi"
@@ -35,11 +46,37 @@ cdef int queue_event(Event event, Stream stream, bint record) except -1:
 
 
 cdef Status call_with_gil(void* function) noexcept with gil:
+    cdef Error details
     try:
-        (<object>function)()
+        (<Keeper>function).target()
     except BaseException as error:
-        return fail_with(error)
+        summary = traceback.format_exception_only(error)[0].strip()
+        details.status = kForeignError
+        details.message = f"a callback raised {summary}".encode("utf-8", "replace")
+        details.payload = new_keeper(error).share()
+        return fail(details)
     return kOk
+
+
+cdef void anchor_all(tuple keepers) noexcept:
+    if keepers is not None:
+        for keeper in keepers:
+            (<Keeper>keeper).anchor()
+
+
+cdef void survey_streams() noexcept:
+    cdef Stream stream
+    cdef vector[const void*] kept
+    for address in open_streams[0]:
+        stream = <Stream><void*>address
+        kept = stream.native.get().foreign_owners()
+        found = [find_keeper(kept[at]) for at in range(kept.size())]
+        stream._keepers = tuple([keeper for keeper in found if keeper is not None])
+        for keeper in stream._keepers:
+            (<Keeper>keeper).lift()
+
+
+add_survey(survey_streams)
 
 
 cdef Status call_python(void* function) noexcept nogil:
@@ -51,6 +88,7 @@ cdef Status call_python(void* function) noexcept nogil:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Stream(Closable):
     """A queue of device work that runs in order. Made by `Device.create_stream`."""
 
@@ -61,9 +99,11 @@ cdef class Stream(Closable):
         Stream._release(self)
 
     cdef void _release(self) noexcept:
-        self._flushes = None
+        open_streams.erase(<size_t><void*>self)
+        anchor_all(self._keepers)
         with nogil:
             self.native.reset()
+        self._flushes = self._keepers = None
 
     cdef int _finish(self) except -1:
         cdef Status status
@@ -150,7 +190,7 @@ cdef class Stream(Closable):
         if not callable(function):
             raise TypeError(f"function must be callable, not {type(function).__name__}")
         note_caller()
-        cdef shared_ptr[void] data = share(function)
+        cdef shared_ptr[void] data = new_keeper(function).share()
         cdef CStream* stream = enter_stream(self, None)
         with nogil:
             status = call_on_stream(dereference(stream), call_python, move(data))
@@ -191,13 +231,29 @@ cdef Stream blank_stream(DeviceBase device):
     return stream
 
 
+cdef Stream opened(Stream stream):
+    open_streams.insert(<size_t><void*>stream)
+    return stream
+
+
 cdef Stream create_stream(DeviceBase device):
     cdef Status status
     cdef Stream stream = blank_stream(device)
     with nogil:
         status = CStream.create(dereference(device.native), &stream.native)
+    if is_out_of_streams(status):
+        with nogil:
+            status = CStream.create(dereference(device.native), &stream.native)
     check(status)
-    return stream
+    return opened(stream)
+
+
+cdef bint is_out_of_streams(Status status) except -1:
+    """If that is the failure, this collects the streams and graphs that only cycles hold."""
+    if status == kOk or last_error().code != ACL_ERROR_RT_NO_STREAM_RESOURCE:
+        return False
+    gc.collect()
+    return True
 
 
 cdef Stream borrow_stream(DeviceBase device, object source):
@@ -209,17 +265,38 @@ cdef Stream borrow_stream(DeviceBase device, object source):
         stream.native = Ref[CStream](enter_stream(source, device))
         stream._flushes = (<Stream>source)._flushes
         leave_stream(source)
-        return stream
+        return opened(stream)
     lent = getattr(source, "npu_stream", None)
     if lent is not None:
         stream._flushes = source
     handle = as_address(source if lent is None else lent, "a stream without npu_stream")
     if type(source) is not int:
-        owner = share(source)
+        owner = new_keeper(source).share()
     with nogil:
         status = CStream.borrow(dereference(device.native), <void*>handle, owner, &stream.native)
     check(status)
-    return stream
+    return opened(stream)
+
+
+def abort_stream(stream):
+    """Drop the stream's queued work, and stop its running kernel."""
+    cdef Status status
+    cdef string launches
+    cdef CStream* target = enter_stream(stream, None)
+    with nogil:
+        status = target.abort(&launches)
+    leave_stream(stream)
+    check(status)
+
+
+def abort_device(DeviceBase device not None):
+    """Abort each busy stream, and give a list of the launches that each had under way."""
+    cdef Status status
+    cdef vector[string] launches
+    with nogil:
+        status = abort_busy_streams(dereference(device.native), &launches)
+    check(status)
+    return [names.decode("utf-8", "replace") for names in launches]
 
 
 cdef int refuse_stream(object stream, DeviceBase device) except -1:

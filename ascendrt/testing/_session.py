@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import gc
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 
 from ascendrt._device import Device, opened_devices
-from ascendrt._errors import AscendError, BackendError, CheckError, KernelError
+from ascendrt._errors import AscendError, BackendError, CheckError, DeviceTimeoutError, KernelError
 from ascendrt._runtime import base as _base
+from ascendrt._runtime.stream import abort_device
 from ascendrt._trace import trace
 from ascendrt.testing._dev_context import DevContext
 
@@ -17,6 +19,8 @@ HOST_TIMEOUT = 60.0
 NPU_TIMEOUT = 1.0
 MOST_LISTED = 20
 MOST_DISCARDED = 10_000
+# How many seconds the runtime gets to stop hung work.
+ABORT_TIMEOUT = 10.0
 
 
 def _holdings() -> dict[str, int]:
@@ -75,6 +79,7 @@ class Session:
             raise BackendError(f"--ascend-backend={backend} came too late: {loaded} is loaded")
         self.on_host = loaded == "host"
         self._timeout = timeout or (HOST_TIMEOUT if self.on_host else NPU_TIMEOUT)
+        self._is_stuck = False
         # Where ASCENDRT_CHECK is set, the core has already followed it.
         self._check = check and (_base.checking() or self._checks_by_default())
 
@@ -108,18 +113,63 @@ class Session:
     def settle(self) -> None:
         """Wait for the work that is left, and raise its first failure. No later test gets any."""
         try:
-            self._wait()
+            self._wait(self._timeout)
         except (CheckError, KernelError):
             self.discard_failures()
             raise
+        except DeviceTimeoutError as error:
+            launches = "; ".join(filter(None, self._stop_work()))
+            self.discard_failures()
+            outcome = "could not be stopped" if self._is_stuck else "was stopped"
+            error.args = (
+                f"the test left work that was not done after {self._timeout:g} s, and {outcome}"
+                + (f"; launched since the last good wait: {launches}" if launches else ""),
+            )
+            raise
 
     def discard_failures(self) -> None:
-        # Bounded, as a stream in stop-on-failure mode repeats its fault for ever.
-        with self.quietly():
-            for _ in range(MOST_DISCARDED):
-                with contextlib.suppress(CheckError, KernelError):
-                    return self._wait()
+        """Leave the devices idle, with nothing to report, if that is possible."""
+        # It is bounded, as a stream in stop-on-failure mode repeats its fault for ever.
+        has_stopped = False
+        for _ in range(MOST_DISCARDED):
+            try:
+                return None if self._is_stuck else self._wait(self._timeout)
+            except (CheckError, KernelError):
+                pass
+            except DeviceTimeoutError:
+                if has_stopped:
+                    self._is_stuck = True
+                else:
+                    self._stop_work()
+                has_stopped = True
+            except AscendError:
+                break
+        return None
 
-    def _wait(self) -> None:
+    def is_stuck(self) -> bool:
+        """Whether an earlier test's work, which could not be stopped, is still running."""
+        if self._is_stuck:
+            with contextlib.suppress(AscendError):
+                self._wait(0)
+                self._is_stuck = False
+        return self._is_stuck
+
+    def _stop_work(self) -> list[str]:
+        """Abort the busy streams, and give the launches of each."""
+        launches: list[str] = []
+
+        def abort() -> None:
+            with self.quietly():
+                for device in opened_devices():
+                    launches.extend(abort_device(device))
+
+        # An abort waits for a running callback, which may be what hangs.
+        thread = threading.Thread(target=abort, name="ascendrt abort", daemon=True)
+        thread.start()
+        thread.join(ABORT_TIMEOUT)
+        self._is_stuck = thread.is_alive()
+        return launches
+
+    def _wait(self, timeout: float) -> None:
         for device in opened_devices():
-            device.synchronize(self._timeout)
+            device.synchronize(timeout)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import platform
 import threading
 from collections.abc import Iterator
@@ -13,7 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 import ascendrt as art
-from ascendrt._runtime.base import checking
+from ascendrt._errors import MachineError
+from ascendrt._runtime.base import checking, launch_blocking
+from ascendrt._runtime.stream import abort_stream
 from ascendrt.testing import gate
 from ascendrt.tune._check import judge
 from ascendrt.tune._job import Case, Job, Row, Site
@@ -59,6 +60,8 @@ def _status_of(error: Exception) -> Status:
 def _blaming_candidate() -> Iterator[None]:
     try:
         yield
+    except (MachineError, art.BackendError):
+        raise
     except (art.AscendError, TypeError, ValueError, OverflowError) as error:
         raise _CandidateError(_status_of(error), str(error)) from None
 
@@ -79,7 +82,7 @@ def _with_timeout(config: art.LaunchConfig | None, timeout: float) -> art.Launch
 
 def _can_hold(stream: art.Stream) -> bool:
     """Whether a launch can be queued behind a gate: a blocking one would wait for ever."""
-    if os.environ.get("ASCENDRT_LAUNCH_BLOCKING", "").lower() in ("1", "true", "on", "yes"):
+    if launch_blocking():
         return False
     try:
         with gate(stream):
@@ -107,8 +110,8 @@ class _Trial(NamedTuple):
 class Bench:
     """A device, with a stream and an arena, that measures one candidate at a time.
 
-    A failure of the bench's own work (copies, fills, L2 clearing) is raised and ends the sweep, so
-    that a broken device is not written down as a run of bad candidates.
+    A failure of the bench's own work (copies, fills, L2 clearing) or of the machine (no compiler, a
+    full disk) is raised and ends the sweep, so that it is not written down as bad candidates.
     """
 
     def __init__(self, job: Job, device: art.Device, device_id: int) -> None:
@@ -139,11 +142,12 @@ class Bench:
         name = launch.kernel or self._job.kernel or ""
         try:
             with contextlib.ExitStack() as owned:
-                with _blaming_candidate():
+                with self._job.sources.building(), _blaming_candidate():
                     module = owned.enter_context(self._build(launch))
                 name = name or _only_kernel(module)
-                with _blaming_candidate():
+                with self._job.sources.building(), _blaming_candidate():
                     kernel = owned.enter_context(module.kernel(name, tiling_key=launch.tiling_key))
+                with _blaming_candidate():
                     trial = self._place(launch, kernel)
                 result = self.site.result(case, name, "ok", samples_us=self._sample(trial))
         except _CandidateError as failure:
@@ -153,14 +157,16 @@ class Bench:
         return Row(result, self._job.fingerprint(case, launch))
 
     def cancel(self) -> None:
-        """Make a `measure` on another thread give up before its next launch."""
+        """Make a `measure` on another thread give up, and stop its kernel if the runtime can."""
         self._cancelled.set()
+        with contextlib.suppress(art.AscendError):
+            abort_stream(self._stream)
 
-    def close(self) -> None:
-        if self._stuck_in is None:
-            self._owned.close()
+    def close(self, *, is_measuring: bool = False) -> None:
+        if is_measuring or self._stuck_in is not None:
+            self._owned.pop_all()  # Closing would wait for the kernel, and dropping does not.
         else:
-            self._owned.pop_all()  # closing would wait for the kernel; dropping does not
+            self._owned.close()
 
     def _wait_until_free(self) -> None:
         """A kernel that outlived its timeout would spoil the times of all that follow."""

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
 
 from ascendrt.tune._launch import Launch
 from ascendrt.tune._results import Result, Status
+from ascendrt.tune._sources import SourceWatch
 from ascendrt.tune._space import Candidate, to_json
 
 if TYPE_CHECKING:
@@ -112,7 +113,11 @@ class Job:
                 raise ValueError(f"{name} must be finite and not negative, not {tolerance}")
         if not 0 < self.timeout < math.inf:
             raise ValueError(f"timeout must be a positive number of seconds, not {self.timeout}")
-        _ = self._settings  # reads the files now
+        _ = self.sources, self._settings  # Both read the files now.
+
+    @functools.cached_property
+    def sources(self) -> SourceWatch:
+        return SourceWatch(str(one) for one in (self.source, self.tiling) if isinstance(one, Path))
 
     @functools.cached_property
     def _settings(self) -> str:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, SupportsIndex, cast, final
 import numpy as np
 
 from ascendrt import Buffer, LaunchConfig
+from ascendrt.tune._space import Shadowed
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -85,6 +86,9 @@ class Launch:
     ) -> None:
         if config is not None and not isinstance(config, LaunchConfig):
             raise TypeError(f"config must be a LaunchConfig, not {type(config).__name__}")
+        for value in (*args, *(defines or {}).values(), kernel, tiling_key):
+            if isinstance(value, Shadowed):
+                value.refuse()
         self.blocks = operator.index(blocks)
         self.args: tuple[Operand | _Argument, ...] = tuple(map(_as_input, args))
         self.defines = dict(defines or {})

@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import SupportsIndex
 
 import ascendrt as art
 from ascendrt.tune._bench import Bench
 from ascendrt.tune._job import Case, Job, Row, Site
+from ascendrt.tune._launch import Launch
 
 Devices = SupportsIndex | art.Device | Iterable[SupportsIndex | art.Device]
+
+# A cancelled candidate gets this many seconds to end. After that its thread is left behind.
+_CANCEL_SECONDS = 1.0
+_CANCEL_TRIES = 10
 
 
 def _chosen(devices: Devices | None) -> list[art.Device]:
@@ -24,39 +30,57 @@ def _chosen(devices: Devices | None) -> list[art.Device]:
     return chosen
 
 
+def _measure_in_thread(bench: Bench, case: Case, launch: Launch) -> Future[Row]:
+    """An executor would not do, as exit waits for its threads."""
+    future: Future[Row] = Future()
+
+    def measure() -> None:
+        try:
+            future.set_result(bench.measure(case, launch))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=measure, name="ascendrt tune", daemon=True).start()
+    return future
+
+
 class LocalWorkers:
     def __init__(self, job: Job, devices: Devices | None, most: int) -> None:
         self._job, self._devices = job, _chosen(devices)[:most]
         self._benches: list[Bench] = []
-        self._owned = contextlib.ExitStack()
+        self._running: dict[Future[Row], Bench] = {}
 
     def start(self) -> Site:
         for device in self._devices:
-            bench = Bench(self._job, device, device.index)
-            self._owned.callback(bench.close)
-            self._benches.append(bench)
-            bench.site.check_same_kind(self._benches[0].site)
+            self._benches.append(Bench(self._job, device, device.index))
+            self._benches[-1].site.check_same_kind(self._benches[0].site)
         return self._benches[0].site
 
     def run(self, cases: Iterable[Case]) -> Iterator[Row]:
-        threads = ThreadPoolExecutor(len(self._benches), "ascendrt tune")
-        self._owned.callback(threads.shutdown)
         waiting = iter(cases)
-        running: dict[Future[Row], Bench] = {}
 
         def feed(bench: Bench) -> None:
             # The plan runs on the caller's thread, so it need not be thread-safe.
             if case := next(waiting, None):
-                running[threads.submit(bench.measure, case, self._job.launch_of(case))] = bench
+                self._running[_measure_in_thread(bench, case, self._job.launch_of(case))] = bench
 
         for bench in self._benches:
             feed(bench)
-        while running:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+        while self._running:
+            for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 yield future.result()
-                feed(running.pop(future))
+                feed(self._running.pop(future))
 
     def close(self) -> None:
-        for bench in self._benches:
-            bench.cancel()
-        self._owned.close()
+        # A thread can launch just after it was cancelled, so that is repeated.
+        for _ in range(_CANCEL_TRIES):
+            for bench in self._measuring():
+                bench.cancel()
+            wait(self._running, _CANCEL_SECONDS / _CANCEL_TRIES)
+        with contextlib.ExitStack() as closing:
+            for bench in self._benches:
+                closing.callback(bench.close, is_measuring=bench in self._measuring())
+        self._running.clear()
+
+    def _measuring(self) -> list[Bench]:
+        return [bench for future, bench in self._running.items() if not future.done()]

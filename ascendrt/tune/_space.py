@@ -5,12 +5,32 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
-from typing import TypeVar, cast, final
+from typing import TYPE_CHECKING, NoReturn, TypeVar, cast, final
 
 import numpy as np
 
 Value = TypeVar("Value")
 _Value_co = TypeVar("_Value_co", covariant=True)
+
+
+@final
+class Shadowed:
+    """What `candidate.items` gives if a parameter has that name: the method, and never a value."""
+
+    def __init__(self, name: str, method: Callable[..., object]) -> None:
+        self._name, self._method = name, method
+
+    def __call__(self, *arguments: object, **options: object) -> object:
+        return self._method(*arguments, **options)
+
+    def refuse(self, *others: object) -> NoReturn:
+        raise TypeError(
+            f"candidate.{self._name} is a method of every mapping; "
+            f"write candidate[{self._name!r}] for the parameter"
+        )
+
+    __bool__ = __index__ = __float__ = __str__ = __format__ = __hash__ = refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
 
 
 @final
@@ -24,6 +44,13 @@ class Candidate(Mapping[str, _Value_co]):
 
     def __getitem__(self, name: str) -> _Value_co:
         return self._values[name]
+
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name):
+            found = super().__getattribute__(name)
+            is_shadowed = name in ("get", "items", "keys", "values") and name in self._values
+            return Shadowed(name, found) if is_shadowed else found
 
     def __getattr__(self, name: str) -> _Value_co:
         try:

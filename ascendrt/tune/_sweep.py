@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, cast, overload
 
 from ascendrt.tune._job import Case, Job, Site, Workers
 from ascendrt.tune._launch import Launch
@@ -17,7 +17,51 @@ from ascendrt.tune._space import Candidate, Value, candidates, to_json
 from ascendrt.tune._store import MOST_SAMPLES, Store
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from ascendrt.tune._check import Expected
+
+
+class _Options(TypedDict, total=False):
+    kernel: str | None
+    rtol: float | None
+    atol: float | None
+    warmup: int
+    repeats: int
+    clear_l2: bool | None
+    timeout: float
+    csv: str | os.PathLike[str] | None
+    devices: Devices | None
+    ray: bool
+    progress: bool
+    core: Literal["vector", "cube", "aicpu"]
+    include_dirs: Sequence[str | os.PathLike[str]]
+    tiling: str | os.PathLike[str] | None
+
+
+@overload
+def sweep(
+    source: str | os.PathLike[str] | bytes,
+    space: Mapping[str, Iterable[Value]],
+    plan: Callable[[Candidate[Value]], Launch],
+    expected: Expected | None = None,
+    *,
+    where: Callable[[Candidate[Value]], object] | None = None,
+    **options: Unpack[_Options],
+) -> Results[Value]: ...
+
+
+# This one is for a space whose parameters have different types.
+@overload
+def sweep(
+    source: str | os.PathLike[str] | bytes,
+    space: Mapping[str, Iterable[object]],
+    plan: Callable[[Candidate[Any]], Launch],
+    expected: Expected | None = None,
+    *,
+    where: Callable[[Candidate[Any]], object] | None = None,
+    **options: Unpack[_Options],
+) -> Results[Any]: ...
 
 
 def sweep(
@@ -44,24 +88,49 @@ def sweep(
 ) -> Results[Value]:
     """Compile, check and time a kernel for every candidate of `space` that `where` keeps.
 
-    source: kernel source as text or a Path, or a built binary as bytes. `core`, `include_dirs` and
-        `tiling` are those of `Device.compile`.
-    space: the values of each parameter, by its name.
-    plan: gives a candidate's `Launch`: its blocks, arguments and defines.
-    expected: the right output; a tuple with one for each `output` and `inout` argument; or a
-        function of those arguments that asserts or returns a bool.
-    kernel: its name, where the source has several.
-    rtol, atol: as in `numpy.isclose`. By default they follow each output's type.
-    warmup, repeats: how many runs come before the timed ones, and how many are timed.
-    clear_l2: whether to evict the L2 cache before each timed run. By default, only on an NPU.
-    timeout: the seconds that one launch may take. The chip rounds up to ticks of about 4.3 s.
-    csv: a file that gets each row as it finishes. The rows already in it are not measured again.
-    devices: the local devices to use; by default all.
-    ray: use the NPUs of the Ray cluster that this process has joined instead.
-    progress: whether to show a bar when standard error is a terminal.
+    It blocks until all are measured. A candidate that fails gets a status, and the sweep goes on.
 
-    A candidate that fails gets a status and the sweep goes on. An exception from `plan`, `where`
-    or `expected` ends it.
+    Parameters
+    ----------
+    source : str, Path or bytes
+        Kernel source as text or a file, or a built binary.
+    space : mapping
+        The values of each parameter, by its name.
+    plan : callable
+        Gives a candidate's `Launch`: its blocks, arguments and defines.
+    expected : array, tuple or callable
+        The right output; a tuple with one for each `output` and `inout` argument; or a function
+        of those arguments that asserts or returns a bool.
+    where : callable, optional
+        Says whether to measure a candidate.
+    kernel : str, optional
+        Its name, where the source has several.
+    rtol, atol : float, optional
+        As in `numpy.isclose`. By default they follow each output's type.
+    warmup, repeats : int
+        How many runs come before the timed ones, and how many are timed.
+    clear_l2 : bool, optional
+        Whether to evict the L2 cache before each timed run. By default, only on an NPU.
+    timeout : float
+        The seconds that one launch may take. The chip rounds up to ticks of about 4.3 s.
+    csv : path, optional
+        A file that gets each row as it finishes. The rows already in it are not measured again.
+    devices : int, Device or iterable of those, optional
+        The local devices to use; by default all.
+    ray : bool
+        Use the NPUs of the Ray cluster that this process has joined instead.
+    progress : bool
+        Whether to show a bar when standard error is a terminal.
+    core, include_dirs, tiling
+        As in `Device.compile`.
+
+    Raises
+    ------
+    ValueError
+        If `csv` is of another sweep, or the source or one of its headers changes meanwhile.
+    AscendError
+        If the machine or the device fails, as with no compiler or a full disk. An exception from
+        `plan`, `where` or `expected` also ends the sweep.
     """
     cases = [Case(*numbered) for numbered in enumerate(candidates(space, where), 1)]
     if isinstance(include_dirs, str | os.PathLike):

@@ -106,3 +106,24 @@ def test_failures_reach_the_stream_of_the_replay(stream, other, kernels):
     raising.launch(other)
     with pytest.raises(ZeroDivisionError):
         other.synchronize()
+
+
+@pytest.mark.parametrize("runs_first", [0, 1])
+def test_a_callbacks_exception_goes_to_the_stream_that_replayed_it(stream, other, runs_first):
+    raised = iter([KeyError("first"), IndexError("second")])
+
+    def fail():
+        raise next(raised)
+
+    with stream.capture() as graph:
+        stream.call(lambda: None)
+        stream.call(fail)
+    early, late = (other, stream) if runs_first else (stream, other)
+    with gate(stream) as held, gate(other) as held_too:
+        graph.launch(stream)
+        graph.launch(other)
+        (held_too if runs_first else held).open()
+        with pytest.raises(KeyError):
+            early.synchronize()
+    with pytest.raises(IndexError):
+        late.synchronize()

@@ -131,6 +131,50 @@ def test_each_test_fails_for_its_own_faults(run_pytest, options):
     assert "needs a real NPU" in output
 
 
+HANGS = """
+import numpy as np, pytest
+from ascendrt import acl
+SPIN = "__global__ __aicore__ void forever(__gm__ volatile int* x) { while (!*x) {} }"
+
+@pytest.fixture(scope="session")
+def hang(ascend_device):
+    spin = ascend_device.compile(SPIN).kernel("forever")
+    return lambda: spin.launch(ascend_device.create_stream(), 1, ascend_device.zeros(1, np.int32))
+
+def test_hangs(hang):
+    hang()
+def test_hangs_and_fails(hang):
+    hang()
+    assert False
+def test_innocent(ascend_device):
+    ascend_device.synchronize(0)
+
+def test_hangs_out_of_reach(ascend_device):
+    global word
+    word = ascend_device.zeros(1, np.uint64)
+    acl.aclrtValueWait(word.ptr, 1, acl.ACL_STREAM_WAIT_VALUE_EQ, acl.aclrtCreateStream())
+def test_is_skipped(ascend_device):
+    assert False
+def test_needs_no_device():
+    pass
+"""
+
+
+@pytest.mark.host_only
+def test_hung_work_fails_its_own_test_and_no_other(run_pytest):
+    output = run_pytest(HANGS, "--ascend-timeout=0.3", "--ascend-no-check", status=1)
+    assert dict(re.findall(r"^(?=(?:PASSED|FAILED|ERROR) \S+::(\w+))(\w+)", output, re.M)) == {
+        "test_hangs": "FAILED",
+        "test_hangs_and_fails": "FAILED",
+        "test_innocent": "PASSED",
+        "test_hangs_out_of_reach": "FAILED",
+        "test_needs_no_device": "PASSED",
+    }
+    assert "and was stopped; launched since the last good wait: forever" in output
+    assert "and could not be stopped" in output
+    assert "still busy with the work of an earlier test" in output
+
+
 def test_it_imports_nothing_until_used(run_pytest):
     source = "import sys\ndef test(): assert not {'ascendrt', 'numpy'} & set(sys.modules)"
     assert "1 passed" in run_pytest(source, "--ascend-backend=host", status=0)

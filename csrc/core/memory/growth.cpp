@@ -2,6 +2,8 @@
 //
 // Blocks are claimed under the allocator's lock, mapped or unmapped outside it, and put back under
 // it again. So a free never waits for the driver.
+#include <sys/resource.h>
+
 #include <algorithm>
 
 #include "driver/checking.h"
@@ -40,6 +42,8 @@ constexpr size_t kLeastDonorHole = 16 * kMiB;
 constexpr double kPressedSlacks = 4;
 
 constexpr size_t kSmallRange = 1024 * kMiB;
+// Under `ulimit -v` a range takes this part of the limit, which leaves the rest to the program.
+constexpr size_t kLimitPerRange = 32;
 constexpr size_t kSegmentUnit = 2 * kMiB;
 constexpr size_t kSharedSegment = 16 * kMiB;
 
@@ -202,7 +206,10 @@ Status CachingAllocator::add_range(size_t span) {
   const size_t usual = std::min(total + total / 8, 4 * std::min(limit(), total));
   auto range = std::make_unique<Segment>();
   range->zone = zone_for(span);
-  const size_t bytes = range->zone == kSmall ? kSmallRange : std::max({usual, span, kSmallRange});
+  size_t bytes = range->zone == kSmall ? kSmallRange : std::max({usual, span, kSmallRange});
+  if (rlimit most{}; getrlimit(RLIMIT_AS, &most) == 0 && most.rlim_cur != RLIM_INFINITY) {
+    bytes = std::min(bytes, std::max<size_t>(span, most.rlim_cur / kLimitPerRange));
+  }
   ASCENDRT_TRY(backing_.reserve_range(bytes, range.get()));
   const std::lock_guard lock(lock_);
   heap_.put_back(heap_.add_segment(std::move(range)));

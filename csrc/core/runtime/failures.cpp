@@ -31,20 +31,35 @@ void Failures::keep(Error error) {
   any_.store(true, std::memory_order_release);
 }
 
-void Failures::keep_fault(Error error) {
+std::string Failures::recent_launches(std::vector<std::string>* names) const {
   const uint64_t end = launch_count();
-  const uint64_t first = std::min(first_launch_.load(std::memory_order_relaxed), end);
-  const uint64_t named = std::min<uint64_t>(end - first, launches_.size());
+  const uint64_t count = end - std::min(first_launch_.load(std::memory_order_relaxed), end);
+  const uint64_t named = std::min<uint64_t>(count, launches_.size());
+  std::vector<std::string> latest;
   for (uint64_t at = end - named; at < end; ++at) {
-    error.launches.emplace_back(launches_[at % launches_.size()].load(std::memory_order_acquire));
+    latest.emplace_back(launches_[at % launches_.size()].load(std::memory_order_acquire));
   }
-  if (named != 0) {
-    error.message += "\nlaunched on the stream since its last good wait: ";
-    if (named < end - first) error.message += std::to_string(end - first - named) + " more, then ";
-    error.message += list_launches(error.launches);
-    if (named > 1) error.message += "\n(ASCENDRT_LAUNCH_BLOCKING=1 raises at the launch itself)";
+  if (names != nullptr) *names = latest;
+  const std::string earlier = named < count ? std::to_string(count - named) + " more, then " : "";
+  return earlier + list_launches(latest);
+}
+
+void Failures::keep_fault(Error error) {
+  const std::string launches = recent_launches(&error.launches);
+  if (!launches.empty()) {
+    error.message += "\nlaunched on the stream since its last good wait: " + launches;
+  }
+  if (error.launches.size() > 1) {
+    error.message += "\n(ASCENDRT_LAUNCH_BLOCKING=1 raises at the launch itself)";
   }
   keep(std::move(error));
+}
+
+void Failures::list_payloads(std::vector<const void*>* payloads) {
+  const std::lock_guard lock(mutex_);
+  for (const Kept& kept : kept_) {
+    if (kept.error.payload != nullptr) payloads->push_back(kept.error.payload.get());
+  }
 }
 
 Status Failures::take_oldest() {

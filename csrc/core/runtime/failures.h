@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
+#include <vector>
 
 #include "driver/status.h"
 
@@ -24,6 +25,9 @@ class Failures {
   uint64_t launch_count() const { return launch_count_.load(std::memory_order_acquire); }
   void launches_ended(uint64_t count) { first_launch_.store(count, std::memory_order_relaxed); }
 
+  // Names those launches, as "a, b (3 times)". It is empty if there were none.
+  std::string recent_launches(std::vector<std::string>* names = nullptr) const;
+
   void keep(Error error);
 
   // Keeps a device fault, with the launches since the last wait.
@@ -36,6 +40,9 @@ class Failures {
 
   // Warns of those that no warning has named yet. They can still be taken.
   void warn_of_all();
+
+  // Adds the payload of each kept error that has one.
+  void list_payloads(std::vector<const void*>* payloads);
 
   void clear();
 

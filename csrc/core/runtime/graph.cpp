@@ -96,6 +96,13 @@ void Graph::on_launch(std::function<Status(Submission&)> use) {
   late_uses_.push_back(std::move(use));
 }
 
+std::shared_ptr<ReplayStreams> Graph::share_replay_streams(std::shared_ptr<ReplayStreams> offered) {
+  const std::lock_guard lock(mutex_);
+  if (replay_streams_ != nullptr) return replay_streams_;
+  replay_streams_ = std::move(offered);
+  return nullptr;
+}
+
 Status Graph::close_capture() {
   ASCENDRT_TRY(ensure_usable());
   Ref<Graph> open;
@@ -172,11 +179,9 @@ Status Graph::submit(Stream& stream, const char* name) {
 }
 
 Status Graph::execute(Submission& submission, const char* name) {
-  Stream& stream = Stream::of(submission.mark());
   ASCENDRT_TRY(submission.use(*this));
   for (const Ref<Resource>& resource : resources_) ASCENDRT_TRY(submission.use(*resource));
   for (const auto& use : late_uses_) ASCENDRT_TRY(use(submission));
-  running_on_.store(&stream, std::memory_order_release);
   ASCENDRT_TRY(ASCENDRT_CALL(aclmdlRIExecuteAsync, handle_, submission.handle()));
   submission.note_launch(name);
   return kOk;

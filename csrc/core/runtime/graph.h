@@ -13,6 +13,8 @@
 
 namespace ascendrt {
 
+class ReplayStreams;
+
 // Looks after a graph's temporaries; memory/graph_pool.cpp has the implementation.
 class GraphMemory {
  public:
@@ -53,8 +55,11 @@ class Graph : public Resource {
   // `enter` makes the runtime capture `stream`, whose submission lock the caller holds.
   Status enlist(Stream& stream, const std::function<Status()>& enter);
 
-  // Where it was last launched.
-  Stream* running_on() const { return running_on_.load(); }
+  // Gives the ReplayStreams that an earlier call was given. The first call gives null.
+  std::shared_ptr<ReplayStreams> share_replay_streams(std::shared_ptr<ReplayStreams> offered);
+
+  // What it keeps alive, once the capture has ended.
+  const std::vector<Ref<Resource>>& resources() const { return resources_; }
 
  private:
   explicit Graph(Stream& origin);
@@ -68,7 +73,6 @@ class Graph : public Resource {
   aclmdlRI handle_ = nullptr;
   std::unique_ptr<GraphMemory> memory_;
   std::atomic<const char*> name_{nullptr};  // set once the graph can be launched
-  std::atomic<Stream*> running_on_{nullptr};
 
   std::mutex mutex_;                  // a leaf; the members below are fixed once capture has ended
   std::vector<Ref<Stream>> streams_;  // the origin first
@@ -76,6 +80,7 @@ class Graph : public Resource {
   std::vector<Ref<Resource>> resources_;
   std::vector<const char*> kernels_;
   std::vector<std::function<Status(Submission&)>> late_uses_;
+  std::shared_ptr<ReplayStreams> replay_streams_;
 };
 
 size_t graph_count();

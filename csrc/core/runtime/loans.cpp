@@ -17,6 +17,8 @@ constexpr unsigned kIndexBits = 10;
 
 class Loan final : public Allocation {
  public:
+  const void* foreign_owner() const override { return owner; }
+
   void* owner = nullptr;
   bool listed = false;
   std::atomic<bool> parked{false};  // Nobody but the list can reach a parked loan.

@@ -50,6 +50,8 @@ std::vector<Mark> awaited_marks() {
 
 class BorrowedMemory : public Allocation {
  public:
+  const void* foreign_owner() const override { return owner.get(); }
+
   std::shared_ptr<void> owner;
 };
 

@@ -105,6 +105,12 @@ class Resource {
   // Captured work uses it. By default the graph keeps it alive.
   virtual Status use_in_capture(Submission& submission);
 
+  // What it keeps alive for its maker, if anything: a callback, or the owner of borrowed memory.
+  virtual const void* foreign_owner() const { return nullptr; }
+
+  // Whether there are just that many references, and no queued work is known to use it.
+  bool is_held_only_by(size_t count) const { return references_.load() == count && uses.idle(); }
+
   Uses uses;
   std::atomic<uint16_t> open_captures{0};
   std::atomic<bool> used_by_host{false};  // a call without a stream has had it
@@ -112,7 +118,7 @@ class Resource {
  protected:
   // The last reference is gone. By default the object is deleted, at once if it is idle and the
   // thread may call the runtime, and otherwise by a later collect(). An override may run under
-  // the embedder's lock or inside a callback, so it neither blocks nor calls the runtime.
+  // the GIL or inside a callback, so it neither blocks nor calls the runtime.
   virtual void dispose();
 
  private:

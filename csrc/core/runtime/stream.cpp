@@ -144,6 +144,14 @@ Status Stream::verify(uint64_t sequence, const Deadline& deadline) {
   return is_capturing() ? wait_for_fence(sequence, deadline) : drain(deadline);
 }
 
+Status Stream::abort(std::string* launches) {
+  ASCENDRT_TRY(ensure_usable());
+  Binding binding;
+  ASCENDRT_TRY(binding.bind(context_));
+  *launches = failures_.recent_launches();
+  return ASCENDRT_CALL(aclrtStreamAbort, handle_);
+}
+
 Status Stream::record_use(Resource& resource) {
   Submission submission(*this);
   ASCENDRT_TRY(submission.begin_empty());

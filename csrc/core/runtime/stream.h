@@ -62,6 +62,13 @@ class Stream : public Timeline {
 
   Status query(bool* done);
 
+  // Drops the queued work, and stops a running kernel. `launches` names what was under way.
+  Status abort(std::string* launches);
+
+  // If the caller has the only reference, this lists what the stream keeps for nobody else: the
+  // payloads of unreported failures, and its owner once no work is left.
+  std::vector<const void*> foreign_owners();
+
   // Counts work that was queued behind our back as a use of `resource`.
   Status record_use(Resource& resource);
 

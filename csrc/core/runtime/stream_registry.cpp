@@ -118,6 +118,11 @@ class StreamRegistry {
     return streams;
   }
 
+  const void* owner_of(const Stream& stream) {
+    const std::lock_guard lock(mutex_);
+    return stream.owner_.get();
+  }
+
   void unpin(Stream& stream) {
     if (stream.pins_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy(stream);
   }
@@ -257,6 +262,16 @@ void Stream::release() {
   if (!in_forked_child()) StreamRegistry::instance().drop(*this);
 }
 
+std::vector<const void*> Stream::foreign_owners() {
+  std::vector<const void*> kept;
+  if (owners_.load() != 1 || in_forked_child()) return kept;
+  if (!failures_.empty()) failures_.list_payloads(&kept);
+  if (borrowed_ && verified.load() >= submitted.load()) {
+    kept.push_back(StreamRegistry::instance().owner_of(*this));
+  }
+  return kept;
+}
+
 StreamPin::StreamPin(Stream& stream) : stream_(nullptr) {
   for (uint32_t pins = stream.pins_.load(std::memory_order_acquire); pins != 0;) {
     if (!stream.pins_.compare_exchange_weak(pins, pins + 1, std::memory_order_acq_rel)) continue;
@@ -271,6 +286,16 @@ StreamPin::~StreamPin() {
 
 std::vector<StreamPin> streams_of(const Device& device) {
   return StreamRegistry::instance().list(&device);
+}
+
+Status abort_busy_streams(const Device& device, std::vector<std::string>* launches) {
+  for (const StreamPin& stream : streams_of(device)) {
+    const bool is_lenders = stream->is_borrowed() && stream->tail().done();
+    bool done = false;
+    if (is_lenders || stream->is_capturing() || stream->query(&done) != kOk || done) continue;
+    ASCENDRT_TRY(stream->abort(&launches->emplace_back()));
+  }
+  return kOk;
 }
 
 void collect_streams(bool poll) { StreamRegistry::instance().collect(poll); }

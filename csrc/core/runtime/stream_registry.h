@@ -10,6 +10,9 @@ namespace ascendrt {
 
 std::vector<StreamPin> streams_of(const Device& device);
 
+// Aborts each busy stream of the device. Each gets an entry, which names its launches.
+Status abort_busy_streams(const Device& device, std::vector<std::string>* launches);
+
 // Destroys the dropped streams whose work is done. Without `poll`, only those known to be.
 void collect_streams(bool poll);
 

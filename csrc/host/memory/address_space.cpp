@@ -1,6 +1,7 @@
 #include "host/memory/address_space.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,6 +17,13 @@ constexpr size_t kSmall = size_t{64} << 10;
 // A guard page costs two of the process's mappings; without one, neighbours merge into one.
 constexpr size_t kMaxGuarded = 4096;
 constexpr int kLazy = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+// Under `ulimit -v`, spare address space is taken from the program.
+size_t arena_unit() {
+  rlimit most{};
+  const bool is_limited = getrlimit(RLIMIT_AS, &most) == 0 && most.rlim_cur != RLIM_INFINITY;
+  return is_limited ? kArena / 64 : kArena;
+}
 
 void* pointer(uintptr_t address) { return reinterpret_cast<void*>(address); }
 
@@ -80,7 +88,7 @@ uintptr_t AddressSpace::reserve(size_t size, size_t alignment, uintptr_t wanted)
       return begin;
     }
   }
-  const size_t length = round_up(size + alignment, kArena);
+  const size_t length = round_up(size + alignment, arena_unit());
   void* arena = mmap(pointer(wanted), length, PROT_NONE, kLazy, -1, 0);
   if (arena == MAP_FAILED) throw std::bad_alloc();
   const auto first = reinterpret_cast<uintptr_t>(arena);
