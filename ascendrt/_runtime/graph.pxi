@@ -34,7 +34,13 @@ cdef class Graph(Closable):
         return 0
 
     def launch(self, stream):
-        """Queue the captured work on `stream`."""
+        """Queue the captured work. This does not wait for it.
+
+        Parameters
+        ----------
+        stream : Stream
+            Any stream of the graph's device. Its next wait raises what fails in this replay.
+        """
         cdef Status status
         cdef CStream* target
         note_caller()

@@ -90,7 +90,16 @@ cdef Status call_python(void* function) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class Stream(Closable):
-    """A queue of device work that runs in order. Made by `Device.create_stream`."""
+    """A queue of device work that runs in order.
+
+    Streams come from `Device.create_stream` and `Device.borrow_stream`. `close` waits for the
+    queued work and raises what failed; dropping a stream does not wait.
+
+    Attributes
+    ----------
+    device : Device
+        The device that runs the work.
+    """
 
     def __init__(self):
         raise TypeError("streams come from Device.create_stream and Device.borrow_stream")
@@ -141,7 +150,20 @@ cdef class Stream(Closable):
         return done
 
     def synchronize(self, timeout=None):
-        """Wait for all queued work, for at most `timeout` seconds, and raise what failed."""
+        """Block until all queued work has ended. Ctrl-C interrupts it.
+
+        Parameters
+        ----------
+        timeout : float, optional
+            The most seconds to wait; 0 only polls. By default there is no limit.
+
+        Raises
+        ------
+        DeviceTimeoutError
+            If the time passes first. The work goes on.
+        KernelError
+            If a kernel faulted. A callback's exception and a `CheckError` are raised here too.
+        """
         cdef Status status
         cdef double seconds = -1 if timeout is None else as_timeout(timeout)
         note_caller()
@@ -152,7 +174,18 @@ cdef class Stream(Closable):
         check(status)
 
     def record(self, Event event=None):
-        """Record `event`, or a new one, after the work queued so far, and return it."""
+        """Record an event after the work queued so far. This does not wait.
+
+        Parameters
+        ----------
+        event : Event, optional
+            The event to record again. By default a new one is made.
+
+        Returns
+        -------
+        Event
+            The event that was recorded.
+        """
         ensure_open(self)
         if event is None:
             event = create_event(self.device)
@@ -160,7 +193,13 @@ cdef class Stream(Closable):
         return event
 
     def wait(self, event_or_stream):
-        """Hold later work until an event, or all that another stream has queued, is done."""
+        """Make later work on this stream wait. The host does not wait.
+
+        Parameters
+        ----------
+        event_or_stream : Event or Stream
+            An event, whose latest record is awaited, or a stream, for all that it has queued.
+        """
         cdef Status status
         cdef CStream* earlier
         cdef CStream* later
@@ -182,9 +221,13 @@ cdef class Stream(Closable):
             leave_stream(event_or_stream)
 
     def call(self, function):
-        """Run `function()` on a runtime thread, in stream order.
+        """Queue a call of `function()`, on a runtime thread and in stream order.
 
-        It may not allocate, submit or wait. What it raises is raised by the stream's next wait.
+        Parameters
+        ----------
+        function : callable
+            It may not allocate, submit or wait. What it raises is raised by the stream's next
+            wait.
         """
         cdef Status status
         if not callable(function):

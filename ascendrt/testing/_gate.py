@@ -20,6 +20,7 @@ class Gate:
 
     @property
     def is_open(self) -> bool:
+        """Whether the gate has been opened."""
         return self._is_open
 
     def open(self) -> None:
@@ -33,10 +34,19 @@ class Gate:
 
 @contextlib.contextmanager
 def gate(stream: Stream, timeout: float | None = 30) -> Iterator[Gate]:
-    """Hold the work that the block queues on `stream`, until `open()` or the end of the block.
+    """Hold the work that the block queues on a stream, until `open()` or the end of the block.
 
-    After `timeout` seconds the gate opens by itself, so that a test that would hang fails instead:
-    the end of the block then raises DeviceTimeoutError.
+    Parameters
+    ----------
+    stream : Stream
+        The stream to hold.
+    timeout : float or None
+        After this many seconds the gate opens by itself, so that a test fails instead of hanging.
+
+    Raises
+    ------
+    DeviceTimeoutError
+        At the end of the block, if the gate had to open by itself.
     """
     if timeout is not None and not 0 < timeout <= threading.TIMEOUT_MAX:
         raise ValueError(f"timeout must be a positive number of seconds or None, not {timeout}")

@@ -74,7 +74,8 @@ def test_one_ctrl_c_ends_a_sweep(run_python, binary, stuck_in):
 
         def plan(candidate):
             threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
-            return tune.Launch(1, tune.inout(np.zeros(1, "f4")), 1, 4 * (sys.argv[2] == "kernel"), 0)
+            flaw = 4 if sys.argv[2] == "kernel" else 0
+            return tune.Launch(1, tune.inout(np.zeros(1, "f4")), 1, flaw, 0)
 
         try:
             tune.sweep(
