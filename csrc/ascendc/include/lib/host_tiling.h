@@ -167,7 +167,7 @@ ASCENDRT_SIZES(GroupNorm, for_rows(ge::Shape({shape.GetDim(0) * shape.GetDim(1),
 ASCENDRT_SIZES(WelfordUpdate, (Sizes{for_rows(shape).most, 256}), ASCENDRT_SHAPE, uint32_t, uint32_t, bool, bool, ASCENDRT_RANGE)
 ASCENDRT_SIZES(WelfordFinalize, (Sizes{for_rows(shape).most, 256}), ASCENDRT_SHAPE, uint32_t, bool, ASCENDRT_RANGE)
 
-ASCENDRT_SIZES(Sort, for_elements({4, 2}, shape, 4), ASCENDRT_SHAPE, ge::DataType, ge::DataType, bool, const SortConfig&, ASCENDRT_RANGE)
+ASCENDRT_SIZES(Sort, (Sizes{for_elements({4, 4}, shape, 4).most, for_elements({2, 2}, shape, 4).most}), ASCENDRT_SHAPE, ge::DataType, ge::DataType, bool, const SortConfig&, ASCENDRT_RANGE)
 ASCENDRT_SIZES(TopK, (Sizes{inner * 2 * kRecordBytes, inner * 2 * kRecordBytes}),
                ASCENDRT_PLATFORM, uint32_t inner, int32_t, bool, bool, TopKMode, bool, uint32_t, ASCENDRT_RANGE)
     // clang-format on
