@@ -16,6 +16,7 @@
 
 #include "host/check/observer.h"
 #include "host/kernel/elf.h"
+#include "host/kernel/loader_path.h"
 #include "host/queue/stream.h"
 
 namespace ascendrt::host {
@@ -54,15 +55,6 @@ class File {
 void check_size(uint64_t size) {
   if (size == 0) fail(kInvalid, "the binary is empty");
   if (size > kMaxBinaryBytes) fail(kInvalid, "the binary has %" PRIu64 " bytes, over 32 GiB", size);
-}
-
-// The system's loader takes a library with a path that it has seen for the one it has. Descriptor
-// numbers come round again, so each load spells its own number in "/" and "./".
-std::string unique_path(int descriptor) {
-  static std::atomic<uint64_t> loads{0};
-  std::string path = "/proc/self/fd/";
-  for (uint64_t bits = ++loads; bits != 0; bits >>= 1) path += (bits & 1) != 0 ? "./" : "/";
-  return path + std::to_string(descriptor);
 }
 
 struct Code {
@@ -174,7 +166,7 @@ class Module : public std::enable_shared_from_this<Module> {
     path_ = path;
     {
       const GuardScope unguarded(nullptr);
-      library_ = dlopen(unique_path(copy.descriptor()).c_str(), RTLD_NOW | RTLD_LOCAL);
+      library_ = dlopen(loader_path_.name(copy.descriptor()).c_str(), RTLD_NOW | RTLD_LOCAL);
     }
     if (library_ == nullptr) fail(kInvalid, "the binary cannot be loaded: %s", dlerror());
     add_functions(device);
@@ -255,6 +247,7 @@ class Module : public std::enable_shared_from_this<Module> {
     return names.empty() ? "none" : names;
   }
 
+  LoaderPath loader_path_;
   void* library_ = nullptr;
   uintptr_t base_ = 0;
   std::string path_;
