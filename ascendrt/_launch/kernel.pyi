@@ -10,14 +10,15 @@ from ascendrt._launch.config import LaunchConfig
 from ascendrt._launch.signature import FftsType
 from ascendrt._runtime.base import Closable
 from ascendrt._runtime.stream import Stream
-from ascendrt._types import DeviceTensor
+from ascendrt._types import DeviceTensor, Tensor
 from ascendrt.acl import aclrtFuncHandle
 
+_Data: TypeAlias = NDArray[np.generic] | np.generic | HostBytes | Tensor
 _Argument: TypeAlias = DeviceTensor | Inline | float | np.generic | ctypes._CData | FftsType | None
 
 @final
 class Inline:
-    def __new__(cls, data: NDArray[np.generic] | np.generic | HostBytes) -> Inline: ...
+    def __new__(cls, data: _Data) -> Inline: ...
 
 @final
 class Kernel(Closable):
@@ -36,4 +37,4 @@ class Kernel(Closable):
         config: LaunchConfig | None = None,
     ) -> None: ...
 
-def inline(data: NDArray[np.generic] | np.generic | HostBytes) -> Inline: ...
+def inline(data: _Data) -> Inline: ...

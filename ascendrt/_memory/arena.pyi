@@ -9,6 +9,7 @@ from ascendrt._device import Device
 from ascendrt._memory.buffer import Buffer
 from ascendrt._runtime.base import Closable
 from ascendrt._runtime.stream import Stream
+from ascendrt._types import Tensor
 
 @final
 class DeviceArena(Closable):
@@ -25,7 +26,7 @@ class DeviceArena(Closable):
     def workspace(self, nbytes: int) -> Buffer: ...
     def free_workspace(self) -> None: ...
     def write(
-        self, buffer: Buffer, data: NDArray[np.generic] | np.generic | HostBytes | Buffer
+        self, buffer: Buffer, data: NDArray[np.generic] | np.generic | HostBytes | Tensor
     ) -> None: ...
     def clear_l2_cache(self, blocks: int | None = None) -> None: ...
 

@@ -8,7 +8,8 @@ from ascendrt._cpp.driver cimport Status, ensure_usable, format_bytes, kOk
 from ascendrt._cpp.memory cimport CAllocator, CDeviceArena, Slab, kArguments, kWorkspace, prefetch
 from ascendrt._cpp.runtime cimport Allocation, CStream, Ref
 from ascendrt._memory.allocator cimport as_sizes
-from ascendrt._memory.buffer cimport Buffer, ensure_live, wrap_memory
+from ascendrt._memory.buffer cimport Buffer, as_buffer_or_array, ensure_live, wrap_memory
+from ascendrt._memory.sources cimport is_tensor, reader_of
 from ascendrt._runtime.base cimport (
     Closable, DeviceBase, as_device, as_size, check, ensure_open, note_caller
 )
@@ -258,6 +259,7 @@ cdef class DeviceArena(Closable):
 
 
 cdef object as_bytes(object data):
+    data = as_buffer_or_array(data, "data") if is_tensor(reader_of(data), data) else data
     if isinstance(data, Buffer):
         return data.reshape(-1).view(np.uint8)
     if not isinstance(data, (np.ndarray, np.generic)):

@@ -45,5 +45,8 @@ cdef Buffer upload(DeviceBase device, object source, object stream)
 cdef Buffer borrow_buffer(DeviceBase device, address, shape, dtype, owner)
 cdef object pinned_array(DeviceBase device, object shape, object dtype)
 
+# A Buffer over a device tensor, or a NumPy array over one in host memory.
+cdef object as_buffer_or_array(object tensor, object name)
+
 # A Buffer over a tensor, for the length of one call. `name` starts the text of an error.
 cdef Buffer import_tensor(Reader reader, object tensor, object name)

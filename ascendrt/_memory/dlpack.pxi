@@ -125,6 +125,14 @@ cdef Buffer import_tensor(Reader reader, object tensor, object name):
     return import_view(open_tensor(reader, tensor, &view, name), &view)
 
 
+cdef object as_buffer_or_array(object tensor, object name):
+    cdef View view
+    if type(tensor) is Buffer:
+        return tensor
+    keeper = open_source(tensor, &view, name)
+    return array_over(keeper, &view) if view.device == HOST else import_view(keeper, &view)
+
+
 def from_dlpack(obj):
     """A Buffer over the memory of a tensor on an NPU. Nothing is copied, and it does not block.
 

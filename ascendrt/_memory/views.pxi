@@ -42,14 +42,25 @@ cdef inline Buffer make_view(
     return view
 
 
+# A loop over rows or chunks asks for the same shape again and again, so the latest is kept.
+cdef tuple latest_shape = None, latest_edited = None
+cdef Py_ssize_t latest_first = 0, latest_changed = 0, latest_extent = 0
+
+
 cdef tuple edit_shape(tuple shape, Py_ssize_t first, Py_ssize_t changed, Py_ssize_t extent):
     """The axes from `first` on, with `extent` for the axis `changed`."""
+    global latest_shape, latest_edited, latest_first, latest_changed, latest_extent
     cdef Py_ssize_t axis
+    if shape is latest_shape and first == latest_first:
+        if changed == latest_changed and extent == latest_extent:
+            return latest_edited
     cdef tuple edited = PyTuple_New(len(shape) - first)
     for axis in range(first, len(shape)):
         item = <object>extent if axis == changed else <object>PyTuple_GET_ITEM(shape, axis)
         Py_INCREF(item)
         PyTuple_SET_ITEM(edited, axis - first, item)
+    latest_shape, latest_edited = shape, edited
+    latest_first, latest_changed, latest_extent = first, changed, extent
     return edited
 
 

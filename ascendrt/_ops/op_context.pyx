@@ -10,8 +10,8 @@ from ascendrt._cpp.ops cimport (
     argument_buffer_size, kKernelMode
 )
 from ascendrt._cpp.runtime cimport Allocation, CStream, Ref, wait_for_uses
-from ascendrt._memory.buffer cimport wrap_memory
-from ascendrt._memory.sources cimport as_host_array
+from ascendrt._memory.buffer cimport import_tensor, wrap_memory
+from ascendrt._memory.sources cimport as_host_array, is_tensor, reader_of
 from ascendrt._runtime.base cimport (
     as_address, as_device, as_size, check, ensure_open, fail_with, note_caller, share
 )
@@ -68,6 +68,8 @@ cdef int allocate_custom(tuple callbacks, size_t size, BlockMemory* out) except 
     if memory is None or (type(memory) is int and memory == 0):
         raise OutOfMemoryError(f"the allocate callback gave no memory for {size} bytes")
     block.free, block.memory = free, memory
+    if not isinstance(memory, Buffer) and is_tensor(reader_of(memory), memory):
+        memory = import_tensor(reader_of(memory), memory, "the result of the allocate callback")
     if not isinstance(memory, Buffer):
         address = as_address(memory, "the result of the allocate callback")
     elif memory.device is device and memory.nbytes >= size:

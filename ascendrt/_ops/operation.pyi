@@ -2,7 +2,6 @@ from collections.abc import Callable
 from typing import TypeAlias, final
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from ascendrt._launch.config import LaunchConfig
 from ascendrt._launch.kernel import Kernel
@@ -10,7 +9,7 @@ from ascendrt._ops.op_context import OpContext
 from ascendrt._ops.tiling import Tiling
 from ascendrt._runtime.base import Closable
 from ascendrt._runtime.stream import Stream
-from ascendrt._types import DeviceTensor, Shape
+from ascendrt._types import DeviceTensor, DType, Shape
 
 _Operand: TypeAlias = DeviceTensor | float | np.generic | None
 
@@ -38,6 +37,4 @@ class Operation(Closable):
     def execute(self, *arguments: _Operand, workspace: DeviceTensor | None = None) -> None: ...
 
 def limit_stream(stream: Stream, timeout: float | None) -> None: ...
-def layout_of(
-    shape: Shape, dtype: DTypeLike
-) -> tuple[tuple[int, ...], np.dtype[np.generic], int]: ...
+def layout_of(shape: Shape, dtype: DType) -> tuple[tuple[int, ...], np.dtype[np.generic], int]: ...

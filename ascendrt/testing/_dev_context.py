@@ -13,17 +13,17 @@ import numpy as np
 
 from ascendrt._device import Device
 from ascendrt._errors import AscendError, CheckError
-from ascendrt._memory.buffer import Buffer
+from ascendrt._memory.buffer import Buffer, from_dlpack
 from ascendrt._memory.sources import as_host_array
 from ascendrt._ops.operation import layout_of, limit_stream
 from ascendrt._runtime.base import checking
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike, NDArray
+    from numpy.typing import NDArray
     from typing_extensions import Self
 
     from ascendrt._runtime.stream import Stream
-    from ascendrt._types import Scalar, Shape
+    from ascendrt._types import DType, Scalar, Shape, Source, Tensor
 
 WORKSPACE_BYTE = 0xAA
 GUARD_BYTE = 0xC5
@@ -54,9 +54,10 @@ def _count(value: int, name: str) -> int:
     return operator.index(value)
 
 
-def _require_buffer(buffer: object) -> None:
-    if not isinstance(buffer, Buffer):
-        raise TypeError(f"expected a Buffer, not {type(buffer).__name__}")
+def _as_buffer(buffer: Tensor) -> Buffer:
+    if isinstance(buffer, np.ndarray) or not hasattr(buffer, "__dlpack__"):
+        raise TypeError(f"expected a Buffer or a device tensor, not {type(buffer).__name__}")
+    return buffer if isinstance(buffer, Buffer) else from_dlpack(buffer)
 
 
 class DevContext:
@@ -127,7 +128,7 @@ class DevContext:
         limit_stream(self.stream, timeout)
         self._timeout = timeout
 
-    def full(self, shape: Shape, value: Scalar, dtype: DTypeLike) -> Buffer:
+    def full(self, shape: Shape, value: Scalar, dtype: DType) -> Buffer:
         """A tracked buffer with `value` in every element."""
         tracked = self._allocate(shape, dtype)
         buffer = tracked.buffer
@@ -135,7 +136,7 @@ class DevContext:
         self._tracked.append(tracked._replace(filling=buffer.reshape(-1)[:1].numpy().tobytes()))
         return buffer
 
-    def to_device(self, array: ArrayLike) -> Buffer:
+    def to_device(self, array: Source) -> Buffer:
         """A tracked buffer with the shape, type and values of a host array."""
         values = as_host_array(array, "array")
         tracked = self._allocate(values.shape, values.dtype)
@@ -143,15 +144,15 @@ class DevContext:
         self._tracked.append(tracked)
         return tracked.buffer
 
-    def track(self, buffer: Buffer) -> Buffer:
+    def track(self, buffer: Tensor) -> Buffer:
         """Have a buffer from elsewhere closed with the context, and return it."""
-        _require_buffer(buffer)
+        buffer = _as_buffer(buffer)
         self._require_own_device(buffer)
         if not any(known is buffer for known in self.buffers):
             self._tracked.append(_Tracked(buffer, buffer, buffer.ptr))
         return buffer
 
-    def tensor_list(self, buffers: Iterable[Buffer]) -> Buffer:
+    def tensor_list(self, buffers: Iterable[Tensor]) -> Buffer:
         """The descriptor through which a kernel takes a list of tensors, which become tracked.
 
         Its 64-bit words are the byte offset of the pointer table; each tensor's rank and extents;
@@ -167,16 +168,15 @@ class DevContext:
         self.stream.synchronize()
         self._check_guards()
 
-    def read(self, buffer: Buffer, dtype: DTypeLike | None = None) -> NDArray[np.number]:
+    def read(self, buffer: Tensor, dtype: DType | None = None) -> NDArray[np.number]:
         """Synchronize, then copy a buffer back, as its own element type or viewed as `dtype`."""
-        _require_buffer(buffer)
+        buffer = _as_buffer(buffer)
         self.synchronize()
         return (buffer if dtype is None else buffer.view(dtype)).numpy()
 
-    def dump(self, buffer: Buffer | None = None, nbytes: int = 64) -> str:
+    def dump(self, buffer: Tensor | None = None, nbytes: int = 64) -> str:
         """The first bytes of a buffer, by default the newest, as 16-bit words in hexadecimal."""
-        buffer = self.buffers[-1] if buffer is None else buffer
-        _require_buffer(buffer)
+        buffer = self.buffers[-1] if buffer is None else _as_buffer(buffer)
         data = self.read(buffer.reshape(-1).view(np.uint8)[: _count(nbytes, "nbytes")]).tobytes()
         return " ".join(data[at : at + 2][::-1].hex() for at in range(0, len(data), 2))
 
@@ -249,7 +249,7 @@ class DevContext:
                 tracked.buffer.close()
                 tracked.whole.close()
 
-    def _allocate(self, shape: Shape, dtype: DTypeLike) -> _Tracked:
+    def _allocate(self, shape: Shape, dtype: DType) -> _Tracked:
         self._ensure_open()
         extents, element, nbytes = layout_of(shape, dtype)
         guard = self._guard_bytes

@@ -84,3 +84,11 @@ def test_more_types_than_the_caches_hold(device):
         assert "2 bytes of int16" in repr(art.inline(np.int16([size]).view(subclass)))
     first.copy_from(device.full(2, 3, np.float32))
     assert first.numpy().tolist() == [3, 3]
+
+
+def test_successive_views_of_one_buffer_have_their_own_shapes(device):
+    values = np.zeros((4, 3, 2, 2), np.int16)
+    buffer, at = device.to_device(values), np.s_
+    for key in [at[:2], at[2:], at[:3], at[0], at[0, :2], at[0, 1], at[1, 1, :1], at[:1]]:
+        assert buffer[key].shape == values[key].shape
+        assert buffer.view(np.int8).shape == (4, 3, 2, 4)

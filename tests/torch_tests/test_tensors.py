@@ -220,3 +220,25 @@ def test_torch_is_never_imported_unasked(run_python):
         art.from_dlpack(buffer.__dlpack__()).view("bfloat16").fill(np.array(1))
         assert "torch" not in sys.modules
     """)
+
+
+def test_contexts_and_arenas_take_tensors(device, stream, on_npu):
+    tensor = on_npu(np.int16([1, 2]))
+    with art.DevContext() as dev:
+        assert dev.read(tensor, torch.int32).tolist() == [0x20001]
+        assert dev.read(dev.tensor_list([tensor])).tolist() == [24, 1, 2, tensor.data_ptr()]
+    with art.DeviceArena(device) as arena:
+        (target,) = arena.arguments([4])
+        for source in (tensor, torch.tensor([3, 0, 4], dtype=torch.int16)[::2]):
+            arena.write(target, source)
+            assert (
+                target.view(torch.int16).numpy().tolist()
+                == device.to_device(source).numpy().tolist()
+            )
+    block, freed = on_npu(np.zeros(4096, "u1")), []
+    options = {"tiling_block_size": 4096, "allocate": lambda _: block, "free": freed.append}
+    with art.OpContext(device, stream, **options) as context:
+        assert context.stage_tiling(torch.ones(4, dtype=torch.uint8)).ptr == block.data_ptr()
+        stream.synchronize()
+        assert art.from_dlpack(block)[:5].numpy().tolist() == [1, 1, 1, 1, 0]
+    assert [one is block for one in freed] == [True]
