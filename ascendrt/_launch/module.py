@@ -23,13 +23,13 @@ from ascendrt._compile.source.tokens import canonical
 from ascendrt._errors import AscendError, NotSupportedError
 from ascendrt._launch.binary import Binary
 from ascendrt._launch.signature import FftsType, Parameter, PointerType
+from ascendrt._memory.dtypes import numpy_dtype
 from ascendrt._runtime import base as _base
 
 if TYPE_CHECKING:
-    from numpy.typing import DTypeLike
-
     from ascendrt._device import Device
     from ascendrt._launch.kernel import Kernel
+    from ascendrt._types import DType
 
 _SIZE_LIMIT = 32 << 30
 _MODELLED_CHIPS = ("Ascend910B", "Ascend910_93")
@@ -73,11 +73,11 @@ def _load(device: Device, image: bytes, label: str, core: str | None = None) -> 
     return _Loaded(Binary(device, image, described.core, label), described)
 
 
-def _parameter(index: int, entry: PointerType | FftsType | DTypeLike, name: str) -> Parameter:
+def _parameter(index: int, entry: PointerType | FftsType | DType, name: str) -> Parameter:
     if isinstance(entry, PointerType | FftsType):
         return Parameter(name, entry)
     try:
-        dtype = None if entry is None else np.dtype(entry)
+        dtype = None if entry is None else numpy_dtype(entry)
     except TypeError:
         dtype = None
     if dtype is None or dtype.hasobject or dtype.kind in "SUMm":
@@ -88,7 +88,7 @@ def _parameter(index: int, entry: PointerType | FftsType | DTypeLike, name: str)
 
 
 def _parameters(
-    info: KernelInfo, signature: Sequence[PointerType | FftsType | DTypeLike] | None
+    info: KernelInfo, signature: Sequence[PointerType | FftsType | DType] | None
 ) -> list[Parameter] | None:
     declared = info.parameters
     if signature is None:
@@ -205,7 +205,7 @@ class Module:
     def kernel(
         self,
         name: str,
-        signature: Sequence[PointerType | FftsType | DTypeLike] | None = None,
+        signature: Sequence[PointerType | FftsType | DType] | None = None,
         *,
         tiling_key: int | None = None,
     ) -> Kernel:

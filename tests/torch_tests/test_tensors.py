@@ -242,3 +242,12 @@ def test_contexts_and_arenas_take_tensors(device, stream, on_npu):
         stream.synchronize()
         assert art.from_dlpack(block)[:5].numpy().tolist() == [1, 1, 1, 1, 0]
     assert [one is block for one in freed] == [True]
+
+
+def test_a_signature_takes_torch_dtypes(device, stream, load_kernels):
+    module = load_kernels(
+        'extern "C" __global__ __aicore__ void k(__gm__ int* x, int n) { *x = n; }'
+    )
+    out = device.zeros(1, torch.int32)
+    module.kernel("k", [art.PTR[torch.int32], torch.int32]).launch(stream, 1, out, -5)
+    assert out.item() == -5
