@@ -25,6 +25,8 @@ enum AscendrtKernelFlag : uint32_t {
   ASCENDRT_KERNEL_KEYED = 4,
   // Its source states its type, so nothing was inferred.
   ASCENDRT_KERNEL_TYPED = 8,
+  // It does so with KERNEL_TASK_TYPE or its default, and not with __vector__ or its like.
+  ASCENDRT_KERNEL_TASK_TYPED = 32,
 };
 
 struct AscendrtParameter {

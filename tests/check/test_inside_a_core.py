@@ -71,6 +71,7 @@ template <class Offset> __aicore__ void mark(__gm__ int8_t* table, int32_t pitch
 KERNEL(int32_t) KERNEL(uint32_t) KERNEL(int64_t)
 
 extern "C" __global__ __aicore__ void undeclared(bool meets) { if (meets) AscendC::SyncAll(); }
+extern "C" __global__ __vector__ void qualified(bool meets) { if (meets) AscendC::SyncAll(); }
 extern "C" __global__ __aicore__ void vector_only(bool meets) {
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY);
   if (meets) AscendC::SyncAll();
@@ -104,6 +105,7 @@ def test_a_32_bit_offset_must_span_its_tensor(device, stream, checker, offset, g
 def test_a_barrier_needs_a_kernel_type_that_allows_it(device, stream, checker):
     module = device.compile(OFFSETS)
     module.kernel("undeclared").launch(stream, 2, True)
+    module.kernel("qualified").launch(stream, 2, True)
     module.kernel("vector_only").launch(stream, 2, False)
     stream.synchronize()
     module.kernel("vector_only").launch(stream, 2, True)

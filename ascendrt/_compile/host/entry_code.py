@@ -8,7 +8,7 @@ from ascendrt._compile.host import generated_abi as abi
 from ascendrt._compile.metadata import KernelInfo
 from ascendrt._compile.request import Request
 from ascendrt._compile.source.kernels import Kernel
-from ascendrt._compile.source.tokens import quote
+from ascendrt._compile.source.tokens import calls, quote
 from ascendrt._compile.tools import ToolError
 
 #: The table that pairs the two sides of a file's kernels. entry.h declares it.
@@ -26,6 +26,8 @@ def kernel_class(function: str, kernel: Kernel, info: KernelInfo, instrumented: 
             f"{kernel.name_token.place}: error: a block has at most 1 cube and 2 vector cores"
         )
     flags |= bool(cubes or vectors) * abi.KERNEL_TYPED
+    if any(calls(kernel.declaration.tokens, "ascendrt_mark_task")):
+        flags |= abi.KERNEL_TASK_TYPED
     # The upper half is for entry.h alone.
     flags |= cubes * vectors << 16
     if kernel.workspace is not None:

@@ -414,7 +414,10 @@ void check_type(const Core& core, const char* name, const char* file, uint32_t l
   Function& function = *core.launch.task->kernel.function;
   const uint32_t type = function.kernel.flags & (ASCENDRT_KERNEL_TYPED | ASCENDRT_KERNEL_MIXED);
   if (type != ASCENDRT_KERNEL_TYPED) return;
-  if (check::enabled()) check::needs_mixed_launch(name, file, line);
+  // The vendor's own example calls SyncAll in a __vector__ kernel, so that is no finding.
+  if (check::enabled() && (function.kernel.flags & ASCENDRT_KERNEL_TASK_TYPED) != 0) {
+    check::needs_mixed_launch(name, file, line);
+  }
   if (!function.warned_of_type.exchange(true)) {
     fprintf(stderr,
             "ascendrt: %s:%u: warning: on an NPU, %s needs a mixed launch; declare kernel %s %s\n",

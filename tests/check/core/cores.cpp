@@ -77,6 +77,13 @@ CLEAN(shared_reads_and_the_same_stores, 4) {
   y.SetValue(1, x.GetValue(1));
 }
 
+CLEAN(turns_in_a_workspace_that_nothing_has_written, 2) {
+  const GlobalTensor<int32_t> turns = fresh.ReinterpretCast<int32_t>();
+  InitDetermineComputeWorkspace(turns, a.ReinterpretCast<int32_t>());
+  WaitPreBlock(turns, a.ReinterpretCast<int32_t>());
+  NotifyNextBlock(turns, a.ReinterpretCast<int32_t>());
+}
+
 CLEAN(turns_at_one_line, 2) {
   if (own == 0) y.SetValue(0, 1), flush(y);
   SyncAll();

@@ -166,7 +166,9 @@ ASCENDRT_OUTLINED void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>
                                                      const LocalTensor<int32_t>& /*scratch*/,
                                                      ascendrt::device::Site site = {}) {
   if (!ascendrt::device::on_vector_core()) return;
-  __atomic_store_n(flag_of(workspace.address_, GetBlockIdx(), site), 0, __ATOMIC_RELAXED);
+  int32_t* turns = workspace.address_ + GetBlockIdx() * (ONE_BLK_SIZE / sizeof(int32_t));
+  ascendrt::device::report(turns, sizeof *turns, ASCENDRT_ACCESS_WRITE, site);
+  __atomic_store_n(turns, 0, __ATOMIC_RELAXED);
   if (ascendrt::device::has_both_kinds()) return SyncAll(site);
   ascendrtKernelSoftSyncAll(site.file, site.line);
 }
