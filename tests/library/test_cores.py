@@ -60,7 +60,8 @@ def test_only_the_headers_that_a_kernel_names_are_compiled(device, monkeypatch, 
 
     monkeypatch.setattr(on_demand, "missing_from", noting)
     kernel = 'extern "C" __global__ __vector__ void k() { AscendC::LocalTensor<float> t; %s; }'
-    device.compile(kernel % "Exp(t, t, 8) /* Sort */").close()
+    own = "template <class T> void Tanh(const AscendC::LocalTensor<T>&, int) {}"
+    device.compile(own + kernel % "Exp(t, t, 8); Tanh(t, 8) /* Sort */").close()
     assert added == []
     device.compile(kernel % "Sigmoid(t, t, 8)").close()
     assert added == ["math.h"]

@@ -24,9 +24,23 @@ def _headers() -> dict[Path, re.Pattern[str]]:
     return found
 
 
+def _stand_ins(unit: Unit) -> set[str]:
+    """Functions of tensors that the source has in place of the library's, which would clash."""
+    own = set()
+    for part in unit.declarations:
+        if part.body is not None and part.parameter_list:
+            words = [token.text for token in part.head]
+            name, is_member = words[part.parameter_list - 1], "::" in words[: part.parameter_list]
+            wraps = sum(token.text == name for token in part.tokens) > 1
+            if "LocalTensor" in words and not (is_member or wraps):
+                own.add(name)
+    words = [token.text for token in unit.text.tokens] if own else []
+    return own - {word for at, word in enumerate(words) if words[at - 2 : at] == ["AscendC", "::"]}
+
+
 def missing_from(unit: Unit) -> list[Path]:
     """The headers whose names the user's code has, and which it does not include yet."""
-    names = "\n".join({token.text for token in unit.text.tokens})
+    names = "\n".join({token.text for token in unit.text.tokens} - _stand_ins(unit))
     return [
         path
         for path, pattern in _headers().items()
