@@ -76,6 +76,7 @@ __all__ = [
     "backend",
     "device_count",
     "from_dlpack",
+    "get_include",
     "inline",
     "trace",
 ]
@@ -97,6 +98,7 @@ _HOMES = {
     "Tiling": "_ops.tiling",
     "Trace": "_trace",
     "TraceEvent": "_trace",
+    "get_include": "_paths",
     "trace": "_trace",
 }
 
@@ -114,6 +116,7 @@ if TYPE_CHECKING:
     from ascendrt._ops.operation import Operation
     from ascendrt._ops.operator import Operator, OperatorCall
     from ascendrt._ops.tiling import Tiling
+    from ascendrt._paths import get_include
     from ascendrt._trace import Trace, TraceEvent, trace
     from ascendrt.testing._dev_context import DevContext
 else:

@@ -20,7 +20,7 @@ file(GLOB_RECURSE generator_inputs CONFIGURE_DEPENDS
      abi/table/*.json abi/kernel_abi.h ascendc/*.txt ${root}/tools/generate/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
 # The generator links to these, so it has to run again only when the list changes.
-file(GLOB_RECURSE linked_headers CONFIGURE_DEPENDS ascendc/*.h)
+file(GLOB_RECURSE linked_headers CONFIGURE_DEPENDS include/* ascendc/*.h)
 execute_process(COMMAND ${Python_EXECUTABLE} -m tools.generate ${generated}
                 WORKING_DIRECTORY ${root} COMMAND_ERROR_IS_FATAL ANY)
 

@@ -4,6 +4,14 @@ import json
 
 from support.interface import rows
 
+# As in CANN, these take a handle as a plain value or key, or build one at any address.
+UNCHECKED = (
+    "aclrtAllocatorRegister",
+    "aclrtAllocatorUnregister",
+    "aclrtAllocatorSetObjToDesc",
+    "aclrtKernelArgsInitByUserMem",
+)
+
 SWEEP = """
 import json, mmap
 functions, handle_types = json.loads(os.environ["FUNCTIONS"]), json.loads(os.environ["HANDLES"])
@@ -103,13 +111,22 @@ print(len(functions))
 """
 
 
+def is_swept(row):
+    """A wild callback would be called later, and a struct is not passed as a number."""
+    kept = any(each.get("role") == "handler" for each in row["params"])
+    by_value = any(
+        each["type"] in {one["name"] for one in rows("structs")} for each in row["params"]
+    )
+    return not kept and not by_value and row["name"] not in UNCHECKED
+
+
 def test_no_bad_pointer_crashes_and_no_bad_handle_is_taken(run_host):
     functions = {
         row["name"]: [
             (each["name"], each["type"].replace("const", "").strip()) for each in row["params"]
         ]
         for row in rows("functions")
-        if row["library"] and "answer" not in row
+        if row["library"] and "answer" not in row and is_swept(row)
     }
     handles = [row["name"] for row in rows("typedefs") if row.get("type") == "void *"]
     done = run_host(SWEEP, env={"FUNCTIONS": json.dumps(functions), "HANDLES": json.dumps(handles)})

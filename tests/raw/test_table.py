@@ -1,5 +1,8 @@
 """The generator refuses a table that it would misread."""
 
+import re
+from pathlib import Path
+
 import pytest
 from support.interface import rows
 
@@ -29,3 +32,12 @@ def test_optional_parameters_come_last():
         passed = [one for one in row["params"] if not one.get("role", "").startswith("out")]
         optional = ["optional" in one for one in passed]
         assert optional == sorted(optional), row["name"]
+
+
+def test_the_reference_lists_what_the_host_device_does_not_implement():
+    page = (Path(__file__).parents[2] / "docs/reference/runtime-api.md").read_text()
+    headings = {"refused": "Refused", "placeholder": "Placeholders", "unmodelled": "Not modelled"}
+    for kind, heading in headings.items():
+        section = page.partition(f"## {heading}")[2].partition("\n## ")[0].partition("So do")[0]
+        listed = set(re.findall(r"`((?:acl|rt)\w+)`", section))
+        assert listed == {row["name"] for row in rows("functions") if row.get("host") == kind}

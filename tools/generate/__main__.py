@@ -9,11 +9,12 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from tools.generate import bindings, c_files, kernel_files, python_types
+from tools.generate import bindings, c_files, extension_files, kernel_files, python_types
 
 
 def main(output: Path) -> None:
     texts = c_files.files() | python_types.files() | bindings.files() | kernel_files.files()
+    texts |= extension_files.files()
     links = kernel_files.links()
     for path in output.rglob("*"):
         name = str(path.relative_to(output))

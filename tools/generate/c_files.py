@@ -15,20 +15,20 @@ OTHER_HEADERS = (
 )
 
 
-def _declare(item: Row) -> str:
+def declare(item: Row) -> str:
     base, bracket, extent = item["type"].partition("[")
     return f"{base} {item['name']}{bracket}{extent}"
 
 
-def _parameters(function: Row) -> str:
-    return ", ".join(map(_declare, function["params"])) or "void"
+def parameter_list(function: Row) -> str:
+    return ", ".join(map(declare, function["params"])) or "void"
 
 
 def _fields(row: Row) -> str:
     """A struct's fields that share an offset are an anonymous union."""
     declared = []
     for _, group in itertools.groupby(row["fields"], lambda field: field["offset"]):
-        fields = [f"{_declare(field)};" for field in group]
+        fields = [f"{declare(field)};" for field in group]
         is_union = row["kind"] == "struct" and len(fields) > 1
         declared += ["union {", *fields, "};"] if is_union else fields
     return " ".join(declared)
@@ -43,7 +43,7 @@ def _header() -> str:
         if row["kind"] == "opaque":
             lines.append(f"typedef struct {row['name']} {row['name']};")
         elif row["kind"] == "alias":
-            lines.append(f"typedef {_declare(row)};")
+            lines.append(f"typedef {declare(row)};")
     for row in rows("constants") + rows("errors"):
         suffix = {"uint32_t": "U", "uint64_t": "UL"}.get(row.get("type", ""), "")
         lines.append(f"#define {row['name']} {row['value']}{suffix}")
@@ -52,12 +52,12 @@ def _header() -> str:
         values = ", ".join(f"{member} = {value}" for member, value in row["values"].items())
         base = f"ACL_ENUM_BASE({integer_type(name)})"
         lines.append(f"typedef enum {name} {base} {{ {values} }} {name};")
-    lines += [f"typedef {row['ret']} (*{row['name']})({_parameters(row)});" for row in callbacks]
+    lines += [f"typedef {row['ret']} (*{row['name']})({parameter_list(row)});" for row in callbacks]
     for row in rows("structs"):
         lines.append(f"typedef {row['kind']} {row['name']} {{ {_fields(row)} }} {row['name']};")
     for row in rows("functions"):
         lines.append(
-            f"{row['ret']} {row['name']}({_parameters(row)}{', ...' * ('variadic' in row)});"
+            f"{row['ret']} {row['name']}({parameter_list(row)}{', ...' * ('variadic' in row)});"
         )
     return "\n".join([*lines, "#ifdef __cplusplus", "}", "#endif", ""])
 
@@ -72,7 +72,7 @@ def _overload(row: Row) -> str:
         arguments.append(f"(void **){name}" if typed else fixed.get(name, name))
         if name not in fixed:
             default = " = nullptr" if parameter.get("optional") else ""
-            parameters.append(f"T **{name}" if typed else _declare(parameter) + default)
+            parameters.append(f"T **{name}" if typed else declare(parameter) + default)
     declared = ", ".join(parameters)
     head = "template <typename T>" if "T **" in declared else "inline"
     body = f"return {row['calls']}({', '.join(arguments)});"
@@ -91,7 +91,7 @@ def _x_macro(name: str, entries: Iterable[str]) -> str:
 
 def _function_entry(row: Row) -> str:
     arguments = ", ".join(parameter["name"] for parameter in row["params"])
-    return f"{row['ret']}, {row['name']}, ({_parameters(row)}), ({arguments})"
+    return f"{row['ret']}, {row['name']}, ({parameter_list(row)}), ({arguments})"
 
 
 def _macros(**lists: Iterable[str]) -> str:

@@ -11,7 +11,11 @@ KERNEL_ABI = SOURCE / "abi/kernel_abi.h"
 CORE_CHECK = SOURCE / "abi/core_check.h"
 FORWARDED = SOURCE / "ascendc/forwarded_headers.txt"
 # Where the files of each source folder are installed, under the package.
-INSTALLED = {"ascendc/include": "include/ascendrt", "ascendc/vendor_names": "include"}
+INSTALLED = {
+    "include": "include",
+    "ascendc/include": "include/ascendrt",
+    "ascendc/vendor_names": "include",
+}
 
 
 def links() -> dict[str, Path]:

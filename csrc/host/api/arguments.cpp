@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <vector>
 
 #include "host/memory/address_space.h"
@@ -22,8 +23,11 @@ struct Arguments : Handled {
   };
   enum class Stage : uint8_t { kParameters, kData, kFinalized, kUpdated };
 
-  void reset(const AscendrtKernel& kernel) {
-    bytes.resize(kMaxHandleBytes);
+  // With no memory of the caller's, it uses its own.
+  void reset(const AscendrtKernel& kernel, void* memory = nullptr, size_t room = kMaxHandleBytes) {
+    if (memory == nullptr) own_bytes.resize(room);
+    bytes = memory != nullptr ? static_cast<uint8_t*>(memory) : own_bytes.data();
+    capacity = room;
     parameters.reserve(kMaxParameters);
     parameters.clear();
     patches.clear();
@@ -35,7 +39,9 @@ struct Arguments : Handled {
 
   uint32_t extend(size_t more) {
     const size_t offset = round_up(size, is_packed ? 1 : kAddressBytes);
-    if (more > kMaxHandleBytes - offset) fail(kInvalid, "the arguments would pass 64 KiB");
+    if (offset > capacity || more > capacity - offset)
+      fail(kInvalid, "the arguments would pass %s",
+           capacity == kMaxHandleBytes ? "64 KiB" : "the memory given for them");
     size = offset + more;
     return static_cast<uint32_t>(offset);
   }
@@ -54,7 +60,7 @@ struct Arguments : Handled {
     if (stage != Stage::kParameters) return;
     const Device& device = current_device();
     if (!is_packed) memcpy(&bytes[extend(kAddressBytes)], &device.overflow_address, kAddressBytes);
-    if (is_mixed) memcpy(bytes.data(), &device.sync_address, kAddressBytes);
+    if (is_mixed) memcpy(bytes, &device.sync_address, kAddressBytes);
     stage = Stage::kData;
   }
 
@@ -67,7 +73,9 @@ struct Arguments : Handled {
     return parameters[offset / sizeof(Parameter)];
   }
 
-  std::vector<uint8_t> bytes;
+  std::vector<uint8_t> own_bytes;
+  uint8_t* bytes = nullptr;
+  size_t capacity = 0;
   std::vector<Parameter> parameters;
   std::vector<aclrtPlaceHolderInfo> patches;
   size_t size = 0;
@@ -113,8 +121,18 @@ struct ThreadArguments {
   Arguments& arguments = argument_handles.take();
 };
 
+// A handle in the caller's memory is that memory's address. Nothing destroys it, so its state stays
+// here until the address is used for another.
+std::mutex placed_lock;
+auto& placed = *new std::map<void*, Arguments>;
+constexpr size_t kPlacedHandleBytes = 64;
+constexpr size_t kHiddenBytes = 64;
+
 Arguments& arguments_of(void* handle) {
-  return find_or_fail(argument_handles, handle, "argument handle");
+  if (Arguments* own = argument_handles.find(handle)) return *own;
+  const std::lock_guard hold(placed_lock);
+  if (const auto found = placed.find(handle); found != placed.end()) return found->second;
+  fail_handle(handle, "argument handle", kAclInvalid);
 }
 
 LaunchArguments& launch_arguments_of(void* handle) {
@@ -140,8 +158,7 @@ HostArguments finalized_arguments(void* handle) {
   if (arguments.stage != Arguments::Stage::kFinalized) {
     fail(kInvalid, "aclrtKernelArgsFinalize must follow the last change to the arguments");
   }
-  return {arguments.bytes.data(), arguments.size, arguments.patches.data(),
-          arguments.patches.size()};
+  return {arguments.bytes, arguments.size, arguments.patches.data(), arguments.patches.size()};
 }
 
 HostArguments launch_arguments(void* handle) {
@@ -160,6 +177,35 @@ aclError aclrtKernelArgsInit(aclrtFuncHandle function, aclrtArgsHandle* handle) 
     Arguments& arguments = per_thread<ThreadArguments>().arguments;
     arguments.reset(kernel);
     *handle = arguments.handle();
+  });
+}
+
+aclError aclrtKernelArgsGetHandleMemSize(aclrtFuncHandle function, size_t* size) {
+  return api(__func__, [&] {
+    find_or_fail(functions, function, "function");
+    required(size, "memSize") = kPlacedHandleBytes;
+  });
+}
+
+aclError aclrtKernelArgsGetMemSize(aclrtFuncHandle function, size_t given, size_t* size) {
+  return api(__func__, [&] {
+    const AscendrtKernel& kernel = find_or_fail(functions, function, "function").kernel;
+    if (given > UINT32_MAX) fail(kInvalid, "the arguments have more than 4 GiB");
+    const size_t extra = kHiddenBytes + kAddressBytes * kernel.parameter_count;
+    required(size, "actualArgsSize") = given + (kernel.core == ASCENDRT_CORE_AICPU ? 0 : extra);
+  });
+}
+
+aclError aclrtKernelArgsInitByUserMem(aclrtFuncHandle function, aclrtArgsHandle handle,
+                                      void* memory, size_t size) {
+  return api(__func__, [&] {
+    require(handle, "argsHandle");
+    require(memory, "userHostMem");
+    const AscendrtKernel& kernel = find_or_fail(functions, function, "function").kernel;
+    if (size == 0 || size > UINT32_MAX) fail(kInvalid, "the arguments have from 1 byte to 4 GiB");
+    memset(handle, 0, kPlacedHandleBytes);
+    const std::lock_guard hold(placed_lock);
+    placed[handle].reset(kernel, memory, size);
   });
 }
 

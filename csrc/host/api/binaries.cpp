@@ -1,5 +1,7 @@
 // The entry points that load and register kernel binaries.
 
+#include <map>
+
 #include "host/kernel/module.h"
 
 using namespace ascendrt::host;
@@ -60,6 +62,29 @@ void load_described(const rtDevBinary_t* binary, void** handle, Scope scope, AiC
   }
   const Device* device = scope == Scope::kCurrentDevice ? &current_device() : nullptr;
   *handle = load_image(binary->data, binary->length, device, core_of_magic(binary->magic));
+}
+
+// A name stays after its binary has gone, and then leads to no kernel.
+std::mutex names_lock;
+auto& stubs_by_name = *new std::map<std::string, const void*>;
+
+void* registered_function(const void* stub, int code) {
+  try {
+    return function_of_stub(stub);
+  } catch (const std::exception&) {
+    fail(code, "no kernel is registered under that name or address");
+  }
+}
+
+const void* stub_named(const char* name) {
+  require(name, "stubName", kInvalid);
+  const std::string key = name;
+  std::unique_lock hold(names_lock);
+  const auto found = stubs_by_name.find(key);
+  const void* stub = found != stubs_by_name.end() ? found->second : nullptr;
+  hold.unlock();
+  registered_function(stub, ACL_ERROR_RT_KERNEL_LOOKUP);
+  return stub;
 }
 
 }  // namespace
@@ -169,7 +194,46 @@ rtError_t rtFunctionRegister(void* binary, const void* stub, const char* stub_na
     require(stub, "stubFunc", kInvalid);
     require(stub_name, "stubName", kInvalid);
     const char* name = kernel_name != nullptr ? static_cast<const char*>(kernel_name) : stub_name;
+    const std::string key = stub_name;
     register_stub(binary, stub, name);
+    const std::lock_guard hold(names_lock);
+    stubs_by_name[key] = stub;
+  });
+}
+
+rtError_t rtGetFunctionByName(const char_t* name, void** stub) {
+  return api(__func__, [&] {
+    require(stub, "stubFunc", kInvalid);
+    *stub = const_cast<void*>(stub_named(name));
+  });
+}
+
+rtError_t rtQueryFunctionRegistered(const char_t* name) {
+  return api(__func__, [&] { stub_named(name); });
+}
+
+aclError aclrtGetFuncBySymbol(const void* stub, aclrtFuncHandle* function) {
+  return api(__func__, [&] {
+    require(stub, "symbol");
+    require(function, "funcHandle");
+    *function = registered_function(stub, ACL_ERROR_RT_INVALID_DEVICE_FUNCTION);
+  });
+}
+
+rtError_t rtBinaryLoadWithoutTilingKey(const void* data, const uint64_t size, rtBinHandle* binary) {
+  return api(__func__, [&] {
+    require(data, "data", kInvalid);
+    required(binary, "binHandle", kInvalid) = nullptr;
+    *binary = load_image(data, size, &current_device());
+  });
+}
+
+rtError_t rtBinaryGetFunctionByName(const rtBinHandle binary, const char* name,
+                                    rtFuncHandle* function) {
+  return api(__func__, [&] {
+    require(name, "kernelName", kInvalid);
+    require(function, "funcHandle", kInvalid);
+    *function = function_named(binary, name);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "host/api/arguments.h"
+#include "host/check/observer.h"
 #include "host/kernel/launch.h"
 #include "host/queue/capture.h"
 
@@ -425,6 +426,7 @@ aclError aclmdlRIUpdate(aclmdlRI handle) {
       }
       task = changed;
     }
+    if (check::enabled()) check::graph_captured(graph);
   });
 }
 

@@ -1,6 +1,7 @@
 // Task groups: captured launches that later launches replace.
 #include <utility>
 
+#include "host/check/observer.h"
 #include "host/queue/action.h"
 #include "host/queue/capture.h"
 
@@ -34,6 +35,7 @@ class Replacement : public Action {
     if (live == nullptr) return nullptr;
     for (size_t i = 0; i < tasks.size(); ++i) replace_node(*live, nodes[i], tasks[i]);
     tasks.clear();
+    if (check::enabled()) check::graph_captured(*live);
     return nullptr;
   }
 

@@ -134,6 +134,12 @@ void* import_memory(uint64_t token, bool enable_peer_access) {
   return address;
 }
 
+bool is_imported(uint64_t token) {
+  const std::lock_guard hold(memory.lock);
+  return std::any_of(imports.begin(), imports.end(),
+                     [token](const Import& each) { return each.token == token; });
+}
+
 void close_shared_memory(uint64_t token) {
   const std::lock_guard hold(memory.lock);
   if (close_first_import([token](const Import& each) { return each.token == token; })) return;

@@ -10,6 +10,7 @@ namespace ascendrt::host {
 uint64_t export_memory(const void* begin, size_t size, bool to_all);
 void admit_to_memory(uint64_t token, const std::vector<int32_t>& processes);
 void* import_memory(uint64_t token, bool enable_peer_access);
+bool is_imported(uint64_t token);
 
 // Closes this process's oldest import of the token, or else its export.
 void close_shared_memory(uint64_t token);

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "ascendrt/cube/tiling.h"
-#include "ascendrt/op_host/secure.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
+#include "securec.h"
 #include "tiling/platform/platform_ascendc.h"
 
 // A kernel that is built with DTYPE_ macros has the names of ge::DataType as macros.
