@@ -17,8 +17,7 @@ uint32_t magic_of(Core core) {
 }
 
 aclError load_from_data(const std::string& image, Core core, void** handle) {
-  aclrtBinaryLoadOption option{};
-  option.type = ACL_RT_BINARY_LOAD_OPT_MAGIC;
+  aclrtBinaryLoadOption option{ACL_RT_BINARY_LOAD_OPT_MAGIC, {}};
   option.value.magic = magic_of(core);  // the acl and rt constants have the same values
   const aclrtBinaryLoadOptions options{&option, 1};
   const bool has_magic = core != kAiCpu && core != kUnstatedCore;
