@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 from pathlib import Path
 
@@ -42,3 +43,9 @@ def test_an_unbuilt_checkout_says_what_to_do(run_python, tmp_path):
     done = run_python(f"{code}\nimport ascendrt", cwd=tmp_path, status=1)
     assert "has not been built" in done.stderr
     assert "pip install ." in done.stderr
+
+
+@pytest.mark.parametrize("name", [n for n in art.__all__ if inspect.isclass(getattr(art, n))])
+def test_every_constructor_has_a_signature(name):
+    kind = getattr(art, name)
+    assert issubclass(kind, BaseException) or inspect.signature(kind) is not None
