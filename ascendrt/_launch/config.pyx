@@ -33,7 +33,9 @@ cdef uint64_t attribute_value(str name, object value, object allowed) except? 2:
 
 @cython.final
 cdef class LaunchConfig:
-    """The attributes of a launch. One left at None is not sent, and keeps the runtime's default.
+    """LaunchConfig(*, timeout=None, schedule=None, dynamic_ub_bytes=None, engine=None, \
+block_offset=None, block_prefetch=None, dump=None, profiling=None)\n--\n
+    The attributes of a launch. One left at None is not sent, and keeps the runtime's default.
 
     Parameters
     ----------

@@ -99,7 +99,8 @@ cdef dict describe_segment(SegmentInfo& segment, int device):
 
 @cython.final
 cdef class CachingAllocator(Closable):
-    """Device memory that is cached, and reused in stream order.
+    """CachingAllocator(device, *, limit=None, slack=0.02)\n--\n
+    Device memory that is cached, and reused in stream order.
 
     Each device has one as `Device.allocator`. Make another to give some work a limit or counters of
     its own.

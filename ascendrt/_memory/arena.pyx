@@ -55,7 +55,8 @@ cdef class Tenancy:
 
 @cython.final
 cdef class DeviceArena(Closable):
-    """Memory for trying many kernels in turn: a slab for arguments and one for a workspace.
+    """DeviceArena(device, stream=None)\n--\n
+    Memory for trying many kernels in turn: a slab for arguments and one for a workspace.
 
     The slabs only grow. A buffer of an earlier layout is stale, and using it raises `ValueError`.
 

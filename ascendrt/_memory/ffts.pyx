@@ -95,7 +95,8 @@ cdef class FftsBlock(Closable):
 
 @cython.final
 cdef class FftsAllocator(Closable):
-    """Rings of memory slots, for an operator of which only a few slices are in flight.
+    """FftsAllocator(allocator, window_size, *, page_size=None)\n--\n
+    Rings of memory slots, for an operator of which only a few slices are in flight.
 
     FFTS is the chip's hardware task scheduler, which runs an operator in such slices.
 

@@ -102,7 +102,10 @@ cdef Status call_allocate(void* callbacks, size_t size, BlockMemory* out) noexce
 
 @cython.final
 cdef class OpContext(Closable):
-    """What operations share: streams, tiling pools, runners and the way of executing.
+    """OpContext(device, stream, *, host_blocks=128, device_blocks=32, \
+tiling_block_size=3145728, async_tiling_copy=False, launch_mode='kernel', allocate=None, \
+free=None, check_overflow=False)\n--\n
+    What operations share: streams, tiling pools, runners and the way of executing.
 
     Parameters
     ----------

@@ -42,7 +42,8 @@ include "plan.pxi"
 
 @cython.final
 cdef class Operation(Closable):
-    """A kernel and its tiling function: `setup` for each set of shapes, then `execute`.
+    """Operation(context, kernel, tiling, *, stream_index=0, config=None)\n--\n
+    A kernel and its tiling function: `setup` for each set of shapes, then `execute`.
 
     Parameters
     ----------

@@ -196,6 +196,10 @@ cdef size_t as_address(object value, str name) except? 1:
 
 
 cdef class Closable:
+    """Closable()\n--\n
+    Something that holds a resource. It is a context manager, and closes when it is dropped.
+    """
+
     def close(self):
         """Release what this holds. Closing again does nothing."""
         if self._closed:

@@ -9,10 +9,11 @@ from unittest import mock
 
 import ascendrt_pytest
 from ascendrt import _cli
+from ascendrt._cli.cc.options import make_parser
 
 PINNED = Path(__file__).with_name("surface.txt")
-MODULES = ["", ".acl", ".host", ".rt", ".testing", ".tune"]
-PROTOCOLS = {"__enter__", "__len__", "__getitem__", "__dlpack__", "_as_parameter_"}
+MODULES = ["", ".acl", ".host", ".rt", ".testing", ".torch", ".tune"]
+PROTOCOLS = {"__enter__", "__len__", "__getitem__", "__setitem__", "__call__", "__dlpack__", "__dlpack_c_exchange_api__", "_as_parameter_"}
 
 
 def parameters(name, function):
@@ -52,11 +53,14 @@ def command_line():
     for command in _cli.COMMANDS:
         parser = argparse.ArgumentParser()
         importlib.import_module(f"ascendrt._cli.{command}").add_arguments(parser)
+        if command == "cc":  # It reads its words itself, as a compiler does.
+            parser = make_parser()
         yield from (f"$ ascendrt {command} {flag}" for flag in parser._option_string_actions)
 
 
 def pytest_plugin():
-    parser, config = mock.Mock(), mock.Mock(**{"getoption.return_value": None})
+    parser, config = mock.Mock(), mock.Mock()
+    config.option = argparse.Namespace(ascend_backend=None, ascend_coverage=None, ascend_torch=False)
     ascendrt_pytest.pytest_addoption(parser)
     ascendrt_pytest.pytest_configure(config)
     yield from (f"$ pytest {call.args[0]}" for call in parser.getgroup().addoption.call_args_list)

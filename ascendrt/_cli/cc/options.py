@@ -23,7 +23,7 @@ _COLLECTED = {
     "-L": ("link", "-L", "FOLDER", "look for libraries here"),
     "-l": ("link", "-l", "NAME", "link a library"),
     "-W": ("link", "-W", "l,OPTION", "a linker option; warning options have no effect"),
-    "-f": ("compile", "-f", "OPTION", "a compiler option; -g and -m options are passed on too"),
+    "-f": ("compile", "-f", "OPTION", "a compiler option; -m options are passed on too"),
     "-O": ("compile", "-O", "LEVEL", "optimisation level (default: 3)"),
     "-std": ("compile", "-std=", "c++NN", "the C++ standard (default: gnu++17)"),
     "-MT": ("targets", "", "TARGET", "the target of the dependency file's rule"),
@@ -50,7 +50,7 @@ _REWRITTEN = {
 _PATH_FLAGS = ("-isystem", "-iquote", "-idirafter", "-include")
 
 
-def _make_parser() -> ArgumentParser:
+def make_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="ascendrt cc",
         usage="%(prog)s [OPTION ...] FILE ...",
@@ -69,6 +69,7 @@ def _make_parser() -> ArgumentParser:
     add("-MMD", dest="depend", action="store_const", const="own", help="without system headers")
     add("-MF", dest="depfile", type=Path, metavar="FILE", help="the dependency file")
     add("-MP", dest="phony", action="store_true", help="add an empty rule for each header")
+    add("-g", action="store_true", help="debug information; any -g option is passed on")
     add("-pthread", action="store_true", help="always on")
     add("--core", choices=metadata.CORES, default="vector", help="the kernels' core type")
     add("--tiling", type=Path, metavar="HEADER", help="the operator's BEGIN_TILING_DATA_DEF header")
@@ -130,7 +131,7 @@ def parse(words: Sequence[str]) -> Namespace:
 
     Objects and libraries keep their places among the options in `link`, as the linker needs.
     """
-    parser = _make_parser()
+    parser = make_parser()
     options = Namespace(rest=list(_normalised(_expanded(words))), sources=[], files=[])
     while True:
         parser.parse_args(options.rest, options)
