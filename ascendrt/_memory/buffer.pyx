@@ -25,6 +25,7 @@ from ascendrt._memory.sources cimport (
     open_tensor, reader_of, shape_of
 )
 from ascendrt._runtime.base cimport as_address, as_device, as_integer, as_size, check, note_caller
+from ascendrt._runtime.keeper cimport Keeper, new_keeper
 from ascendrt._runtime.stream cimport enter_optional_stream, enter_stream, leave_stream
 
 import ctypes
@@ -46,7 +47,7 @@ include "views.pxi"
 
 
 @cython.final
-@cython.no_gc
+@cython.no_gc_clear
 cdef class Buffer(Closable):
     """Dense device memory with a shape and an element type.
 
@@ -70,6 +71,8 @@ cdef class Buffer(Closable):
         raise TypeError("buffers come from a Device (empty, zeros, to_device...) or from_dlpack")
 
     def __dealloc__(self):
+        if type(self._lease) is Keeper:
+            (<Keeper>self._lease).anchor()
         if self.memory != NULL:
             try:
                 note_caller()
@@ -79,6 +82,9 @@ cdef class Buffer(Closable):
     cdef void _release(self) noexcept:
         cdef Allocation* memory = self.memory
         self.memory = NULL
+        if type(self._lease) is Keeper:
+            (<Keeper>self._lease).anchor()
+            self._lease = None
         if memory != NULL:
             memory.release()
 
@@ -310,13 +316,18 @@ cdef extern from *:
     static int spare_buffer_count;
 
     static PyObject* take_spare_buffer(PyTypeObject* type, Py_ssize_t items) {
-      if (spare_buffer_count == 0) return PyType_GenericAlloc(type, items);
+      if (spare_buffer_count == 0) {
+        // Only a buffer with a Keeper can be part of a cycle, so only that is tracked.
+        PyObject* fresh = PyType_GenericAlloc(type, items);
+        if (fresh != nullptr) PyObject_GC_UnTrack(fresh);
+        return fresh;
+      }
       void* memory = memset(spare_buffers[--spare_buffer_count], 0, type->tp_basicsize);
       return PyObject_Init(static_cast<PyObject*>(memory), type);
     }
 
     static void keep_spare_buffer(void* memory) {
-      if (spare_buffer_count == 16) return PyObject_Free(memory);
+      if (spare_buffer_count == 16) return PyObject_GC_Del(memory);
       spare_buffers[spare_buffer_count++] = memory;
     }
 
@@ -326,6 +337,7 @@ cdef extern from *:
     }
     """
     void use_spare_buffers(object buffer_type)
+    void PyObject_GC_Track(void* target)
 
 
 use_spare_buffers(Buffer)
@@ -412,6 +424,10 @@ cdef Buffer borrow_buffer(
     if view.nbytes != 0 and (start == 0 or start + view.nbytes < start):
         raise ValueError(f"{view.nbytes} bytes cannot be at address {start:#x}")
     cdef Buffer buffer = blank_buffer(device, view.nbytes, element)
-    # In a tuple, an owner that happens to be a capsule is not consumed.
-    buffer.data, buffer._shape, buffer.memory = view.data, extents, lend((owner,), &view)
+    cdef Keeper keeper = new_keeper(owner)
+    buffer.data, buffer._shape, buffer.memory = view.data, extents, lend(keeper, &view)
+    if owner is not None:
+        keeper.register()
+        keeper.resource, buffer._lease = buffer.memory, keeper
+        PyObject_GC_Track(<void*>buffer)
     return buffer

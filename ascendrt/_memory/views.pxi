@@ -39,6 +39,8 @@ cdef inline Buffer make_view(
         buffer.memory.retain()
     view.memory, view.data, view._shape = buffer.memory, buffer.data + offset, shape
     view._read_only, view._lease = buffer._read_only, buffer._lease
+    if type(view._lease) is Keeper:
+        PyObject_GC_Track(<void*>view)
     return view
 
 

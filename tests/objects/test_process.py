@@ -1,9 +1,11 @@
 """ascendrt as a guest: beside other users of the runtime, across fork, and at exit."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import standin
+from support.kernels import build_kernels
 
 THEIRS = """
 import ctypes, os
@@ -202,3 +204,35 @@ def test_an_older_cann_launches_through_the_rt_calls(run_python, binary, tmp_pat
         binary,
         env=standin.install(tmp_path, without=newer).env,
     )
+
+
+@pytest.mark.skipif("san" in os.environ.get("LD_PRELOAD", ""), reason="sanitizers need the space")
+@pytest.mark.parametrize("limit_mib", [1200, 2500, 3500, 81920])
+def test_a_limited_address_space_is_left_to_the_program(run_python, limit_mib):
+    code = """
+        import resource, sys
+        limit = int(sys.argv[1]) << 20
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        import mmap
+        import ascendrt as art
+        device = art.Device(0)
+        buffers = [device.alloc(size) for size in (4096, 8 << 20, limit // 10)]
+        mmap.mmap(-1, limit // 2, mmap.MAP_PRIVATE, prot=0)
+    """
+    run_python(code, limit_mib, env={"OPENBLAS_NUM_THREADS": "1"})
+
+
+def test_a_kernels_printf_comes_after_what_the_host_printed_before(run_python):
+    source = '__global__ __aicore__ void say() { AscendC::printf("kernel\\n"); }'
+    code = """
+        import ctypes, sys
+        import ascendrt as art
+        device = art.Device(0)
+        stream, say = device.create_stream(), device.load(sys.argv[1]).kernel("say")
+        for write in print, lambda text: ctypes.CDLL(None).puts(text.encode()):
+            write("host")
+            say.launch(stream, 1)
+            stream.synchronize()
+    """
+    done = run_python(code, build_kernels(source), env={"PYTHONUNBUFFERED": None})
+    assert done.stdout.split() == ["host", "kernel"] * 2

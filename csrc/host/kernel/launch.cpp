@@ -596,6 +596,7 @@ void ascendrtKernelFault(const char* file, uint32_t line, const char* message) {
 
 void ascendrtKernelPrint(const char* text, size_t length) {
   const Caller caller;
+  fflush(stdout);  // What the host printed earlier comes first.
   while (length > 0) {
     const ssize_t wrote = write(STDOUT_FILENO, text, length);
     if (wrote < 0 && errno == EINTR) continue;
