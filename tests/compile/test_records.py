@@ -114,6 +114,16 @@ def test_the_host_device_refuses_to_send_it_to_the_cube_cores(device, untyped):
     assert b"send it to the cube cores" in library.aclGetRecentErrMsg()
 
 
+@pytest.mark.host_only
+def test_the_host_device_refuses_a_mixed_launch_without_its_slot(device, stream, monkeypatch):
+    image = build_kernels(STORE.replace("__aicore__", "__mix__(0, 1)")).read_bytes()
+    described = metadata.read(image)
+    info = replace(described.kernels[0], mixed=False)
+    monkeypatch.setattr(metadata, "read", lambda *_: replace(described, kernels=(info,)))
+    with device.load(image) as module, pytest.raises(art.AscendError, match="the FFTS address"):
+        module.kernel("store").launch(stream, 1, device.zeros(1, np.int32), 7)
+
+
 def test_launches_are_checked_against_parameter_records(device, stream, untyped, monkeypatch):
     described = metadata.read(untyped.read_bytes())
     info = replace(described.kernels[0], parameters=None, slots=((0, 8), (8, 4)))

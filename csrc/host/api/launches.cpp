@@ -123,6 +123,7 @@ class KernelLaunch {
   void with_host_arguments(const HostArguments& arguments) {
     require_arguments(arguments.data, arguments.size);
     if (arguments.patch_count > 0) check_patches(arguments);
+    if ((kernel().flags & ASCENDRT_KERNEL_MIXED) != 0) check_sync_slot(arguments);
     // A block that is too short reads as zeros, not as what an earlier launch left.
     const size_t size = std::max<size_t>(arguments.size, kernel().argument_bytes);
     if (size <= kInlineBytes) {
@@ -144,6 +145,16 @@ class KernelLaunch {
   static void require_arguments(const void* data, size_t size) {
     require(data, "the argument block", kInvalid);
     if (size == 0 || size > UINT32_MAX) fail(kInvalid, "the argument block has %zu bytes", size);
+  }
+
+  // On a device, the entry would take anything here for the FFTS address, unless it is null, and
+  // read every argument 8 bytes late.
+  void check_sync_slot(const HostArguments& arguments) const {
+    void* given = nullptr;
+    memcpy(static_cast<void*>(&given), arguments.data, std::min(arguments.size, kAddressBytes));
+    if (given == nullptr || given == stream_->device().sync_address) return;
+    fail(kInvalid, "kernel %s is mixed, so its arguments must start with the FFTS address, not %p",
+         kernel().name, given);
   }
 
   static void check_patches(const HostArguments& arguments) {
