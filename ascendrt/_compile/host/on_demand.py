@@ -13,6 +13,9 @@ from ascendrt._compile import tools
 from ascendrt._compile.source.unit import Unit
 
 _MARK = re.compile(rb"^// Included on demand for: (.*)$", re.MULTILINE)
+_OWN_TYPE = re.compile(
+    r"\b(?:struct|class|union|enum) (\w+) (?:final|[{:] )|\busing (\w+) = (?![^;]*\b\2\b)"
+)
 
 
 @cache
@@ -25,8 +28,9 @@ def _headers() -> dict[Path, re.Pattern[str]]:
 
 
 def _stand_ins(unit: Unit) -> set[str]:
-    """Functions of tensors that the source has in place of the library's, which would clash."""
-    own = set()
+    """The source's own types and functions of tensors, with which the library's would clash."""
+    text = " ".join(token.text for token in unit.text.tokens)
+    own = {"".join(names) for names in _OWN_TYPE.findall(text)}
     for part in unit.declarations:
         if part.body is not None and part.parameter_list:
             words = [token.text for token in part.head]
@@ -34,8 +38,7 @@ def _stand_ins(unit: Unit) -> set[str]:
             wraps = sum(token.text == name for token in part.tokens) > 1
             if "LocalTensor" in words and not (is_member or wraps):
                 own.add(name)
-    words = [token.text for token in unit.text.tokens] if own else []
-    return own - {word for at, word in enumerate(words) if words[at - 2 : at] == ["AscendC", "::"]}
+    return own - set(re.findall(r"\bAscendC :: (?:tiling :: )?(\w+)", text))
 
 
 def missing_from(unit: Unit) -> list[Path]:
