@@ -13,7 +13,16 @@ from ascendrt._cli.cc.options import make_parser
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ["", ".acl", ".host", ".rt", ".testing", ".torch", ".tune"]
-PROTOCOLS = {"__enter__", "__len__", "__getitem__", "__setitem__", "__call__", "__dlpack__", "__dlpack_c_exchange_api__", "_as_parameter_"}
+PROTOCOLS = {
+    "__enter__",
+    "__len__",
+    "__getitem__",
+    "__setitem__",
+    "__call__",
+    "__dlpack__",
+    "__dlpack_c_exchange_api__",
+    "_as_parameter_",
+}
 
 
 def parameters(name, function):
@@ -60,7 +69,9 @@ def command_line():
 
 def pytest_plugin():
     parser, config = mock.Mock(), mock.Mock()
-    config.option = argparse.Namespace(ascend_backend=None, ascend_coverage=None, ascend_torch=False)
+    config.option = argparse.Namespace(
+        ascend_backend=None, ascend_coverage=None, ascend_torch=False
+    )
     ascendrt_pytest.pytest_addoption(parser)
     ascendrt_pytest.pytest_configure(config)
     yield from (f"$ pytest {call.args[0]}" for call in parser.getgroup().addoption.call_args_list)
