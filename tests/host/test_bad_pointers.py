@@ -10,6 +10,12 @@ UNCHECKED = (
     "aclrtAllocatorUnregister",
     "aclrtAllocatorSetObjToDesc",
     "aclrtKernelArgsInitByUserMem",
+    # These believe the count that a readable pointer leads to.
+    "aclmdlRIGetStreams",
+    "aclmdlRIGetTasksByStream",
+    # A batch of no bytes succeeds before its stream is looked at.
+    "aclrtMemcpyBatchAsync",
+    "aclrtMemcpyBatchAsyncV2",
 )
 
 SWEEP = """
@@ -21,7 +27,8 @@ read_only = read_only(None, 4096, mmap.PROT_READ, mmap.MAP_PRIVATE | mmap.MAP_AN
 nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
 host.library.aclrtCreateBinary.restype = ctypes.c_uint64
 NUMBERS = {"numBlocks": 1, "timeout": 1, "peerDeviceId": 1, "hostInfoNum": 1, "placeHolderNum": 0}
-NEVER_STALE = ("aclrtArgsHandle", "aclrtParamHandle")  # a thread has one argument handle
+# A thread has one argument handle, and a stream's handle passes to the next stream.
+NEVER_STALE = ("aclrtArgsHandle", "aclrtParamHandle", "aclrtStream", "rtStream_t")
 STUB = 0x5000
 # AddressSanitizer stops the process at an address outside user space, before it can fault.
 FAR_POINTERS = [0xDEAD_BEEF_DEAD_BEE0, 2**64 - 4096] * ("asan" not in os.getenv("LD_PRELOAD", ""))
