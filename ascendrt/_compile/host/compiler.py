@@ -78,6 +78,8 @@ class HostCompiler:
         #: Where a build with --coverage has its files, without their suffixes.
         self.coverage_stem = work / "coverage"
         self._preludes: list[Prelude] = []
+        # The on-demand headers of each source, so that its other side is scanned only once.
+        self._demanded: dict[str, list[str]] = {}
         self.command = ("clang++",) if clang else tools.system_compiler()
         if not host.library_path().exists():
             raise MachineError(f"{host.library_path()} is missing; build or reinstall ascendrt")
@@ -120,6 +122,7 @@ class HostCompiler:
             flags.append("-DASCENDRT_NO_AUTO_SYNC")
         command = [*self.command, *flags, *early_defines(request.defines), *self._prelude(flags)]
         command += [*search_flags(source, request.include_dirs), f"-I{tools.INCLUDE_DIR}"]
+        command += self._demanded.get(source.name, [])
         main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)
         try:
             unit = Unit(command, main, [tools.INCLUDE_DIR])
@@ -129,7 +132,9 @@ class HostCompiler:
             unit = Unit(command, main, [tools.INCLUDE_DIR])
         # Without the kernel headers, the source is plain C++ and its names are its own.
         if "-D__CCE_AICORE__=220" in flags and (wanted := on_demand.missing_from(unit)):
-            command += [word for header in wanted for word in ("-include", str(header))]
+            includes = [word for header in wanted for word in ("-include", str(header))]
+            self._demanded.setdefault(source.name, []).extend(includes)
+            command += includes
             main = write_main(tools.scratch(self.work, ".cpp"), preamble, source)
             unit = Unit(command, main, [tools.INCLUDE_DIR])
         return unit

@@ -129,7 +129,10 @@ class _File:
                         f"{kernel.name_token.place}: error: {kernel.name} tests its tiling key, "
                         "which a <<<...>>> launch does not carry; pass -DTILING_KEY_VAR=<key>"
                     )
-                prints = host_code.prints(plan.unit.declarations, kernel.declaration)
+                # Of two sides, only the vector one launches anything.
+                prints = plan is self.plan and host_code.prints(
+                    plan.unit.declarations, kernel.declaration
+                )
                 launches.add_host_side(text, kernel, request, prints=prints)
                 _split_workspace(plan, kernel)
             launches.rewrite_launches(text, plan.kernels)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ascendrt._compile import cache, tools
 from ascendrt._compile.cache import Inputs
 from ascendrt._compile.request import Source
-from ascendrt._compile.source.declarations import declarations
+from ascendrt._compile.source.declarations import Declaration, declarations
 from ascendrt._compile.source.scopes import Scope
 from ascendrt._compile.source.tokens import BYTES, Preprocessed, Tokens, from_python, quote
 
@@ -87,7 +87,10 @@ class Unit:
         _check_nesting(self.text.tokens)
         #: Names that an #if tested although they are not macros.
         self.undefined = set(_UNDEFINED.findall(result.messages))
-        self.declarations = list(declarations(self.text.tokens))
+
+    @cached_property
+    def declarations(self) -> list[Declaration]:
+        return list(declarations(self.text.tokens))
 
     def _add_placeholder(self, folder: Path, messages: str) -> bool:
         match = tools.MISSING_INCLUDE.search(messages)
