@@ -42,3 +42,15 @@ def test_softmax(device, stream, compare):
         launcher(device, stream, softmax, device.to_device(x), y, *x.shape), {"NumPy": with_numpy}
     )
     np.testing.assert_allclose(y.numpy(), expected, rtol=1e-5)
+
+
+def test_matmul(device, stream, compare):
+    size = 1024
+    a, b = np.random.default_rng(0).standard_normal((2, size, size)).astype(np.float16)
+    wide_a, wide_b = a.astype(np.float32), b.astype(np.float32)
+    expected, c = np.empty_like(wide_a), device.empty(a.shape, np.float32)
+    matmul = device.compile(EXAMPLES / "matmul.cpp").kernel("matmul")
+    operands = (device.to_device(a), device.to_device(b), c, size, size, size)
+    ours = launcher(device, stream, matmul, *operands)
+    compare(ours, {"NumPy in float32": lambda: np.matmul(wide_a, wide_b, out=expected)})
+    np.testing.assert_allclose(c.numpy(), expected, atol=1e-2)

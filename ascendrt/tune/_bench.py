@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import platform
 import threading
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from ascendrt._runtime.base import checking, launch_blocking
 from ascendrt._runtime.stream import abort_stream
 from ascendrt.testing import gate
 from ascendrt.tune._check import judge
+from ascendrt.tune._counts import counting
 from ascendrt.tune._job import Case, Job, Row, Site
 from ascendrt.tune._launch import Launch, Operand
 from ascendrt.tune._results import Status
@@ -149,7 +151,9 @@ class Bench:
                     kernel = owned.enter_context(module.kernel(name, tiling_key=launch.tiling_key))
                 with _blaming_candidate():
                     trial = self._place(launch, kernel)
-                result = self.site.result(case, name, "ok", samples_us=self._sample(trial))
+                counts: dict[str, int] = {}
+                result = self.site.result(case, name, "ok", samples_us=self._sample(trial, counts))
+                result = dataclasses.replace(result, counts=counts)
         except _CandidateError as failure:
             result = self.site.result(case, name, failure.status, str(failure))
             if failure.status == "hang" and not self._stream.is_done:
@@ -214,11 +218,12 @@ class Bench:
         config = _with_timeout(launch.config, self._job.timeout)
         return _Trial(launch, kernel, config, arguments, memory)
 
-    def _sample(self, trial: _Trial) -> list[float]:
+    def _sample(self, trial: _Trial, counts: dict[str, int]) -> list[float]:
         for memory in trial.memory:
             if memory.operand.role == "input":
                 self._reset(memory, _FIRST_JUNK)
-        self._run(trial, _FIRST_JUNK, timed=False)
+        with counting(self._stream, counts):
+            self._run(trial, _FIRST_JUNK, timed=False)
         self._check(trial)
         for _ in range(self._job.warmup):
             self._run(trial, _LAST_JUNK, timed=False)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import collections
 import operator
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeAlias, TypeVar, final, overload
 
 from ascendrt import AscendError
@@ -32,6 +32,9 @@ class Result(Generic[_Value_co]):
     node: str
     backend: str
     chip: str
+    #: Work that would be the same on an NPU: the peak bytes of each local memory ("peak L1"), the
+    #: bytes moved on each route ("GM to L1") and "multiply-adds". Only the host device counts.
+    counts: Mapping[str, int] = field(default_factory=dict, hash=False)
 
     @property
     def median_us(self) -> float | None:

@@ -15,7 +15,7 @@ from ascendrt.tune._job import Row, digest
 from ascendrt.tune._results import Result, Status
 from ascendrt.tune._space import from_json, to_json
 
-_FORMAT_NAME, _VERSION = "ascendrt-tune-", 1
+_FORMAT_NAME, _VERSION = "ascendrt-tune-", 2
 CHECKSUM_LENGTH = len(digest())
 
 _CATLASS = ("case_id", "task_duration(us)", "device_id", "operation", "description")
@@ -24,6 +24,8 @@ _FRONT = (*_CATLASS, "status", "backend", "chip", "min(us)", "max(us)")
 _BACK = ("message", "node", "samples(us)", "parameters", "fingerprint", "format", "checksum")
 _REPEATS = ("task_duration(us)", "description", "min(us)", "max(us)")
 _CHECKED = tuple(name for name in (*_FRONT, *_BACK[:-1]) if name not in _REPEATS)
+# Format 2 adds this column. A file that was begun without it goes on in format 1.
+COUNTS = "counts(json)"
 NEEDED = (*_CHECKED, "checksum")
 
 # Text that a spreadsheet may take for a formula, a number, a date or a truth value.
@@ -55,11 +57,15 @@ def cell_text(cell: str) -> str:
 
 
 def _parameter_column(name: str) -> str:
-    return f"{name} (parameter)" if name.strip().lower() in (*_FRONT, *_BACK) else text_cell(name)
+    return (
+        f"{name} (parameter)"
+        if name.strip().lower() in (*_FRONT, *_BACK, COUNTS)
+        else text_cell(name)
+    )
 
 
 def header(parameters: Iterable[str]) -> list[str]:
-    return [*_FRONT, *sorted(map(_parameter_column, parameters)), *_BACK]
+    return [*_FRONT, *sorted(map(_parameter_column, parameters)), COUNTS, *_BACK]
 
 
 def _value_cell(value: object) -> str:
@@ -72,7 +78,7 @@ def _microseconds(time: float | None) -> str:
     return "" if time is None else f"{time:.3f}"
 
 
-def to_cells(row: Row) -> dict[str, str]:
+def to_cells(row: Row, version: int = _VERSION) -> dict[str, str]:
     result = row.result
     texts = {
         "operation": result.kernel,
@@ -82,7 +88,7 @@ def to_cells(row: Row) -> dict[str, str]:
         "message": result.message,
         "node": result.node,
         "fingerprint": row.fingerprint,
-        "format": f"{_FORMAT_NAME}{_VERSION}",
+        "format": f"{_FORMAT_NAME}{version}",
         "description": str(result.candidate),
     }
     cells = {
@@ -94,13 +100,19 @@ def to_cells(row: Row) -> dict[str, str]:
         "min(us)": _microseconds(result.min_us),
         "max(us)": _microseconds(result.max_us),
         "samples(us)": json.dumps(result.samples_us),
+        COUNTS: json.dumps(dict(result.counts)),
         "parameters": to_json(result.candidate),
     }
     return {**cells, "checksum": _checksum(cells)}
 
 
+def _has_counts(cells: Mapping[str, str]) -> bool:
+    return cells["format"].removeprefix("'") != f"{_FORMAT_NAME}1"
+
+
 def _checksum(cells: Mapping[str, str]) -> str:
-    return digest(*(cells[column].removeprefix("'") for column in _CHECKED))
+    columns = (*_CHECKED, COUNTS) if _has_counts(cells) else _CHECKED
+    return digest(*(cells.get(column, "").removeprefix("'") for column in columns))
 
 
 def check_version(cells: Mapping[str, str]) -> None:
@@ -130,5 +142,6 @@ def from_cells(cells: Mapping[str, str]) -> Row:
         node=cell_text(cells["node"]),
         backend=cell_text(cells["backend"]),
         chip=cell_text(cells["chip"]),
+        counts=json.loads(cells[COUNTS]) if _has_counts(cells) else {},
     )
     return Row(result, cells["fingerprint"])

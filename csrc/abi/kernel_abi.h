@@ -110,8 +110,8 @@ void ascendrtKernelSoftSyncAll(const char* file, uint32_t line);
 void ascendrtKernelSetFlag(uint32_t mode, uint32_t id, const char* file, uint32_t line);
 void ascendrtKernelWaitFlag(uint32_t id, const char* file, uint32_t line);
 
-// Blocks that start from now on, on any stream, add their work to `counts`. Null ends that.
-void ascendrtKernelCountIn(AscendrtCounts* counts);
+// Blocks that start from now on, on that stream, add their work to `counts`. Null ends that.
+void ascendrtKernelCountIn(const void* stream, AscendrtCounts* counts);
 
 // Lets the launch's other blocks run, for a block that polls global memory.
 void ascendrtKernelYield(void);

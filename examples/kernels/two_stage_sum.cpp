@@ -33,8 +33,8 @@ __aicore__ inline void SumInto(const GlobalTensor<float>& result, const GlobalTe
   PipeBarrier<PIPE_ALL>();
 }
 
-extern "C" __global__ __aicore__ void two_stage_sum(__gm__ float* x, __gm__ float* workspace,
-                                                    __gm__ float* total, uint64_t length) {
+extern "C" __global__ __mix__(0, 1) void two_stage_sum(__gm__ float* x, __gm__ float* workspace,
+                                                       __gm__ float* total, uint64_t length) {
   InitSocState();
   GlobalTensor<float> values, partial, result;
   values.SetGlobalBuffer(x, length);

@@ -186,8 +186,8 @@ SPOILED = {
         "line 2: .*changed",
     ),
     "newer": (
-        lambda rows: saved([["case_id", "format"], ["1", "ascendrt-tune-2"]]),
-        "format 2.*upgrade",
+        lambda rows: saved([["case_id", "format"], ["1", "ascendrt-tune-3"]]),
+        "format 3.*upgrade",
     ),
 }
 
@@ -252,3 +252,13 @@ def test_two_sweeps_do_not_share_a_file(sweep, path):
 def test_a_folder_is_refused(sweep, tmp_path):
     with pytest.raises(ValueError, match="regular file"):
         sweep(SPACE, csv=tmp_path)
+
+
+def test_a_file_without_counts_is_resumed_in_format_1(sweep, path):
+    space = {"a": [0, 1]}
+    sweep(space, csv=path, repeats=1)
+    header = [name for name in table_of(path)[0] if name != "counts(json)"]
+    path.write_text(",".join(header) + "\n")
+    sweep(space, csv=path, repeats=1)
+    assert [row[header.index("format")] for row in table_of(path)[1:]] == ["ascendrt-tune-1"] * 2
+    assert [(result.status, result.counts) for result in tune.load(path)] == [("ok", {})] * 2

@@ -47,6 +47,13 @@ constexpr uint64_t kSampleEvery = 64;
 constexpr Nanos kPatientSpin = 100 * kMicrosecond;
 
 std::atomic<AscendrtCounts*> counting{nullptr};
+std::atomic<const void*> counted_stream{nullptr};
+
+AscendrtCounts* counts_for(const Launch& launch) {
+  AscendrtCounts* counts = counting.load(kAcquire);
+  if (counts == nullptr) return nullptr;
+  return launch.stream.load(kRelaxed)->handle() == counted_stream.load(kRelaxed) ? counts : nullptr;
+}
 
 struct CoreCodes {
   int fault;
@@ -205,7 +212,7 @@ void run_core(Core& core, uint8_t* unified_buffer) {
                 launch.task->blocks,
                 0,
                 1,
-                counting.load(kRelaxed)};
+                counts_for(launch)};
   core.guard.watch = &core.runner.watch;
   core.guard.text_begin = function.text_begin;
   core.guard.text_end = function.text_end;
@@ -637,7 +644,10 @@ void ascendrtKernelWaitFlag(uint32_t id, const char* file, uint32_t line) {
   wait_flag(*caller.core(), id, file, line);
 }
 
-void ascendrtKernelCountIn(AscendrtCounts* counts) { counting.store(counts); }
+void ascendrtKernelCountIn(const void* stream, AscendrtCounts* counts) {
+  counted_stream.store(stream);
+  counting.store(counts);
+}
 
 void ascendrtKernelYield() {
   const Caller caller;
