@@ -145,7 +145,8 @@ ASCENDRT_OUTLINED void write_results(const Call& call, const Place& dst, const u
   }
 }
 
-// `words` holds the columns' words, in the modes that have them.
+// `words` holds the columns' words, in the modes that have them. Without a tensor of them, they
+// are those that SetFixPipeConfig points at.
 template <class To, class From>
 ASCENDRT_OUTLINED void fixpipe(const char* name, const Place& dst, Local src, Local words,
                                const AscendC::FixpipeParamsV220& p, bool to_rows, Site site) {
@@ -165,7 +166,7 @@ ASCENDRT_OUTLINED void fixpipe(const char* name, const Place& dst, Local src, Lo
   // The words are copied first, since the result may be written over them.
   uint8_t kept[(sizeof(To) < 4 ? kMostColumns : 1) * sizeof(uint64_t)];
   if (is_by_column(p.quantPre)) {
-    if (words.memory == Hardware::GM) fault(site, "%s needs a tensor of scales in this mode", name);
+    if (words.memory == Hardware::GM) words = {cube_registers().column_words, Hardware::FIXBUF};
     move_bytes(kept, read_local(call, words, p.nSize * sizeof(uint64_t)),
                p.nSize * sizeof(uint64_t));
     locate(call, {0, Hardware::FIXBUF},

@@ -136,6 +136,8 @@ class MatmulObject {
   ASCENDRT_INLINE void GetTensorC(const Tensor<Out>& c, uint8_t atomic = 0, bool sequential = false,
                                   Site site = {}) {
     if (!is_active() || (!kSync && kIsServed && !iterate(false, nullptr, site))) return;
+    // The server leaves such tiles in the workspace, from where they are copied whole.
+    sequential |= !kSync && kIsServed && !place_of(c).is_global();
     write_tile("GetTensorC", place_of(c), sequential ? 0 : c_stride(place_of(c)), atomic, site);
   }
 

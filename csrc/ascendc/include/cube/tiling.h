@@ -243,9 +243,11 @@ class MatmulApiTilingBase {
         const int64_t k = share(&Sizes::k, whole.k, deep, unit_of(a_, true));
         const Sizes parts{parts_of(whole.m, m), parts_of(whole.n, n),
                           splits_k_ ? parts_of(whole.k, k) : 1};
-        const int64_t used = parts.m * parts.n * parts.k;
         // Shares that the caller has fixed stand, even if there are more of them than cores.
-        const std::tuple cost{std::max<int64_t>(used, cores_), m * n * k, (m + n) * k};
+        const int64_t used = parts.m * parts.n * parts.k;
+        // Many kernels have no code for tails, so even shares are worth half as much work again.
+        const int64_t weight = whole.m % m == 0 && whole.n % n == 0 ? 2 : 3;
+        const std::tuple cost{std::max<int64_t>(used, cores_), weight * m * n * k, (m + n) * k};
         if (cost >= best) continue;
         best = cost;
         parts_ = parts;
