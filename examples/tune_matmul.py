@@ -13,7 +13,8 @@ expected = a.astype(np.float32) @ b.astype(np.float32)
 
 def plan(tile: tune.Candidate[int]) -> tune.Launch:
     defines = {"TILE_M": 128, "TILE_N": tile.n, "TILE_K": 64}
-    return tune.Launch(2, a, b, tune.output(expected.shape, np.float32), *[SIZE] * 3, defines=defines)
+    c = tune.output(expected.shape, np.float32)
+    return tune.Launch(2, a, b, c, *[SIZE] * 3, defines=defines)
 
 
 source = Path(__file__).parent / "kernels/matmul.cpp"
