@@ -32,7 +32,7 @@ from ascendrt._memory.allocator import CachingAllocator, allocator_library_path
 from ascendrt._memory.buffer import Buffer, from_dlpack
 from ascendrt._memory.stats import MemoryStats
 from ascendrt._runtime.event import Event
-from ascendrt._runtime.stream import Graph, GraphPool, Stream
+from ascendrt._runtime.stream import Graph, GraphPool, Stream, TaskGroup
 
 __version__ = "0.1.0"
 _moved.register()
@@ -69,6 +69,7 @@ __all__ = [
     "OperatorCall",
     "OutOfMemoryError",
     "Stream",
+    "TaskGroup",
     "Tiling",
     "Trace",
     "TraceEvent",

@@ -15,7 +15,7 @@ from ascendrt._runtime.base cimport (
     DeviceBase, as_size, as_timeout, check, note_caller, set_device_type
 )
 from ascendrt._runtime.event cimport create_event
-from ascendrt._runtime.stream cimport borrow_stream, create_stream
+from ascendrt._runtime.stream cimport Stream, borrow_stream, create_stream
 
 import importlib
 
@@ -25,6 +25,7 @@ from ascendrt._runtime.properties import DeviceProperties, MemoryInfo
 from ascendrt._runtime.stream import create_graph_pool
 
 cdef dict devices = {}
+cdef int LOWEST_PRIORITY = 7
 
 
 cdef object modules():
@@ -141,9 +142,26 @@ class Device(DeviceBase):
             status = self.native.synchronize(Deadline(seconds))
         check(status)
 
-    def create_stream(DeviceBase self):
-        """A new stream. It has no ordering with any other."""
-        return create_stream(self)
+    def create_stream(DeviceBase self, *, priority=0, str name=None):
+        """A new stream. It has no ordering with any other.
+
+        Parameters
+        ----------
+        priority : int
+            From 0, the highest, to 7. The host device keeps it, and schedules all streams alike.
+        name : str, optional
+            A label for `Stream.name` and `repr`.
+
+        Raises
+        ------
+        ValueError
+            If the priority is out of range.
+        """
+        if as_size(priority, "priority") > LOWEST_PRIORITY:
+            raise ValueError(f"priority must be from 0 to {LOWEST_PRIORITY}, not {priority}")
+        cdef Stream stream = create_stream(self, priority)
+        stream._name = name
+        return stream
 
     def create_graph_pool(self):
         """Make a pool in which graphs share their temporaries: see `Stream.capture`."""

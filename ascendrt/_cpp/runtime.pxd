@@ -72,7 +72,7 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
 
     cppclass CStream "ascendrt::Stream":
         @staticmethod
-        Status create(CDevice& device, Ref[CStream]* stream)
+        Status create(CDevice& device, Ref[CStream]* stream, uint32_t priority)
 
         @staticmethod
         Status borrow(CDevice& device, void* handle, shared_ptr[void] owner, Ref[CStream]* stream)
@@ -85,6 +85,8 @@ cdef extern from "runtime/stream.h" namespace "ascendrt" nogil:
         Status query(cbool* done)
         Status abort(string* launches)
         vector[const void*] foreign_owners()
+        Status read_priority(uint32_t* priority)
+        Status read_capturing(cbool* is_capturing)
         Status record_use(Resource& resource)
         atomic[uint64_t] kernel_timeout_us
         atomic[double] wait_limit
@@ -135,3 +137,11 @@ cdef extern from "runtime/gate.h" namespace "ascendrt" nogil:
         @staticmethod
         Status hold(CStream& stream, Ref[CGate]* gate)
         Status open()
+
+
+cdef extern from "runtime/task_group.h" namespace "ascendrt" nogil:
+    cppclass CTaskGroup "ascendrt::TaskGroup":
+        Status begin(CStream& stream)
+        Status end(CStream& stream)
+        Status begin_update(CStream& stream)
+        Status end_update(CStream& stream)

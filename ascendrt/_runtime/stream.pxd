@@ -5,6 +5,7 @@ from ascendrt._runtime.base cimport Closable, DeviceBase, pin, unpin
 cdef class Stream(Closable):
     cdef Ref[CStream] native
     cdef readonly DeviceBase device
+    cdef str _name
     # The lender, if reading its `npu_stream` flushes work that it has not submitted yet.
     cdef object _flushes
     cdef tuple _keepers  # It is set by each full collection; see keeper.pyx.
@@ -12,7 +13,7 @@ cdef class Stream(Closable):
     cdef int _flush(self) except -1
 
 
-cdef Stream create_stream(DeviceBase device)
+cdef Stream create_stream(DeviceBase device, int priority=*)
 cdef Stream borrow_stream(DeviceBase device, object source)
 cdef int refuse_stream(object stream, DeviceBase device) except -1
 

@@ -2,6 +2,7 @@
 
 cimport cython
 from cython.operator cimport dereference
+from libc.stdint cimport uint32_t
 from libcpp cimport bool as cbool
 from libcpp.memory cimport shared_ptr
 from libcpp.string cimport string
@@ -12,8 +13,8 @@ from libcpp.vector cimport vector
 from ascendrt._cpp.driver cimport Error, Status, fail, kForeignError, kOk, last_error
 from ascendrt._cpp.memory cimport CGraphPool, begin_capture, new_graph_pool
 from ascendrt._cpp.runtime cimport (
-    ACL_ERROR_RT_NO_STREAM_RESOURCE, CEvent, CGraph, Deadline, Resource, abort_busy_streams,
-    call_on_stream, order_streams
+    ACL_ERROR_RT_NO_STREAM_RESOURCE, CEvent, CGraph, CTaskGroup, Deadline, Resource,
+    abort_busy_streams, call_on_stream, order_streams
 )
 from ascendrt._runtime.base cimport (
     as_address, as_timeout, check, ensure_open, enter_python, leave_python, note_caller
@@ -30,6 +31,7 @@ cdef unordered_set[size_t]* open_streams = new unordered_set[size_t]()
 
 
 include "graph.pxi"
+include "task_group.pxi"
 
 
 cdef int queue_event(Event event, Stream stream, bint record) except -1:
@@ -149,6 +151,49 @@ cdef class Stream(Closable):
         check(status)
         return done
 
+    @property
+    def name(self):
+        """The label that was given to `Device.create_stream`, or None. `repr` shows it."""
+        return self._name
+
+    @property
+    def priority(self):
+        """The stream's priority, from 0, the highest, to 7."""
+        cdef uint32_t priority = 0
+        cdef Status status
+        cdef CStream* stream = enter_stream(self, None)
+        with nogil:
+            status = stream.read_priority(&priority)
+        leave_stream(self)
+        check(status)
+        return priority
+
+    @property
+    def is_capturing(self):
+        """Whether work on it is being captured instead of run, by us or by its lender."""
+        cdef cbool capturing = False
+        cdef Status status
+        cdef CStream* stream = enter_stream(self, None)
+        with nogil:
+            status = stream.read_capturing(&capturing)
+        leave_stream(self)
+        check(status)
+        return capturing
+
+    def task_group(self):
+        """`with stream.task_group() as group:` marks captured launches that can be replaced.
+
+        The block lies inside a capture of this stream, and has only launches on it.
+        `TaskGroup.replace` later gives them other arguments.
+
+        Raises
+        ------
+        ValueError
+            On entering, if the stream is not capturing.
+        """
+        ensure_open(self)
+        return new_task_group(self)
+
     def synchronize(self, timeout=None):
         """Block until all queued work has ended. Ctrl-C interrupts it.
 
@@ -265,7 +310,8 @@ cdef class Stream(Closable):
         borrowed = ", borrowed" if self.native.get().is_borrowed() else ""
         handle = <size_t>self.native.get().handle()
         number = f"{self.native.get().id()} at " if self.native.get().id() >= 0 else ""
-        return f"<Stream {number}{handle:#x} on device {self.device.index}{borrowed}>"
+        name = "" if self._name is None else f"{self._name!r}, "
+        return f"<Stream {name}{number}{handle:#x} on device {self.device.index}{borrowed}>"
 
 
 cdef Stream blank_stream(DeviceBase device):
@@ -279,14 +325,14 @@ cdef Stream opened(Stream stream):
     return stream
 
 
-cdef Stream create_stream(DeviceBase device):
+cdef Stream create_stream(DeviceBase device, int priority=0):
     cdef Status status
     cdef Stream stream = blank_stream(device)
     with nogil:
-        status = CStream.create(dereference(device.native), &stream.native)
+        status = CStream.create(dereference(device.native), &stream.native, priority)
     if is_out_of_streams(status):
         with nogil:
-            status = CStream.create(dereference(device.native), &stream.native)
+            status = CStream.create(dereference(device.native), &stream.native, priority)
     check(status)
     return opened(stream)
 

@@ -147,7 +147,7 @@ int note_use(const AscendrtBufferRef* buffer, const AscendrtStreamRef* on) {
 int bind_thread(const AscendrtStreamRef* on) {
   return without_gil([&] {
     ASCENDRT_TRY(ensure_usable());
-    return ASCENDRT_CALL(aclrtSetCurrentContext, on->stream->device().context());
+    return ASCENDRT_CALL(aclrtSetCurrentContext, on->stream->context());
   });
 }
 

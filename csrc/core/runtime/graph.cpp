@@ -43,9 +43,21 @@ Status Graph::begin(Stream& stream, Ref<Graph>* graph, std::unique_ptr<GraphMemo
   poll_and_collect();  // each live graph holds a stream id
   auto made = Ref<Graph>::adopt(new Graph(stream));
   made->memory_ = std::move(memory);
+  return open(stream, std::move(made), graph);
+}
+
+Status Graph::begin_update(Stream& stream, aclrtTaskGrp group, Ref<Graph>* graph) {
+  auto made = Ref<Graph>::adopt(new Graph(stream));
+  made->updated_ = group;
+  return open(stream, std::move(made), graph);
+}
+
+Status Graph::open(Stream& stream, Ref<Graph> made, Ref<Graph>* graph) {
   Submission submission(stream);
   ASCENDRT_TRY(submission.begin());
-  ASCENDRT_TRY(made->enlist(stream, [&stream] {
+  ASCENDRT_TRY(made->enlist(stream, [&stream, group = made->updated_] {
+    if (group != nullptr)
+      return ASCENDRT_CALL(aclmdlRICaptureTaskUpdateBegin, stream.handle(), group);
     return ASCENDRT_CALL(aclmdlRICaptureBegin, stream.handle(), ACL_MODEL_RI_CAPTURE_MODE_RELAXED);
   }));
   const std::lock_guard lock(open_graphs().mutex);
@@ -124,7 +136,11 @@ Status Graph::close_capture() {
     if (stream.get() == streams.front().get()) {
       Binding binding;
       status = binding.bind(context_);
-      if (status == kOk) status = ASCENDRT_CALL(aclmdlRICaptureEnd, stream->handle(), &handle_);
+      if (status == kOk) {
+        status = updated_ != nullptr
+                     ? ASCENDRT_CALL(aclmdlRICaptureTaskUpdateEnd, stream->handle())
+                     : ASCENDRT_CALL(aclmdlRICaptureEnd, stream->handle(), &handle_);
+      }
     }
     stream->capture_.store(nullptr);
   }

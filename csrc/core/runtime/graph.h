@@ -35,6 +35,9 @@ class Graph : public Resource {
  public:
   // Captures in relaxed mode. Every capture must be closed by end() or discard().
   static Status begin(Stream& stream, Ref<Graph>* graph, std::unique_ptr<GraphMemory> memory = {});
+  // Until end(), the stream's launches replace those of `group`. The graph only keeps what they
+  // use.
+  static Status begin_update(Stream& stream, aclrtTaskGrp group, Ref<Graph>* graph);
   Status end();
   void discard();
   ~Graph() override;
@@ -63,6 +66,7 @@ class Graph : public Resource {
 
  private:
   explicit Graph(Stream& origin);
+  static Status open(Stream& stream, Ref<Graph> made, Ref<Graph>* graph);
   Status close_capture();
   Status submit(Stream& stream, const char* name);
   Status execute(Submission& submission, const char* name);
@@ -71,6 +75,7 @@ class Graph : public Resource {
   Device& device_;
   aclrtContext context_;
   aclmdlRI handle_ = nullptr;
+  aclrtTaskGrp updated_ = nullptr;
   std::unique_ptr<GraphMemory> memory_;
   std::atomic<const char*> name_{nullptr};  // set once the graph can be launched
 

@@ -152,6 +152,26 @@ Status Stream::abort(std::string* launches) {
   return ASCENDRT_CALL(aclrtStreamAbort, handle_);
 }
 
+Status Stream::read_priority(uint32_t* priority) {
+  ASCENDRT_TRY(ensure_usable());
+  Binding binding;
+  ASCENDRT_TRY(binding.bind(context_));
+  return ASCENDRT_CALL(aclrtStreamGetPriority, handle_, priority);
+}
+
+Status Stream::read_capturing(bool* capturing) {
+  *capturing = is_capturing();
+  if (*capturing) return kOk;
+  ASCENDRT_TRY(ensure_usable());
+  Binding binding;
+  ASCENDRT_TRY(binding.bind(context_));
+  aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  aclmdlRI graph = nullptr;
+  const aclError code = api().aclmdlRICaptureGetInfo(handle_, &status, &graph);
+  *capturing = status != ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  return code == kMissingSymbol ? kOk : checked("aclmdlRICaptureGetInfo", code);
+}
+
 Status Stream::record_use(Resource& resource) {
   Submission submission(*this);
   ASCENDRT_TRY(submission.begin_empty());

@@ -25,7 +25,8 @@ class Graph;
 
 class Stream : public Timeline {
  public:
-  static Status create(Device& device, Ref<Stream>* stream);
+  // A priority of 0 is the highest.
+  static Status create(Device& device, Ref<Stream>* stream, uint32_t priority = 0);
 
   // Never destroys `handle`. `owner` is kept until our work on it is done. A handle that is
   // already known gives the same Stream again.
@@ -39,6 +40,7 @@ class Stream : public Timeline {
   void release();
 
   Device& device() const { return *device_; }
+  aclrtContext context() const { return context_; }
   aclrtStream handle() const { return handle_; }
   int32_t id() const { return id_; }  // as the runtime's messages give it; negative if unknown
   bool is_borrowed() const { return borrowed_; }
@@ -61,6 +63,10 @@ class Stream : public Timeline {
   Status verify(uint64_t sequence, const Deadline& deadline);
 
   Status query(bool* done);
+
+  // These ask the runtime, so they also know of what a lender has set or begun.
+  Status read_priority(uint32_t* priority);
+  Status read_capturing(bool* capturing);
 
   // Drops the queued work, and stops a running kernel. `launches` names what was under way.
   Status abort(std::string* launches);

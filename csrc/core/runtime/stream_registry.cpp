@@ -216,15 +216,19 @@ class StreamRegistry {
   size_t crowd_ = kLeastCrowd;
 };
 
-Status Stream::create(Device& device, Ref<Stream>* stream) {
+Status Stream::create(Device& device, Ref<Stream>* stream, uint32_t priority) {
   Binding binding;
   ASCENDRT_TRY(device.bind(binding));
   aclrtStream handle = nullptr;
-  aclError code = api().aclrtCreateStream(&handle);
+  const auto create = [&] {
+    return priority == 0 ? api().aclrtCreateStream(&handle)
+                         : api().aclrtCreateStreamWithConfig(&handle, priority, 0);
+  };
+  aclError code = create();
   if (code == ACL_ERROR_RT_NO_STREAM_RESOURCE) {  // dropped streams and graphs hold ids too
     forget_runtime_error();
     poll_and_collect();
-    code = api().aclrtCreateStream(&handle);
+    code = create();
   }
   ASCENDRT_TRY(checked("aclrtCreateStream", code));
   int32_t id = -1;

@@ -561,7 +561,7 @@ const Node* run_kernel(Worker& worker, Stream& stream, uint64_t number, const Ta
   launch.flags.clear();
 
   if (launch.failed.load(kRelaxed)) {
-    if (launch.code != ACL_SUCCESS) fail_task(stream, launch.code, launch.text);
+    if (launch.code != ACL_SUCCESS) fail_task(stream, launch.code, launch.text, launch.task);
     launch.failed.store(false, kRelease);
   }
   return launch.node;
