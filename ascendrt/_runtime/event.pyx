@@ -49,7 +49,20 @@ cdef class Event(Closable):
         return done
 
     def synchronize(self, timeout=None):
-        """Wait for the latest record. A fault before it is left for the stream's next wait."""
+        """Block until the latest record has been reached.
+
+        A fault before it is left for the stream's next wait.
+
+        Parameters
+        ----------
+        timeout : float, optional
+            The most seconds to wait; 0 polls. By default there is no limit.
+
+        Raises
+        ------
+        DeviceTimeoutError
+            If the time runs out. The work goes on.
+        """
         cdef Status status
         cdef double seconds = as_timeout(timeout)
         cdef Ref[CEvent] event = self._hold()
@@ -58,7 +71,18 @@ cdef class Event(Closable):
         check(status)
 
     def elapsed_ms(self, Event later_event not None):
-        """Milliseconds of device time from this event to `later_event`. Waits for both."""
+        """Return the milliseconds of device time from this event to another. It waits for both.
+
+        Parameters
+        ----------
+        later_event : Event
+            An event of the same device.
+
+        Raises
+        ------
+        AscendError
+            If either has not been recorded.
+        """
         cdef Status status
         cdef float ms = 0
         cdef Ref[CEvent] first = self._hold()

@@ -235,8 +235,11 @@ class MatmulApiTilingBase {
     if (std::min({whole.m, whole.n, whole.k}) <= 0) return false;
     if (plan_.M <= 0) SetOrgShape(whole.m, whole.n, whole.k);
     std::tuple<int64_t, int64_t, int64_t> best{INT64_MAX, 0, 0};
-    for (int64_t down = cores_; down >= 1; --down) {
-      for (int64_t across = 1; down * across <= cores_; ++across) {
+    // The kernel copies an operand into L1 itself, in fractals, so its lines are not shared out.
+    const int64_t most_down = a_.place == TPosition::TSCM ? 1 : cores_;
+    const int64_t most_across = b_.place == TPosition::TSCM ? 1 : cores_;
+    for (int64_t down = most_down; down >= 1; --down) {
+      for (int64_t across = 1; across <= most_across && down * across <= cores_; ++across) {
         const int64_t m = share(&Sizes::m, whole.m, down, unit_of(a_, a_.transposed));
         const int64_t n = share(&Sizes::n, whole.n, across, unit_of(b_, !b_.transposed));
         const int64_t deep = splits_k_ ? cores_ / (down * across) : 1;
