@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -99,8 +100,8 @@ class BuildNative(build_ext):
         self.parallel = JOBS
         super().run()
         top = Path() if in_place else Path(self.build_lib)
-        modules = {top / self.get_ext_filename(module.name) for module in self.extensions}
-        suffix = self.get_ext_filename("module").removeprefix("module")
+        suffix = sysconfig.get_config_var("EXT_SUFFIX")
+        modules = {top / (module.name.replace(".", "/") + suffix) for module in self.extensions}
         remove_stale(top / PACKAGE, copy_into(top / PACKAGE) | modules, suffix)
 
     def _translate(self) -> None:

@@ -44,7 +44,7 @@ def source_of(module: ModuleType) -> Path:
 
 def entry(owner: object, node: ast.ClassDef | ast.FunctionDef, prefix: str = "") -> Entry:
     text = getattr(vars(owner).get(node.name), "__doc__", None)
-    return Entry(prefix + node.name, node, inspect.cleandoc(text) if text else None)
+    return Entry(prefix + node.name, node, inspect.cleandoc(text).strip() if text else None)
 
 
 def entries(module: ModuleType, names: set[str]) -> Iterator[Entry]:
@@ -55,8 +55,7 @@ def entries(module: ModuleType, names: set[str]) -> Iterator[Entry]:
         for member in node.body if isinstance(node, ast.ClassDef) else ():
             if isinstance(member, ast.FunctionDef) and not member.name.startswith("_"):
                 decorators = [ast.unparse(one) for one in member.decorator_list]
-                is_declaration = "overload" in decorators and source_of(module).suffix == ".py"
-                if not is_declaration and f"{member.name}.setter" not in decorators:
+                if f"{member.name}.setter" not in decorators:
                     yield entry(getattr(module, node.name), member, f"{node.name}.")
 
 
@@ -83,7 +82,8 @@ def copy_into_stub(module: ModuleType, names: set[str]) -> None:
 def problems(module: ModuleType, names: set[str]) -> Iterator[str]:
     path = source_of(module)
     for one in entries(module, names):
-        if not ast.get_docstring(one.node):
+        # An overload in a source file shows the docstring of its implementation.
+        if not (ast.get_docstring(one.node) or (path.suffix == ".py" and one.written)):
             yield f"{path}:{one.node.lineno}: {one.name} has no docstring"
         elif path.suffix == ".pyi" and is_outdated(one):
             yield f"{path}:{one.node.lineno}: {one.name} differs from its module; run `make format`"

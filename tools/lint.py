@@ -14,8 +14,9 @@ from pathlib import Path
 
 FOLDERS = ("ascendrt", "ascendrt_pytest", "benchmarks", "csrc", "examples", "tests", "tools")
 BUILT = ("ascendrt/include", "ascendrt/lib")
-TYPED = ("ascendrt", "ascendrt_pytest", "examples", "setup.py", "tools")
+TYPED = ("ascendrt", "ascendrt_pytest", "setup.py", "tools")
 TYPICAL_USE = "tests/api/typical_use.py"
+LOOSE_USE = "tests/api/loose_use.py"
 ALLOWLIST = "tools/stubtest_allowlist.txt"
 GENERATED = "build/native/generated"
 INCLUDES = ("csrc", "csrc/core", GENERATED, f"{GENERATED}/package/include")
@@ -35,7 +36,7 @@ def compiled_modules() -> list[str]:
 def type_checks() -> list[list[str]]:
     return [
         ["mypy", "--strict", *TYPED],
-        ["mypy", "--strict", "--cache-dir=build/mypy-use", TYPICAL_USE],
+        ["mypy", "--strict", "--cache-dir=build/mypy-use", TYPICAL_USE, LOOSE_USE, "examples"],
         ["pyright", "--pythonpath", sys.executable, TYPICAL_USE],
         ["python", "-m", "tools.docstrings"],
         ["stubtest", "--concise", "--allowlist", ALLOWLIST, *compiled_modules()],

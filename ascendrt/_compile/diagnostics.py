@@ -197,7 +197,7 @@ def explain(messages: str, source: Source, *, on_host: bool) -> CompileError:
         found, messages = real, others
     if len(found) > 1:
         lines.append("Later errors, which may follow from the first:")
-        later = list(dict.fromkeys(error.text.partition("\n")[0] for error in found[1:]))
+        later = list(dict.fromkeys(_headlines(messages)[1:]))
         lines += [f"  {_shorten(line)}" for line in later[:_MOST_LATER_ERRORS]]
         if len(later) > _MOST_LATER_ERRORS:
             lines.append(f"  and {len(later) - _MOST_LATER_ERRORS} more")
@@ -210,6 +210,23 @@ def explain(messages: str, source: Source, *, on_host: bool) -> CompileError:
     error = (MachineError if _MACHINE.search(messages) else CompileError)("\n".join(lines))
     error.unsupported = tuple(unsupported)
     return error
+
+
+def _headlines(messages: str) -> list[str]:
+    """Each error's first line. One inside our headers gets the user's line that led to it."""
+    matches, lines = list(_ERROR.finditer(messages)), []
+    ends = [0, *(match.end() for match in matches)]
+    starts = [*(match.start() for match in matches), len(messages)]
+    for at, match in enumerate(matches):
+        line = match[0].partition("\n")[0]
+        # g++ says what led to an error before it, and clang++ after it.
+        steps = _STEP.findall(messages, ends[at], starts[at])
+        steps = steps or _NOTE.findall(messages, ends[at + 1], starts[at + 1])
+        own = [step for step in steps if not step.startswith(str(INCLUDE_DIR))]
+        if own and line.startswith(str(INCLUDE_DIR)):
+            line = own[0].partition(": ")[0] + line[line.index(": ") :]
+        lines.append(line)
+    return lines
 
 
 def _list(names: Iterable[str]) -> str:

@@ -307,8 +307,8 @@ add_fast_method(
     "execute($self, /, *arguments, workspace=None)\n--\n\n"
     """Queue the kernel. It blocks only while the stream's queue or the tiling pool is full.
 
-Under execute_type "prelaunch" it only checks and prepares. Under "launch" it submits the oldest
-prepared launch, whose arguments may then be left out.
+Under execute_type "prelaunch" it only checks and prepares. Under "launch" it submits
+the oldest prepared launch, whose arguments may then be left out.
 
 Parameters
 ----------
@@ -320,7 +320,8 @@ workspace : Buffer or tensor, optional
 Raises
 ------
 ValueError
-    If `setup` has not been called, an argument is unlike its, or the workspace is too small.
+    If `setup` has not been called, an argument differs from its own, or the workspace
+    is too small.
 """
 )
 

@@ -96,15 +96,18 @@ class DevContext:
 
     @property
     def device(self) -> Device:
+        """The device under test."""
         return self._device
 
     @property
     def stream(self) -> Stream:
+        """The stream that the context's work is queued on."""
         self._ensure_open()
         return self._stream
 
     @property
     def workspace(self) -> Buffer:
+        """The context's workspace buffer."""
         self._ensure_open()
         return self._workspace
 

@@ -38,14 +38,17 @@ class Result(Generic[_Value_co]):
 
     @property
     def median_us(self) -> float | None:
+        """The median time in microseconds, or None if it was not timed."""
         return statistics.median(self.samples_us) if self.samples_us else None
 
     @property
     def min_us(self) -> float | None:
+        """The shortest time in microseconds, or None if it was not timed."""
         return min(self.samples_us, default=None)
 
     @property
     def max_us(self) -> float | None:
+        """The longest time in microseconds, or None if it was not timed."""
         return max(self.samples_us, default=None)
 
 
@@ -80,6 +83,7 @@ class Results(Sequence[Result[_Value_co]]):
 
     @property
     def failed(self) -> list[Result[_Value_co]]:
+        """The results of the candidates that did not pass."""
         return [result for result in self._results if result.status != "ok"]
 
     @property

@@ -55,7 +55,7 @@ def sweep(
 @overload
 def sweep(
     source: str | os.PathLike[str] | bytes,
-    space: Mapping[str, Iterable[object]],
+    space: Mapping[str, object],
     plan: Callable[[Candidate[Any]], Launch],
     expected: Expected | None = None,
     *,
@@ -66,7 +66,7 @@ def sweep(
 
 def sweep(
     source: str | os.PathLike[str] | bytes,
-    space: Mapping[str, Iterable[Value]],
+    space: Mapping[str, Any],
     plan: Callable[[Candidate[Value]], Launch],
     expected: Expected | None = None,
     *,

@@ -57,13 +57,3 @@ def raw() -> int:
 
 def fastest(results: tune.Results[int]) -> str:
     return results.best.status
-
-
-def sweep_a_mixed_space(source: str) -> tune.Result[object]:
-    results = tune.sweep(
-        source,
-        {"tile": [1, 2], "dtype": ["half", "float"]},
-        lambda candidate: tune.Launch(candidate.tile, defines={"T": candidate.dtype}),
-        expected=0,
-    )
-    return results.best

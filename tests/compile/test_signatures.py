@@ -11,6 +11,7 @@ from support.kernels import build_kernels
 import ascendrt as art
 from ascendrt._compile import metadata
 from ascendrt._compile.host import host_code, launches
+from ascendrt._compile.request import make_request
 from ascendrt._compile.source.declarations import declarations
 from ascendrt._compile.source.kernels import by_name, find_kernels, keys_tested
 from ascendrt._compile.source.scopes import Scope
@@ -250,7 +251,7 @@ def test_definitions_that_lead_back_to_themselves_are_unknown():
 
 def test_a_parameter_of_nothing_but_qualifiers_is_left_to_the_compiler():
     text, _, (kernel,) = parse("__global__ void k(const, int) {}")
-    launches.add_host_side(text, kernel, "vector", False, prints=False)
+    launches.add_host_side(text, kernel, make_request(""), prints=False)
     assert "const ascendrt_parameter0, int ascendrt_parameter1" in text.render()
 
 
@@ -275,7 +276,7 @@ def test_mangled_declarations_never_crash_the_parser(seed):
             for name, type_ in kernel.describe(kernel.name, "vector", "<2>").parameters or ():
                 assert type_.dtype().itemsize == type_.size, name
             if kernel.body:
-                launches.add_host_side(text, kernel, "vector", False, prints=False)
+                launches.add_host_side(text, kernel, make_request(""), prints=False)
         try:
             launches.rewrite_launches(text, kernels)
         except ToolError as error:

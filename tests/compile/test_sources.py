@@ -123,8 +123,7 @@ def test_errors_say_what_is_wrong(device, source, text):
 
 def test_unsupported_features_are_named(device):
     uses = {
-        "AscendC::Mmad(out);": "Mmad .* \\(cube and matmul",
-        "matmul::Matmul<int> product;": "matmul .* \\(cube and matmul",
+        "AscendC::Conv2D(out);": "Conv2D .* \\(convolution",
         "AscendC::RpSort16(out);": "RpSort16 .* \\(region proposals",
         "vadd(out, out, out);": "vadd .* \\(raw intrinsics",
         "using namespace AscendC; Hccl<float>(out);": "Hccl .* \\(collective",
@@ -140,15 +139,15 @@ def test_unsupported_features_are_named(device):
 @pytest.mark.parametrize(
     "message",
     [
-        "no member named 'Mmad' in namespace 'AscendC'",
-        "use of undeclared identifier 'Mmad'",
-        "there are no arguments to 'Mmad' that depend on a template parameter, so a declaration",
-        "'Mmad' in namespace 'AscendC' does not name a template type",
+        "no member named 'Conv2D' in namespace 'AscendC'",
+        "use of undeclared identifier 'Conv2D'",
+        "there are no arguments to 'Conv2D' that depend on a template parameter, so a declaration",
+        "'Conv2D' in namespace 'AscendC' does not name a template type",
     ],
 )
 def test_either_compilers_wording_is_understood(message):
     error = diagnostics.explain(f"a.cpp:7:3: error: {message}", Source.of(""), on_host=True)
-    assert "a.cpp:7: Mmad is unsupported" in str(error)
+    assert "a.cpp:7: Conv2D is unsupported" in str(error)
 
 
 @pytest.mark.parametrize(

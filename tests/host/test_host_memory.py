@@ -3,7 +3,7 @@ import mmap
 
 import numpy as np
 import pytest
-from support.host_library import D2D, D2H, H2D, INVALID, MIB, STALE, words
+from support.host_library import D2H, H2D, INVALID, MIB, STALE, words
 
 PAGE = 2 * MIB
 
@@ -101,22 +101,22 @@ def test_physical_memory_keeps_its_contents_and_lives_while_mapped(host):
     assert host.free_memory() == before
 
 
-def test_a_copy_between_devices_needs_peer_access(host):
-    here = host.make("aclrtGetCurrentContext", ...)
-    near = host.malloc(8)
-    host.write(near, 42)
-    there = host.make("aclrtCreateContext", ..., 1)
-    far = host.malloc(8)
-    assert host.aclrtMemcpy(far, 8, near, 8, D2D) == INVALID
-    assert "aclrtDeviceEnablePeerAccess" in host.text()
-    host.ok("aclrtDeviceEnablePeerAccess", 0, 0)
-    host.ok("aclrtMemcpy", far, 8, near, 8, D2D)
-    assert host.read(far) == 42
-    host.ok("aclrtDeviceDisablePeerAccess", 0)
-    for address in (near, far):
-        host.ok("aclrtFree", address)
-    host.ok("aclrtDestroyContext", there)
-    host.ok("aclrtSetCurrentContext", here)
+def test_a_copy_between_devices_needs_peer_access(run_host):
+    """It needs a fresh process, since a Buffer's copy leaves peer access on."""
+    run_host("""
+        host.ok("aclrtSetDevice", 0)
+        near = host.malloc(8)
+        host.write(near, 42)
+        host.make("aclrtCreateContext", ..., 1)
+        far = host.malloc(8)
+        assert host.aclrtMemcpy(far, 8, near, 8, D2D) == INVALID
+        assert "aclrtDeviceEnablePeerAccess" in host.text()
+        host.ok("aclrtDeviceEnablePeerAccess", 0, 0)
+        host.ok("aclrtMemcpy", far, 8, near, 8, D2D)
+        assert host.read(far) == 42
+        host.ok("aclrtDeviceDisablePeerAccess", 0)
+        assert host.aclrtMemcpy(far, 8, near, 8, D2D) == INVALID
+    """)
 
 
 def test_a_pageable_copy_consumes_a_fault(host, image):

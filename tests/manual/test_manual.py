@@ -14,9 +14,10 @@ from support.process import child_environment
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 FILES = Path(__file__).with_name("files")
+# The Cython block is from examples/extension, which has its own test.
 # tests/tune/on_ray.py runs the block for Ray, and tests/torch_tests those for PyTorch. torch_npu
 # needs an NPU, so nothing runs its blocks. Text is output or a drawing.
-LABELS = {"python", "python torch", "python torch_npu", "python ray", "sh", "text"}
+LABELS = {"python", "python torch", "python torch_npu", "python ray", "cython", "sh", "text"}
 # These set up or run the suite itself.
 SET_UP = ("apt ", "make ", "pip install ")
 

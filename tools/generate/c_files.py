@@ -30,7 +30,7 @@ def _fields(row: Row) -> str:
     for _, group in itertools.groupby(row["fields"], lambda field: field["offset"]):
         fields = [f"{declare(field)};" for field in group]
         is_union = row["kind"] == "struct" and len(fields) > 1
-        declared += ["union {", *fields, "};"] if is_union else fields
+        declared += ["__extension__ union {", *fields, "};"] if is_union else fields
     return " ".join(declared)
 
 

@@ -27,7 +27,8 @@ from ascendrt._errors import CompileError
 
 _DEVICE_WORDS = re.compile(rb"kernel_operator\.h|__global__|__aicore__")
 # Each instrumented object has a copy of the hooks, and the linker must take any one of them.
-_WEAKEN_HOOKS = ("objcopy", "--wildcard", "--weaken-symbol=__tsan_*", "--weaken-symbol=__wrap_mem*")
+_HOOKS = ("__tsan_*", "__ubsan_*", "__wrap_mem*")
+_WEAKEN_HOOKS = ("objcopy", "--wildcard", *(f"--weaken-symbol={name}" for name in _HOOKS))
 _LAUNCHER_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
 
 

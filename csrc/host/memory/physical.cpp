@@ -110,6 +110,7 @@ void give_to_file(const Physical& physical) {
 
 Physical& new_physical(size_t size, Device* device, const aclrtPhysicalMemProp& properties) {
   Physical& physical = physicals.take();
+  physical.was_mapped = false;
   physical.device = device;
   physical.size = size;
   physical.references = physical.frees_owed = 1;

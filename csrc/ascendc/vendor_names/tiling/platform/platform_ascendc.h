@@ -34,6 +34,8 @@ class PlatFormInfos {
 #ifdef ASCENDRT_OP_HOST
     static PlatFormInfos figures;
 #else
+    // The runtime does not report the unified buffer of the chips that are modelled.
+    constexpr uint64_t kUnifiedBytes = 192 << 10;
     const auto attribute = [](aclrtDevAttr which) -> uint64_t {
       int64_t value = 0;
       return aclrtGetDeviceInfo(0, which, &value) == ACL_SUCCESS ? value : 0;
@@ -41,7 +43,7 @@ class PlatFormInfos {
     static PlatFormInfos figures{aclrtGetSocName(),
                                  attribute(ACL_DEV_ATTR_AICORE_CORE_NUM),
                                  attribute(ACL_DEV_ATTR_VECTOR_CORE_NUM),
-                                 attribute(ACL_DEV_ATTR_UBUF_PER_VECTOR_CORE),
+                                 kUnifiedBytes,
                                  attribute(ACL_DEV_ATTR_L2_CACHE_SIZE),
                                  attribute(ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE)};
 #endif
