@@ -57,8 +57,8 @@ class Kernel(Closable):
         blocks : int
             How many blocks run, from 1 to 65535.
         *args
-            One for each parameter. A pointer takes a Buffer, a tensor on the device, `inline(data)`, an
-            address or None. Buffers and tensors stay alive until the kernel has run.
+            One for each parameter. A pointer takes a Buffer, a tensor on the device,
+            `inline(data)`, an address or None. Buffers and tensors stay alive until it has run.
         config : LaunchConfig, optional
 
         Raises

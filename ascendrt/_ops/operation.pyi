@@ -78,8 +78,8 @@ class Operation(Closable):
     def execute(self, *arguments: _Operand, workspace: DeviceTensor | None = None) -> None:
         """Queue the kernel. It blocks only while the stream's queue or the tiling pool is full.
 
-        Under execute_type "prelaunch" it only checks and prepares. Under "launch" it submits the oldest
-        prepared launch, whose arguments may then be left out.
+        Under execute_type "prelaunch" it only checks and prepares. Under "launch" it submits
+        the oldest prepared launch, whose arguments may then be left out.
 
         Parameters
         ----------
@@ -91,7 +91,8 @@ class Operation(Closable):
         Raises
         ------
         ValueError
-            If `setup` has not been called, an argument is unlike its, or the workspace is too small.
+            If `setup` has not been called, an argument differs from its own, or the workspace
+            is too small.
         """
 
 def limit_stream(stream: Stream, timeout: float | None) -> None: ...

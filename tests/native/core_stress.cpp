@@ -1,5 +1,7 @@
 // Threads share streams, buffers and allocators of the core, over the host device, with no
 // interpreter lock between them. Usage: core_stress KERNELS
+#include <unistd.h>
+
 #include <array>
 #include <cstdio>
 #include <cstdlib>
