@@ -82,8 +82,8 @@ cdef extern from "driver/codes.h" namespace "ascendrt" nogil:
 cdef extern from "driver/process.h" namespace "ascendrt" nogil:
     Status ensure_usable()
     bint in_forked_child()
-    bint enter_embedder()
-    void leave_embedder()
+    bint enter_python_call()
+    void leave_python_call()
     void begin_exit()
     void stop_waits() noexcept
     void set_interrupt_check(Status (*check)() noexcept nogil)

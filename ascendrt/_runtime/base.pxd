@@ -1,6 +1,8 @@
 from libcpp.memory cimport shared_ptr
 
-from ascendrt._cpp.driver cimport Status, call_stack_depth, enter_embedder, kOk, leave_embedder
+from ascendrt._cpp.driver cimport (
+    Status, call_stack_depth, enter_python_call, kOk, leave_python_call
+)
 from ascendrt._cpp.memory cimport CAllocator
 from ascendrt._cpp.runtime cimport CDevice
 
@@ -28,10 +30,10 @@ cdef inline int note_caller() except -1:
 
 # Surround any `with gil` on a runtime thread. False once the interpreter is exiting.
 cdef inline bint enter_python() noexcept nogil:
-    return enter_embedder()
+    return enter_python_call()
 
 cdef inline void leave_python() noexcept nogil:
-    leave_embedder()
+    leave_python_call()
 
 # Seconds for a Deadline: None is never.
 cdef double as_timeout(object timeout) except? -2

@@ -95,7 +95,7 @@ std::string& latest_failure() {
   return text;
 }
 
-// Not through warn(): the caller may hold a lock that a thread of the embedder waits for.
+// Not through warn(): the caller may hold a lock that a Python thread waits for.
 template <typename Call>
 int reporting(const char* name, Call call) noexcept {
   Status status = kOk;

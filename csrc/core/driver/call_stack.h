@@ -1,5 +1,5 @@
-// Where in the embedder's code the current call was made. The embedder notes it on the way in,
-// so that nothing in the core has to take the embedder's lock to find out.
+// Where in the Python program the current call was made. The binding notes it on the way in,
+// so that nothing in the core has to take the GIL to find out.
 #pragma once
 
 #include <atomic>
@@ -21,7 +21,7 @@ struct CallStack {
   std::string where;          // "file:line" of the innermost
 };
 
-// How many frames the embedder should note; 0 while nobody asks.
+// How many frames the binding should note; 0 while nobody asks.
 extern std::atomic<int> call_stack_depth;
 
 // Requests are counted: pair each with a withdrawal of the same depth.

@@ -14,7 +14,7 @@ constexpr int kWaitGraceMs = 300;
 
 thread_local int callback_depth = 0;
 std::atomic<bool> exiting{false};
-std::atomic<int> embedder_calls{0};
+std::atomic<int> python_calls{0};
 std::atomic<Status (*)()> interrupt_check{nullptr};
 
 thread_local int wait_depth = 0;  // A signal handler can wait inside a wait.
@@ -51,7 +51,7 @@ bool may_call_runtime() { return !in_forked_child() && callback_depth == 0 && !e
 void guard_against_fork() {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
     restrictions.fetch_or(kForkedChild);
-    embedder_calls.store(0);  // those threads are gone
+    python_calls.store(0);  // those threads are gone
   });
 }
 
@@ -93,18 +93,18 @@ CallbackScope::~CallbackScope() {
   --callback_depth;
 }
 
-bool enter_embedder() {
-  embedder_calls.fetch_add(1);
+bool enter_python_call() {
+  python_calls.fetch_add(1);
   if (!exiting.load()) return true;
-  leave_embedder();
+  leave_python_call();
   return false;
 }
 
-void leave_embedder() { embedder_calls.fetch_sub(1); }
+void leave_python_call() { python_calls.fetch_sub(1); }
 
 void begin_exit() {
   exiting.store(true);
-  for (int waited = 0; embedder_calls.load() > 0 && waited < kExitGraceMs; ++waited) usleep(1000);
+  for (int waited = 0; python_calls.load() > 0 && waited < kExitGraceMs; ++waited) usleep(1000);
 }
 
 void set_interrupt_check(Status (*check)()) { interrupt_check.store(check); }

@@ -60,8 +60,8 @@ class CallbackScope {
 
 // Brackets a call into Python from a thread that may not hold the GIL. Once exit has
 // begun it gives false, and the call is left out.
-bool enter_embedder();
-void leave_embedder();
+bool enter_python_call();
+void leave_python_call();
 
 // Stops destructors from calling the runtime, and gives calls into Python a moment to end.
 void begin_exit();

@@ -24,7 +24,7 @@ enum Status : int {
   kValueError,
   kTypeError,
   kOverflowError,
-  kForeignError,  // raised by the embedder's own code, and carried in Error::payload
+  kForeignError,  // raised by Python code, and carried in Error::payload
 };
 
 struct Error {
@@ -54,7 +54,7 @@ Error& last_error();
 // A device fault or an execution timeout, as opposed to a refused call.
 bool is_device_fault(int32_t code);
 
-// For failures that nobody can be given, as in destructors. The embedder shows them.
+// For failures that nobody can be given, as in destructors. The binding shows them.
 void warn(const std::string& message);
 void set_warning_handler(void (*handler)(const char* message));
 

@@ -44,7 +44,7 @@ void record_pool_event(bool allocated, int32_t device, const void* address, size
   call.address = reinterpret_cast<uintptr_t>(address);
   call.size = size;
   Entry entry;
-  // A block is freed by a destructor, where the embedder has noted no stack.
+  // A block is freed by a destructor, where the binding has noted no stack.
   entry.begin(this_thread(), call, nullptr, allocated ? current_call_stack() : nullptr);
   entry.set_pool_totals(totals.used, totals.reserved);
   entry.end({0, device == kPinned ? kUnknownDevice : static_cast<int16_t>(device)}, call.start);
@@ -89,7 +89,7 @@ void Entry::run_hooks(const Call& call, const char* name, const CallStack* stack
   for (size_t at = 0; at < count_; ++at) {
     const Session& session = *parts_[at].session;
     const LaunchHook hook = result == nullptr ? session.hooks.before : session.hooks.after;
-    if (hook == nullptr || !session.is_open.load() || !enter_embedder()) continue;
+    if (hook == nullptr || !session.is_open.load() || !enter_python_call()) continue;
     Record record{};
     publish(record, call, 0, 0);
     if (result != nullptr) conclude(record.outcome, *result, now());
@@ -99,7 +99,7 @@ void Entry::run_hooks(const Call& call, const char* name, const CallStack* stack
     thread.in_hook = true;
     hook(session.hooks.context.get(), record, name, stack_text(stack, session.log->options()));
     thread.in_hook = false;
-    leave_embedder();
+    leave_python_call();
   }
 }
 

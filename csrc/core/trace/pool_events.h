@@ -1,5 +1,5 @@
 // How the pools tell a trace of their blocks. A call is one load and a branch while nothing is
-// traced. It never waits for a runtime or for the embedder, so any lock may be held.
+// traced. It never waits for a runtime or for the GIL, so any lock may be held.
 #pragma once
 
 #include <atomic>

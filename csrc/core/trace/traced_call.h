@@ -12,7 +12,7 @@ namespace ascendrt::trace {
 // Where a wrapper sends its call.
 struct Route {
   const Api* runtime = nullptr;
-  bool preloaded = false;  // the caller is native code, not the embedder
+  bool preloaded = false;  // the caller is native code, not Python
 };
 
 // Graph captures that were seen to begin and not yet to end.

@@ -22,25 +22,25 @@ using Use = Action::Range::Use;
 
 class BoundStream : public Diversion {
  public:
-  BoundStream(Graph& owner, uint32_t own_lane) : graph(owner), lane(own_lane) {}
-  ~BoundStream() override { details_of(graph).bound_streams.erase(lane); }
+  BoundStream(Graph& owner, uint32_t own_branch) : graph(owner), branch(own_branch) {}
+  ~BoundStream() override { details_of(graph).bound_streams.erase(branch); }
 
   void take(Stream& stream, const Task& task, LaunchExtras* launch) override {
     if (task.kind == TaskKind::kReplay) fail(kBindingError, "a bound stream cannot run a graph");
     if (launch != nullptr) keep_module(graph, stream, task, *launch);
-    add_node(graph, lane, task, launch);
+    add_node(graph, branch, task, launch);
   }
 
-  const std::vector<uint32_t>& nodes() const { return graph.layout.nodes_of_lane[lane]; }
+  const std::vector<uint32_t>& nodes() const { return graph.layout.nodes_of_branch[branch]; }
 
   Graph& graph;
-  const uint32_t lane;
+  const uint32_t branch;
 };
 
 // Where a label stands. Jumps share it, since a label may be set after them and destroyed before.
 struct Spot {
   void* graph = nullptr;
-  uint32_t lane = 0;
+  uint32_t branch = 0;
   uint32_t index = 0;
   bool is_listed = false;
 };
@@ -70,13 +70,13 @@ class Fixed : public Control {
 
 class Switch : public Control {
  public:
-  Switch(const void* left, aclrtCondition test, const void* right, size_t size, uint32_t lane)
+  Switch(const void* left, aclrtCondition test, const void* right, size_t size, uint32_t branch)
       : Control("a stream switch"),
         left_(left),
         right_(right),
         size_(size),
         test_(test),
-        lane_(lane) {}
+        branch_(branch) {}
 
   std::vector<Range> ranges() const override {
     return {{left_, size_, Use::kReads}, {right_, size_, Use::kReads}};
@@ -89,7 +89,7 @@ class Switch : public Control {
                              left >= right, left < right,  left <= right};
     Decision decision;
     decision.stops = outcomes[test_];
-    if (decision.stops) decision.target = lane_;
+    if (decision.stops) decision.target = branch_;
     return decision;
   }
 
@@ -104,7 +104,7 @@ class Switch : public Control {
   const void* const right_;
   const size_t size_;
   const aclrtCondition test_;
-  const uint32_t lane_;
+  const uint32_t branch_;
 };
 
 class Jump : public Control {
@@ -122,7 +122,7 @@ class Jump : public Control {
     Decision decision;
     decision.stops = true;
     decision.ends_graph = place.graph != graph_;
-    decision.target = place.lane;
+    decision.target = place.branch;
     decision.place = place.index;
     return decision;
   }
@@ -220,14 +220,14 @@ BoundStream& bound(aclrtStream handle, const Graph* graph = nullptr, int code = 
 }
 
 void add_control(BoundStream& stream, std::unique_ptr<Control> control) {
-  stream.graph.nodes[add_node(stream.graph, stream.lane, Task(TaskKind::kNothing))].task =
+  stream.graph.nodes[add_node(stream.graph, stream.branch, Task(TaskKind::kNothing))].task =
       task_of(std::move(control), TaskKind::kControl);
 }
 
 void drop_tasks(BoundStream& stream) {
   for (const uint32_t node : stream.nodes())
     replace_node(stream.graph, node, Task(TaskKind::kNothing));
-  stream.graph.layout.nodes_of_lane[stream.lane].clear();
+  stream.graph.layout.nodes_of_branch[stream.branch].clear();
 }
 
 template <class Body>
@@ -270,11 +270,11 @@ aclError aclmdlRIBindStream(aclmdlRI graph_handle, aclrtStream handle, uint32_t 
     if (graph.device != &stream.device())
       fail(ACL_ERROR_RT_MODEL_CONTEXT, "the graph is of another device");
     if (graph.is_running()) fail(ACL_ERROR_RT_MODEL_RUNNING, "the graph is running");
-    const uint32_t lane = graph.lanes++;
-    graph.layout.nodes_of_lane.resize(graph.lanes);
-    if (flag == 0) graph.layout.first_lanes.push_back(lane);
-    details_of(graph).bound_streams[lane] = handle;
-    divert(stream, &graph, std::make_unique<BoundStream>(graph, lane));
+    const uint32_t branch = graph.branches++;
+    graph.layout.nodes_of_branch.resize(graph.branches);
+    if (flag == 0) graph.layout.first_branches.push_back(branch);
+    details_of(graph).bound_streams[branch] = handle;
+    divert(stream, &graph, std::make_unique<BoundStream>(graph, branch));
   });
 }
 
@@ -332,7 +332,7 @@ aclError aclrtActiveStream(aclrtStream other, aclrtStream handle) {
   return locked(__func__, [&] {
     BoundStream& stream = bound(handle);
     Control::Decision decision;
-    decision.target = bound(other, &stream.graph).lane;
+    decision.target = bound(other, &stream.graph).branch;
     add_control(stream, std::make_unique<Fixed>(decision));
   });
 }
@@ -347,8 +347,8 @@ aclError aclrtSwitchStream(void* left, aclrtCondition test, void* right, aclrtCo
     require_device_memory(left, size, "leftValue");
     require_device_memory(right, size, "rightValue");
     BoundStream& stream = bound(handle);
-    const uint32_t lane = bound(if_true, &stream.graph).lane;
-    add_control(stream, std::make_unique<Switch>(left, test, right, size, lane));
+    const uint32_t branch = bound(if_true, &stream.graph).branch;
+    add_control(stream, std::make_unique<Switch>(left, test, right, size, branch));
   });
 }
 
@@ -407,8 +407,8 @@ aclError aclrtSetLabel(aclrtLabel label, aclrtStream handle) {
       fail(kInternal, "the label is in no list; aclrtCreateLabelList comes first");
     if (place.graph != nullptr) fail(kInternal, "the label is set already");
     const auto index = static_cast<uint32_t>(stream.nodes().size());
-    add_node(stream.graph, stream.lane, Task(TaskKind::kNothing));
-    place = {stream.graph.handle(), stream.lane, index, true};
+    add_node(stream.graph, stream.branch, Task(TaskKind::kNothing));
+    place = {stream.graph.handle(), stream.branch, index, true};
   });
 }
 

@@ -1,4 +1,4 @@
-// If, while and switch inside a captured graph. A body's tasks are lanes of the root graph.
+// If, while and switch inside a captured graph. A body's tasks are branches of the root graph.
 #include "host/memory/allocations.h"
 #include "host/memory/words.h"
 #include "host/queue/capture.h"
@@ -53,7 +53,7 @@ class Conditional : public Control {
     const uint64_t value = read_word(value_);
     const uint64_t chosen = type_ == ACL_MODEL_RI_COND_TYPE_SWITCH ? value : value == 0;
     Decision decision;
-    if (chosen < bodies.size()) decision.body = &bodies[chosen]->layout.first_lanes;
+    if (chosen < bodies.size()) decision.body = &bodies[chosen]->layout.first_branches;
     decision.repeats = type_ == ACL_MODEL_RI_COND_TYPE_WHILE;
     return decision;
   }

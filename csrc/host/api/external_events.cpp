@@ -42,8 +42,9 @@ class Wait : public Action {
     ++counts_->waits;
     return nullptr;
   }
-  Lane::State poll() override {
-    return counts_->signals >= counts_->waits ? Lane::State::kSatisfied : Lane::State::kWaiting;
+  BranchState::State poll() override {
+    return counts_->signals >= counts_->waits ? BranchState::State::kSatisfied
+                                              : BranchState::State::kWaiting;
   }
 
  private:

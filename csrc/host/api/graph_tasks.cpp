@@ -64,19 +64,19 @@ aclmdlRITaskType type_of(Graph& graph, uint32_t node) {
 std::vector<void*> streams_of_graph(Graph& graph) {
   GraphDetails& details = details_of(graph);
   std::vector<void*> handles;
-  for (const auto& [lane, handle] : details.bound_streams) handles.push_back(handle);
+  for (const auto& [branch, handle] : details.bound_streams) handles.push_back(handle);
   if (graph.layout.is_built) return handles;
-  for (const uint32_t lane : graph.layout.first_lanes) {
+  for (const uint32_t branch : graph.layout.first_branches) {
     handles.push_back(
-        details.listed_streams.try_emplace(lane, current_context()).first->second.handle());
+        details.listed_streams.try_emplace(branch, current_context()).first->second.handle());
   }
   return handles;
 }
 
-std::vector<void*> tasks_of_lane(Graph& graph, uint32_t lane) {
+std::vector<void*> tasks_of_branch(Graph& graph, uint32_t branch) {
   GraphDetails& details = details_of(graph);
   std::vector<void*> handles;
-  for (const uint32_t node : graph.layout.nodes_of_lane[lane]) {
+  for (const uint32_t node : graph.layout.nodes_of_branch[branch]) {
     void*& handle = details.task_handles[node];
     if (handle == nullptr) {
       TaskHandle& task = task_handles.take();
@@ -97,11 +97,11 @@ std::vector<void*> tasks_of_stream(aclrtStream stream) {
   std::optional<std::vector<void*>> found;
   graphs.for_each([&](Graph& graph) {
     if (graph.handle() == nullptr || graph.details == nullptr) return;
-    for (const auto& [lane, handle] : graph.details->bound_streams) {
-      if (handle == stream) found = tasks_of_lane(graph, lane);
+    for (const auto& [branch, handle] : graph.details->bound_streams) {
+      if (handle == stream) found = tasks_of_branch(graph, branch);
     }
-    for (const auto& [lane, helper] : graph.details->listed_streams) {
-      if (helper.handle() == stream) found = tasks_of_lane(graph, lane);
+    for (const auto& [branch, helper] : graph.details->listed_streams) {
+      if (helper.handle() == stream) found = tasks_of_branch(graph, branch);
     }
   });
   if (!found) fail(kInvalid, "the stream is not one that aclmdlRIGetStreams gave");
@@ -221,9 +221,9 @@ std::string quoted(const std::string& text) {
 std::string chrome_trace(Graph& graph, bool with_arguments) {
   std::string events;
   const GraphDetails& details = details_of(graph);
-  for (uint32_t lane = 0; lane < graph.lanes; ++lane) {
+  for (uint32_t branch = 0; branch < graph.branches; ++branch) {
     uint32_t id = 0;
-    for (const uint32_t node : graph.layout.nodes_of_lane[lane]) {
+    for (const uint32_t node : graph.layout.nodes_of_branch[branch]) {
       const Task& task = graph.nodes[node].task;
       const char* type = kTypeNames[type_of(graph, node)];
       const bool is_kernel = task.kind == TaskKind::kKernel;
@@ -232,7 +232,7 @@ std::string chrome_trace(Graph& graph, bool with_arguments) {
                  R"({"Model Id": %d, "Stream Id": %u, "Task Id": %u, "Task Type": "%s")",
                  events.empty() ? "" : ",\n",
                  quoted(is_kernel ? task.kernel.function->kernel.name : type).c_str(),
-                 graph.stream_id, lane, 10 * id, graph.stream_id, lane, id, type);
+                 graph.stream_id, branch, 10 * id, graph.stream_id, branch, id, type);
       ++id;
       if (const auto info = details.extend_infos.find(node); info != details.extend_infos.end()) {
         events += ", \"ExtendInfo\": " + quoted(info->second);

@@ -60,12 +60,12 @@ class Wait : public Action {
     const std::lock_guard hold(flag_->lock);
     return flag_->shared != nullptr;
   }
-  Lane::State poll() override {
+  BranchState::State poll() override {
     const std::lock_guard hold(flag_->lock);
     // Looked at first, since a process may set the bit just before it ends.
     const bool is_lost = flag_->shared != nullptr && flag_->shared->lost_a_process();
-    if (flag_->bit().exchange(0) != 0) return Lane::State::kSatisfied;
-    return is_lost ? Lane::State::kAbandoned : Lane::State::kWaiting;
+    if (flag_->bit().exchange(0) != 0) return BranchState::State::kSatisfied;
+    return is_lost ? BranchState::State::kAbandoned : BranchState::State::kWaiting;
   }
 
  private:

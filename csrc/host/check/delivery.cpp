@@ -155,7 +155,7 @@ bool is_ignored(Kind kind) {
   return ((outbox().ignored | outbox().always_ignored) >> static_cast<int>(kind) & 1) != 0;
 }
 
-bool is_news(Kind kind, const std::string& key) {
+bool is_first_report(Kind kind, const std::string& key) {
   if (kind == Kind::kUnchecked) return outbox().noticed.insert(key).second;
   return !is_ignored(kind) && outbox().keys.size() < kMostKeys &&
          outbox().keys.insert(name_of(kind) + key).second;

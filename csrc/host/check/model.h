@@ -113,7 +113,7 @@ struct Access {
   std::shared_ptr<Operation> operation;
   Use use = Use::kRead;
   Site site;
-  // For all but the reads of a launch with several blocks; see rivals.h.
+  // For all but the reads of a launch with several blocks; see block_races.h.
   Turn turn{};
   uint64_t time = 0;
   bool polls = false;  // a read that is meant for a flag
@@ -121,7 +121,7 @@ struct Access {
 
 // Whether an access of the same launch can be another block's doing, with no barrier since. An
 // atomic one stands for those before it.
-inline bool is_news_to(Turn turn, const Access& earlier) {
+inline bool is_unordered_with(Turn turn, const Access& earlier) {
   return earlier.use != Use::kRead && earlier.turn.phase == turn.phase &&
          (earlier.use != Use::kWrite || earlier.turn.block != turn.block);
 }
@@ -183,7 +183,7 @@ struct Watch {
 };
 
 struct StreamState {
-  std::vector<uint32_t> actors;  // one for each lane
+  std::vector<uint32_t> actors;  // one for each branch
   Clock clock;
   // By the count of their Position: the unfinished tasks, a few finished ones, and the latest
   // record of each event.
@@ -191,13 +191,13 @@ struct StreamState {
   std::map<uint64_t, std::shared_ptr<Operation>> records;
   std::deque<Watch> watches;
   // Ended with their source changed, before it was known which callbacks their copy comes after.
-  std::deque<Watch> doubts;
+  std::deque<Watch> changed_sources;
   bool fault_is_explained = false;
 
   // Of the replay under way.
   const Node* first_node = nullptr;
   std::vector<std::shared_ptr<Operation>> nodes;
-  std::vector<Clock> lanes;
+  std::vector<Clock> branches;
 };
 
 // A read of bytes that nothing had written. It stands only if no racing writer turns up.
@@ -294,7 +294,7 @@ struct Overlap {
   size_t offset;
   size_t end;
 };
-// Reports races. What is news to `turn` goes to `overlaps`, if that is not null.
+// Reports races. What other blocks did, unseen by `turn`, goes to `overlaps`, if that is not null.
 void record(Allocation& allocation, size_t offset, size_t size, const Access& access,
             Turn turn = {}, std::vector<Overlap>* overlaps = nullptr);
 // How many of these bytes, from the first on, have been written.

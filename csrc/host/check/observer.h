@@ -40,8 +40,8 @@ struct Running {
 // satisfied it has begun by then, but may not have ended. A kJoin begins after its node has ended.
 void task_begins(const Running& running);
 void task_ends(const Running& running);
-// In a replay with control flow, what `lane` does next comes after all that `earlier` has done.
-void lane_follows(Stream& stream, uint32_t lane, uint32_t earlier);
+// In a replay with control flow, what `branch` does next comes after all that `earlier` has done.
+void branch_follows(Stream& stream, uint32_t branch, uint32_t earlier);
 // In place of task_ends, whether or not the task began: an abort or a stop on failure skipped it.
 void task_dropped(const Running& running);
 

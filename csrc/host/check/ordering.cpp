@@ -20,12 +20,12 @@ constexpr size_t kFinishedKept = 16;
 
 Moment next_moment(uint32_t actor) { return {actor, ++model().ticks[actor]}; }
 
-uint32_t actor_of(StreamState& stream, uint32_t lane) {
-  while (stream.actors.size() <= lane) {
+uint32_t actor_of(StreamState& stream, uint32_t branch) {
+  while (stream.actors.size() <= branch) {
     stream.actors.push_back(static_cast<uint32_t>(model().ticks.size()));
     model().ticks.push_back(0);
   }
-  return stream.actors[lane];
+  return stream.actors[branch];
 }
 
 void host_learns(const Clock& clock) {
@@ -181,7 +181,7 @@ void join_awaited(Operation& operation, const Task& task, StreamState& stream) {
       if (const Shared& node = stream.nodes[task.joined_node]) operation.clock.join(node->clock);
       break;
     case TaskKind::kReplay:
-      for (const Clock& lane : stream.lanes) operation.clock.join(lane);
+      for (const Clock& branch : stream.branches) operation.clock.join(branch);
       stream.nodes.clear();
       break;
     default:
@@ -320,12 +320,13 @@ void task_begins(const Running& running) {
     operation->serial = root->serial;
     operation->stale = root->stale;
     describe(*operation, running.task);
-    begin(*operation, stream.lanes[running.node->lane], actor_of(stream, running.node->lane));
+    begin(*operation, stream.branches[running.node->branch],
+          actor_of(stream, running.node->branch));
   }
   if (running.task.kind == TaskKind::kReplay) {
     stream.first_node = running.task.graph->nodes.data();
     stream.nodes.assign(running.task.graph->nodes.size(), nullptr);
-    stream.lanes.assign(running.task.graph->lanes, operation->clock);
+    stream.branches.assign(running.task.graph->branches, operation->clock);
   }
   perform(operation, running.task);
 }
@@ -339,14 +340,14 @@ void task_ends(const Running& running) {
   model().running_kernels.erase(operation.get());
   join_awaited(*operation, running.task, stream);
   if (running.node == nullptr) return finish(stream, *operation, running.number + 1);
-  stream.lanes[running.node->lane] = operation->clock;
+  stream.branches[running.node->branch] = operation->clock;
   operation->ended = true;
 }
 
-void lane_follows(Stream& queue, uint32_t lane, uint32_t earlier) {
+void branch_follows(Stream& queue, uint32_t branch, uint32_t earlier) {
   const std::lock_guard hold(model().lock);
-  std::vector<Clock>& lanes = model().streams[&queue].lanes;
-  if (std::max(lane, earlier) < lanes.size()) lanes[lane].join(lanes[earlier]);
+  std::vector<Clock>& branches = model().streams[&queue].branches;
+  if (std::max(branch, earlier) < branches.size()) branches[branch].join(branches[earlier]);
 }
 
 void task_dropped(const Running& running) {
@@ -370,7 +371,7 @@ void host_call_begins(Position after) {
   const bool is_known = call != stream.recent.end();
   Clock before = is_known ? call->second->clock : stream.clock;
   if (!stream.nodes.empty()) {
-    for (const Clock& lane : stream.lanes) before.join(lane);
+    for (const Clock& branch : stream.branches) before.join(branch);
   }
   host_learns(before);
   end_watches_before(before);

@@ -5,9 +5,9 @@
 #include <cstring>
 
 #include "host/base/call.h"
+#include "host/check/block_races.h"
 #include "host/check/core/core.h"
 #include "host/check/reports.h"
-#include "host/check/rivals.h"
 #include "host/kernel/fiber.h"
 #include "host/kernel/module.h"
 #include "host/queue/stream.h"
@@ -66,7 +66,7 @@ class Recorder {
     task_ = nullptr;
     admitted_.clear();
     segments_.clear();
-    rivals_.end_launch();
+    block_races_.end_launch();
     file_ = nullptr;
     operation_.reset();
   }
@@ -174,8 +174,8 @@ class Recorder {
 
   void cross_core_flag(uint32_t channel, bool sets) {
     pause();
-    if (sets) return rivals_.signal(channel);
-    rivals_.observe(ascendrt_block->index, channel);
+    if (sets) return block_races_.signal(channel);
+    block_races_.observe(ascendrt_block->index, channel);
   }
 
  private:
@@ -196,7 +196,7 @@ class Recorder {
     const auto arguments = reinterpret_cast<uintptr_t>(running.task.arguments());
     arguments_ = {arguments, arguments + running.task.argument_size()};
     blocks_.resize(ascendrt_block->count);
-    rivals_.begin_launch(ascendrt_block->count);
+    block_races_.begin_launch(ascendrt_block->count);
     sharing_.begin_launch(ascendrt_block->count);
     const std::lock_guard hold(model().lock);
     operation_ = operation_of(running);
@@ -266,9 +266,9 @@ class Recorder {
       room = check_written(*allocation, offset, size, std::min(room, kLookAhead), access, how);
       if (use != Use::kRead) {  // has no run, since its place among the others matters
         end_stretch();
-        return rivals_.record(*allocation, offset, size, access, turn());
+        return block_races_.record(*allocation, offset, size, access, turn());
       }
-      if (rivals_.sees_others(*allocation, offset, size, access, turn())) end_stretch();
+      if (block_races_.sees_others(*allocation, offset, size, access, turn())) end_stretch();
     }
     run = {key, site, address, address + size, address + room, allocation, use};
     run.polls = (how & ASCENDRT_ACCESS_POLL) != 0;
@@ -407,14 +407,14 @@ class Recorder {
     if (run.allocation == nullptr || run.begin == run.end) return;
     Access access = access_of(run.site, run.use);
     access.polls = run.polls;
-    rivals_.record(*run.allocation, run.begin - run.allocation->begin, run.end - run.begin,
-                   std::move(access), turn());
+    block_races_.record(*run.allocation, run.begin - run.allocation->begin, run.end - run.begin,
+                        std::move(access), turn());
     run.begin = run.end;
   }
 
   void end_stretch() {
     for (Run* open : open_) close(*open);
-    rivals_.end_stretch(ascendrt_block->index);
+    block_races_.end_stretch(ascendrt_block->index);
   }
 
   std::array<Run, kRuns> runs_;
@@ -437,7 +437,7 @@ class Recorder {
   const char* kept_file_ = nullptr;
   std::vector<std::shared_ptr<Allocation>> admitted_;
   std::vector<Range> segments_;
-  Rivals rivals_;
+  BlockRaces block_races_;
   Findings findings_;
   Sharing sharing_{findings_};
   std::vector<Range> workspaces_;

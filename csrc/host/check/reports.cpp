@@ -55,7 +55,7 @@ bool claim(Kind kind, const Access& access, const Access* other = nullptr) {
   if (access.operation->reported || is_ignored(kind)) return false;
   access.operation->reported = true;
   if (other != nullptr) other->operation->reported = true;
-  return is_news(kind, key_of(access) + (other != nullptr ? key_of(*other) : ""));
+  return is_first_report(kind, key_of(access) + (other != nullptr ? key_of(*other) : ""));
 }
 
 // The finding says more than the fault that such an access may go on to cause.
@@ -100,8 +100,8 @@ void report_race(const Allocation& allocation, size_t offset, const Access& earl
        {describe(first), describe(second)}, fix);
 }
 
-void report_rival_blocks(const Allocation& allocation, size_t offset, const Access& earlier,
-                         const Access& later) {
+void report_block_race(const Allocation& allocation, size_t offset, const Access& earlier,
+                       const Access& later) {
   if (!claim(Kind::kRace, later)) return;
   const bool both_write = earlier.use == later.use;
   tell(Kind::kRace,
@@ -186,7 +186,7 @@ void report_double_free(const Allocation& allocation, const Access& second) {
 
 void report_leak(const std::vector<const Allocation*>& leaked) {
   const Allocation& first = *leaked.front();
-  if (!is_news(Kind::kLeak, std::to_string(first.born))) return;
+  if (!is_first_report(Kind::kLeak, std::to_string(first.born))) return;
   size_t total = 0;
   for (const Allocation* each : leaked) total += each->size;
   const std::string others =
@@ -208,7 +208,7 @@ void report_in_kernel(Kind kind, const Access& culprit, const std::string& headl
 }
 
 void report_unchecked(const Operation& kernel) {
-  if (!is_news(Kind::kUnchecked, kernel.what)) return;
+  if (!is_first_report(Kind::kUnchecked, kernel.what)) return;
   tell(Kind::kUnchecked,
        std::string(kernel.what) + " was not built for the checker, which cannot see what it does",
        {}, "compile it while the checker is on, or with `ascendrt cc --check`");

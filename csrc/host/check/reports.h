@@ -28,8 +28,8 @@ std::string place(const Allocation& allocation, size_t offset);
 
 void report_race(const Allocation& allocation, size_t offset, const Access& earlier,
                  const Access& later);
-void report_rival_blocks(const Allocation& allocation, size_t offset, const Access& earlier,
-                         const Access& later);
+void report_block_race(const Allocation& allocation, size_t offset, const Access& earlier,
+                       const Access& later);
 void report_changed_source(const Allocation& allocation, size_t offset, const Access& copy);
 void report_early_free(const Allocation& allocation, size_t offset, const Access& use);
 void report_use_after_free(const Allocation& allocation, uintptr_t address, const Access& use);
@@ -50,7 +50,7 @@ void report_unchecked(const Operation& kernel);
 // delivery.cpp
 
 // False if the kind is ignored, or if the same `key` is still waiting or has been printed.
-bool is_news(Kind kind, const std::string& key);
+bool is_first_report(Kind kind, const std::string& key);
 bool is_ignored(Kind kind);
 void deliver(Kind kind, const std::string& text);
 

@@ -72,7 +72,7 @@ void record(Allocation& allocation, size_t offset, size_t size, const Access& ac
           acquit(allocation, then, now);
           access.operation->raced = true;
         }
-        if (overlaps != nullptr && &then == &now && is_news_to(turn, earlier)) {
+        if (overlaps != nullptr && &then == &now && is_unordered_with(turn, earlier)) {
           for (uint32_t run = first; run != end;) {
             const uint32_t stop = bytes.first_out(run, end);
             overlaps->push_back(

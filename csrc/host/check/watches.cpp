@@ -74,7 +74,7 @@ void end(const Watch& watch) {
   --watch.source->watches;
   if (!has_changed(watch)) return;
   if (!a_callback_may_have_written(watch)) return report(watch);
-  if (!watch.copy->ended) model().streams[watch.copy->stream].doubts.push_back(watch);
+  if (!watch.copy->ended) model().streams[watch.copy->stream].changed_sources.push_back(watch);
 }
 
 }  // namespace
@@ -102,12 +102,13 @@ void end_awaited_watches() {
       if (!copy.ended || !model().host.covers(copy.moment)) break;
       end(watches.front());
     }
-    const auto decide = [](const Watch& doubt) {
-      if (doubt.copy->ended && !a_callback_may_have_written(doubt)) report(doubt);
-      return doubt.copy->ended;
+    const auto decide = [](const Watch& watch) {
+      if (watch.copy->ended && !a_callback_may_have_written(watch)) report(watch);
+      return watch.copy->ended;
     };
-    auto& doubts = stream.doubts;
-    doubts.erase(std::remove_if(doubts.begin(), doubts.end(), decide), doubts.end());
+    auto& changed_sources = stream.changed_sources;
+    changed_sources.erase(std::remove_if(changed_sources.begin(), changed_sources.end(), decide),
+                          changed_sources.end());
   }
 }
 

@@ -70,7 +70,7 @@ class SharedEvent::Wait : public Action {
     timeout = seconds;
   }
   bool needs_polling() const override { return true; }
-  Lane::State poll() override { return event_->state_of(serial_); }
+  BranchState::State poll() override { return event_->state_of(serial_); }
 
  private:
   std::shared_ptr<SharedEvent> event_;
@@ -82,20 +82,20 @@ std::shared_ptr<SharedEvent> SharedEvent::create(const Device& device) {
       Share::create(Share::Kind::kEvent, sizeof(SharedRecords), &device));
 }
 
-Lane::State SharedEvent::state_of(uint64_t serial) const {
+BranchState::State SharedEvent::state_of(uint64_t serial) const {
   const SharedRecords::Slot& slot = state_->slot(serial);
-  if (slot.finished >= serial) return Lane::State::kSatisfied;
-  if (slot.process != 0 && process_is_alive(slot.process)) return Lane::State::kWaiting;
+  if (slot.finished >= serial) return BranchState::State::kSatisfied;
+  if (slot.process != 0 && process_is_alive(slot.process)) return BranchState::State::kWaiting;
   // It may have finished the record just before it ended.
-  return slot.finished >= serial ? Lane::State::kSatisfied : Lane::State::kAbandoned;
+  return slot.finished >= serial ? BranchState::State::kSatisfied : BranchState::State::kAbandoned;
 }
 
 bool SharedEvent::wait_for_record(uint64_t serial, Nanos timeout) const {
   const Nanos deadline = deadline_after(timeout);
   for (Nanos pause = 20 * kMicrosecond;; pause = std::min(2 * pause, kMillisecond)) {
-    const Lane::State state = state_of(serial);
-    if (state == Lane::State::kSatisfied) return true;
-    if (state == Lane::State::kAbandoned) {
+    const BranchState::State state = state_of(serial);
+    if (state == BranchState::State::kSatisfied) return true;
+    if (state == BranchState::State::kAbandoned) {
       fail(ACL_ERROR_RT_WAIT_TIMEOUT,
            "the process that recorded the event ended before it got there");
     }
@@ -107,7 +107,7 @@ bool SharedEvent::wait_for_record(uint64_t serial, Nanos timeout) const {
 void SharedEvent::record(StreamRef stream) {
   const uint64_t serial = ++state_->taken;
   const uint64_t earlier = serial - std::min<uint64_t>(serial, state_->slots.size());
-  while (state_of(earlier) == Lane::State::kWaiting) sleep_for(kMillisecond);
+  while (state_of(earlier) == BranchState::State::kWaiting) sleep_for(kMillisecond);
   state_->slot(serial).process = getpid();
   uint64_t latest = state_->latest;
   while (latest < serial && !state_->latest.compare_exchange_weak(latest, serial)) relax();

@@ -42,7 +42,7 @@ class SharedEvent : public SharedState<SharedRecords>,
   class Record;
   class Wait;
 
-  Lane::State state_of(uint64_t serial) const;
+  BranchState::State state_of(uint64_t serial) const;
   bool wait_for_record(uint64_t serial, Nanos timeout) const;
 };
 

@@ -92,7 +92,7 @@ void fail_block(const Core& core, const std::string& cause) {
 }
 
 // The watchdog cancels a launch that has failed, been dropped, or run out of time.
-void heed_cancel(Runner& runner, Launch& launch) {
+void check_cancelled(Runner& runner, Launch& launch) {
   if (!runner.watch.cancelled() || launch.failed.load(kRelaxed)) return;
   const double seconds = static_cast<double>(timeout_of(launch.task->timeout_ticks)) / kSecond;
   fail_launch(launch, launch.is_dropped() ? ACL_SUCCESS : kCodes[kernel_of(launch).core].timeout,
@@ -121,7 +121,7 @@ std::string describe_signal(const Guard& guard) {
     const std::string line = core.in_block && check::enabled() ? check::line_of_fault() : "";
     fail_block(core, describe_signal(core.guard) + (line.empty() ? "" : ", at " + line));
   }
-  heed_cancel(core.runner, core.launch);
+  check_cancelled(core.runner, core.launch);
   if (core.in_block && check::enabled()) check::block_pauses();
 }
 
@@ -155,7 +155,7 @@ void claim_blocks(Core& core) {
   for (uint32_t index; (index = launch.next_block.fetch_add(launch.batch, kRelaxed)) < count;) {
     const uint32_t claimed = std::min(count - index, launch.batch);
     for (const uint32_t end = index + claimed; index < end; ++index) {
-      heed_cancel(core.runner, launch);
+      check_cancelled(core.runner, launch);
       if (launch.failed.load(kRelaxed)) return;
       run_block(core, index);
       if (!launch.any_ended.load(kRelaxed)) launch.any_ended.store(true, kRelease);
@@ -277,7 +277,7 @@ bool needs_another_block(const Core& root) {
 bool run_fibers(const Core& root) {
   Launch& launch = root.launch;
   std::vector<Core*>& cores = root.runner.suspended;
-  heed_cancel(root.runner, launch);
+  check_cancelled(root.runner, launch);
   if (!launch.failed.load(kRelaxed) && root.block.count > 1 &&
       launch.next_block.load(kRelaxed) < root.block.count &&
       cores.size() + 1 < root.block.core_count && needs_another_block(root)) {
@@ -373,7 +373,7 @@ void wait_for_helpers(Runner& runner, Launch& launch) {
   if (launch.helpers.fetch_and(~kOpen) == kOpen) return;
   if (spin_until([&] { return launch.helpers.load() == 0; }, kPatientSpin)) return;
   for (uint32_t left; (left = launch.helpers.load()) != 0;) {
-    heed_cancel(runner, launch);
+    check_cancelled(runner, launch);
     futex_wait(launch.helpers, left, deadline_after(10 * kMillisecond));
   }
 }

@@ -30,7 +30,7 @@ class Action {
   virtual const char* run() { return nullptr; }
 
   // A wait is asked after run(), on any thread, until it no longer says kWaiting.
-  virtual Lane::State poll() { return Lane::State::kSatisfied; }
+  virtual BranchState::State poll() { return BranchState::State::kSatisfied; }
   // Whether it can end with no call of wake_counter_waits(), as when another process acts.
   virtual bool needs_polling() const { return false; }
 

@@ -33,7 +33,7 @@ Graph& new_graph(Device& device, Graph* root) {
   graph.root = root != nullptr ? root : &graph;
   graph.device = &device;
   graph.stream_id = stream_id;
-  graph.lanes = 0;
+  graph.branches = 0;
   graph.references = 1;
   graph.replays_queued = 0;
   graphs.publish(graph);
@@ -81,17 +81,17 @@ void place_node(Task& home, const Task& task, LaunchExtras* launch) {
   place(home, moved, launch);
 }
 
-uint32_t add_node(Graph& root, uint32_t lane, const Task& task, LaunchExtras* launch) {
+uint32_t add_node(Graph& root, uint32_t branch, const Task& task, LaunchExtras* launch) {
   if (root.is_running())
     fail(ACL_ERROR_RT_MODEL_RUNNING, "the graph is running, so it takes no task");
   const auto index = static_cast<uint32_t>(root.nodes.size());
-  auto& orders = root.layout.nodes_of_lane;
-  orders.resize(root.lanes);
-  submitter.last_task = static_cast<uint32_t>(orders[lane].size());
+  auto& orders = root.layout.nodes_of_branch;
+  orders.resize(root.branches);
+  submitter.last_task = static_cast<uint32_t>(orders[branch].size());
   submitter.last_was_stored = true;
   per_thread<LastNode>() = {root.handle(), index};
-  orders[lane].push_back(index);
-  root.nodes.push_back({Task(TaskKind::kNothing), lane});
+  orders[branch].push_back(index);
+  root.nodes.push_back({Task(TaskKind::kNothing), branch});
   place_node(root.nodes.back().task, task, launch);
   root.layout.has_control |= task.kind == TaskKind::kControl;
   return index;

@@ -10,11 +10,11 @@
 namespace ascendrt::host {
 
 struct Capture {
-  // For each branch, how much of its work comes before some point. Joining counts as work.
+  // For each member, how much of its work comes before some point. Joining counts as work.
   using Progress = std::vector<uint32_t>;
-  struct Branch {
+  struct Member {
     Stream* stream;
-    uint32_t lane;  // It is a lane of the root graph.
+    uint32_t branch;  // It is a branch of the root graph.
     Progress seen;
   };
   struct Group {
@@ -26,7 +26,7 @@ struct Capture {
   Context* context;
   aclmdlRICaptureMode mode;
   pthread_t thread;
-  std::vector<Branch> branches = {};
+  std::vector<Member> members = {};
   std::map<uint32_t, Progress> marks = {};  // by the node of each captured record
   std::optional<Group> group = {};          // The task group that is open.
 };
@@ -71,7 +71,7 @@ void keep_module(Graph& graph, Stream& stream, const Task& task, const LaunchExt
 // As place(), for a task that will move again.
 void place_node(Task& home, const Task& task, LaunchExtras* launch);
 // These give the node's index. The second adds it to the stream's capture.
-uint32_t add_node(Graph& root, uint32_t lane, const Task& task, LaunchExtras* launch = nullptr);
+uint32_t add_node(Graph& root, uint32_t branch, const Task& task, LaunchExtras* launch = nullptr);
 uint32_t capture_node(Graph& graph, Stream& stream, const Task& task,
                       LaunchExtras* launch = nullptr);
 
@@ -108,8 +108,8 @@ struct GraphDetails {
   std::mutex execute_lock;
   std::vector<void*> external_events;
 
-  std::map<uint32_t, void*> bound_streams;          // By lane.
-  std::map<uint32_t, HelperStream> listed_streams;  // By lane, for aclmdlRIGetStreams.
+  std::map<uint32_t, void*> bound_streams;          // By branch.
+  std::map<uint32_t, HelperStream> listed_streams;  // By branch, for aclmdlRIGetStreams.
   std::map<uint32_t, void*> task_handles;           // By node.
   std::map<uint32_t, std::string> extend_infos;
   std::map<uint32_t, std::string> op_infos;

@@ -1,4 +1,4 @@
-// Replays a graph that has control flow. Each lane has a cursor, and the lanes take turns.
+// Replays a graph that has control flow. Each branch has a cursor, and the branches take turns.
 #include "host/queue/control.h"
 
 #include <algorithm>
@@ -10,7 +10,7 @@
 namespace ascendrt::host {
 namespace {
 
-// A lane that loops must not keep the others from changing what it tests.
+// A branch that loops must not keep the others from changing what it tests.
 constexpr int kNodesInTurn = 64;
 
 class Program {
@@ -18,11 +18,11 @@ class Program {
   explicit Program(const Step& replay)
       : replay_(replay), stream_(replay.stream), graph_(*replay.task.graph) {}
 
-  // Takes the lane one node further. Gives false if it is idle or has to wait.
+  // Takes the branch one node further. Gives false if it is idle or has to wait.
   bool advance(uint32_t index) {
-    Lane::Cursor& cursor = stream_.lanes[index].cursor;
+    BranchState::Cursor& cursor = stream_.branches[index].cursor;
     if (!cursor.is_active || (cursor.body != nullptr && !leave_body(index))) return false;
-    const std::vector<uint32_t>& order = graph_.layout.nodes_of_lane[index];
+    const std::vector<uint32_t>& order = graph_.layout.nodes_of_branch[index];
     if (cursor.next >= order.size()) {
       cursor.is_active = false;
       return true;
@@ -37,13 +37,13 @@ class Program {
     return true;
   }
 
-  bool is_active(uint32_t index) const { return stream_.lanes[index].cursor.is_active; }
+  bool is_active(uint32_t index) const { return stream_.branches[index].cursor.is_active; }
 
  private:
   void start(uint32_t index, uint32_t place, uint32_t starter) {
-    stream_.lanes[index].cursor = {true, false, place, nullptr};
-    stream_.lanes[index].state = Lane::State::kFree;
-    if (check::enabled()) check::lane_follows(stream_, index, starter);
+    stream_.branches[index].cursor = {true, false, place, nullptr};
+    stream_.branches[index].state = BranchState::State::kFree;
+    if (check::enabled()) check::branch_follows(stream_, index, starter);
   }
 
   void steer(uint32_t index, const Control& control) {
@@ -53,7 +53,7 @@ class Program {
                 format("%s cannot read %p; was it freed?", control.what, address));
       decision.ends_graph = true;
     }
-    Lane::Cursor& cursor = stream_.lanes[index].cursor;
+    BranchState::Cursor& cursor = stream_.branches[index].cursor;
     stream_.graph_has_ended |= decision.ends_graph;
     cursor.is_active = !decision.stops && !decision.ends_graph;
     if (stream_.graph_has_ended) return;
@@ -61,19 +61,19 @@ class Program {
     if (decision.body == nullptr) return;
     cursor.body = decision.body;
     cursor.repeats = decision.repeats;
-    for (const uint32_t lane : *decision.body) {
-      for (const uint32_t node : graph_.layout.nodes_of_lane[lane])
+    for (const uint32_t branch : *decision.body) {
+      for (const uint32_t node : graph_.layout.nodes_of_branch[branch])
         stream_.finished_nodes[node] = false;
-      start(lane, 0, index);
+      start(branch, 0, index);
     }
   }
 
   bool leave_body(uint32_t index) {
-    Lane::Cursor& cursor = stream_.lanes[index].cursor;
-    const auto is_running = [this](uint32_t lane) { return is_active(lane); };
+    BranchState::Cursor& cursor = stream_.branches[index].cursor;
+    const auto is_running = [this](uint32_t branch) { return is_active(branch); };
     if (std::any_of(cursor.body->begin(), cursor.body->end(), is_running)) return false;
-    for (const uint32_t lane : *cursor.body) {
-      if (check::enabled()) check::lane_follows(stream_, index, lane);
+    for (const uint32_t branch : *cursor.body) {
+      if (check::enabled()) check::branch_follows(stream_, index, branch);
     }
     if (cursor.repeats) --cursor.next;
     cursor.body = nullptr;
@@ -92,8 +92,9 @@ void begin_program(const Step& replay) {
   const Graph& graph = *replay.task.graph;
   stream.finished_nodes.assign(graph.nodes.size(), false);
   stream.graph_has_ended = false;
-  for (uint32_t lane = 0; lane < graph.lanes; ++lane) stream.lanes[lane].cursor = {};
-  for (const uint32_t lane : graph.layout.first_lanes) stream.lanes[lane].cursor.is_active = true;
+  for (uint32_t branch = 0; branch < graph.branches; ++branch) stream.branches[branch].cursor = {};
+  for (const uint32_t branch : graph.layout.first_branches)
+    stream.branches[branch].cursor.is_active = true;
   for (const auto& [address, value] : graph.layout.defaults)
     write_bytes(address, &value, sizeof value);
 }
@@ -105,17 +106,17 @@ bool advance_program(const Step& replay) {
   bool any_is_active = false;
   for (bool progressed = true; progressed;) {
     progressed = any_is_active = false;
-    for (uint32_t lane = 0; lane < graph.lanes; ++lane) {
+    for (uint32_t branch = 0; branch < graph.branches; ++branch) {
       for (int turn = 0; turn < kNodesInTurn; ++turn) {
         if (is_dropped(stream, replay.number)) return false;
-        if (!program.advance(lane)) break;
+        if (!program.advance(branch)) break;
         progressed = true;
       }
-      any_is_active |= program.is_active(lane);
+      any_is_active |= program.is_active(branch);
     }
   }
   if (any_is_active && !stream.graph_has_ended) return false;
-  for (Lane& lane : stream.lanes) lane.state = Lane::State::kFree;
+  for (BranchState& branch : stream.branches) branch.state = BranchState::State::kFree;
   if (graph.layout.is_built && !stream.graph_has_ended) {
     fail_task(stream, ACL_ERROR_RT_MODEL_EXECUTE,
               "every stream of the graph has stopped, and none has reached aclmdlRIEndTask's mark");

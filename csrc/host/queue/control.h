@@ -7,12 +7,12 @@ namespace ascendrt::host {
 
 class Control : public Action {
  public:
-  // What the lane does after the node. By default it just goes on.
+  // What the branch does after the node. By default it just goes on.
   struct Decision {
-    // These lanes run from their starts while this one waits. It may then take the node again.
+    // These branches run from their starts while this one waits. It may then take the node again.
     const std::vector<uint32_t>* body = nullptr;
     bool repeats = false;
-    // A lane to start, and the place among its nodes.
+    // A branch to start, and the place among its nodes.
     int64_t target = -1;
     uint32_t place = 0;
     bool stops = false;

@@ -39,14 +39,14 @@ void set_latch(Latch& latch) {
   wake_counter_waits(&latch.is_set);
 }
 
-void begin_wait(Lane& lane, Word word, void* address, uint64_t value, uint32_t seconds,
+void begin_wait(BranchState& branch, Word word, void* address, uint64_t value, uint32_t seconds,
                 uint32_t comparison = ACL_STREAM_WAIT_VALUE_GEQ) {
   const Nanos deadline = seconds == 0 ? kNever : now() + seconds * kSecond;
-  lane.condition = {address, value, comparison, word, deadline};
-  lane.state = Lane::State::kWaiting;
+  branch.condition = {address, value, comparison, word, deadline};
+  branch.state = BranchState::State::kWaiting;
 }
 
-void start_action(const Step& step, Lane& lane, Action& action) {
+void start_action(const Step& step, BranchState& branch, Action& action) {
   if (action.is_long) occupy(step.worker);
   const char* problem = nullptr;
   if (void* address = nullptr; !try_access([&] { problem = action.run(); }, &address)) {
@@ -57,12 +57,12 @@ void start_action(const Step& step, Lane& lane, Action& action) {
   }
   wake_memory_waits();
   if (action.awaited == nullptr) return;
-  begin_wait(lane, Word::kAction, action.awaited, 0, action.timeout);
-  lane.condition.action = &action;
+  begin_wait(branch, Word::kAction, action.awaited, 0, action.timeout);
+  branch.condition.action = &action;
 }
 
-// Does all of a task that cannot wait; for one that can, sets the lane waiting.
-void start(const Step& step, Lane& lane) {
+// Does all of a task that cannot wait; for one that can, sets the branch waiting.
+void start(const Step& step, BranchState& branch) {
   const Task& task = step.task;
   switch (task.kind) {
     case TaskKind::kCopy:
@@ -78,7 +78,7 @@ void start(const Step& step, Lane& lane) {
                    [&] { write_bytes(task.value.address, &task.value.value, sizeof(uint64_t)); });
       break;
     case TaskKind::kWaitValue:
-      begin_wait(lane, task.value.in_host_memory ? Word::kHostMemory : Word::kDeviceMemory,
+      begin_wait(branch, task.value.in_host_memory ? Word::kHostMemory : Word::kDeviceMemory,
                  task.value.address, task.value.value, 0, task.value.comparison);
       break;
     case TaskKind::kRecordEvent:
@@ -86,22 +86,22 @@ void start(const Step& step, Lane& lane) {
       if (task.record.latch != nullptr) set_latch(*task.record.latch);
       break;
     case TaskKind::kWaitPosition:
-      begin_wait(lane, Word::kCounter, &task.wait.position.stream->done, task.wait.position.count,
+      begin_wait(branch, Word::kCounter, &task.wait.position.stream->done, task.wait.position.count,
                  task.wait.timeout);
       break;
     case TaskKind::kClearLatch:
       task.latch.latch->is_set.store(0);
       break;
     case TaskKind::kWaitLatch:
-      begin_wait(lane, Word::kCounter, &task.latch.latch->is_set, 1, task.latch.timeout);
+      begin_wait(branch, Word::kCounter, &task.latch.latch->is_set, 1, task.latch.timeout);
       break;
     case TaskKind::kAction:
     case TaskKind::kControl:
-      start_action(step, lane, *task.action);
+      start_action(step, branch, *task.action);
       break;
     case TaskKind::kHostCall:
       if (const uint64_t ticket = post_call(step.stream, task.call); ticket != 0) {
-        begin_wait(lane, Word::kCounter, &step.stream.calls_finished, ticket, 0);
+        begin_wait(branch, Word::kCounter, &step.stream.calls_finished, ticket, 0);
       }
       break;
     case TaskKind::kReadOverflow: {
@@ -118,51 +118,52 @@ void start(const Step& step, Lane& lane) {
   }
 }
 
-[[gnu::noinline]] bool advance_other(const Step& step, Lane& lane) {
-  if (lane.state == Lane::State::kFree) start(step, lane);
-  if (!poll(lane)) return false;
-  if (lane.state == Lane::State::kExpired) {
+[[gnu::noinline]] bool advance_other(const Step& step, BranchState& branch) {
+  if (branch.state == BranchState::State::kFree) start(step, branch);
+  if (!poll(branch)) return false;
+  if (branch.state == BranchState::State::kExpired) {
     fail_task(step.stream, ACL_ERROR_RT_WAIT_TIMEOUT, "a wait for an event or notify timed out");
-  } else if (lane.state == Lane::State::kAbandoned) {
+  } else if (branch.state == BranchState::State::kAbandoned) {
     fail_task(step.stream, ACL_ERROR_RT_WAIT_TIMEOUT,
               "a wait for an event or notify cannot end, because the other process has ended");
-  } else if (lane.state == Lane::State::kUnreadable) {
+  } else if (branch.state == BranchState::State::kUnreadable) {
     fail_task(step.stream, ACL_ERROR_RT_SYS_DMA,
-              format("a value wait cannot read %p; was it freed?", lane.condition.address));
+              format("a value wait cannot read %p; was it freed?", branch.condition.address));
   }
-  lane.state = Lane::State::kFree;
+  branch.state = BranchState::State::kFree;
   return true;
 }
 
 // Gives false if the task has to wait.
-inline bool advance(const Step& step, Lane& lane) {
-  if (check::enabled() && lane.state == Lane::State::kFree) check::task_begins(step.running());
+inline bool advance(const Step& step, BranchState& branch) {
+  if (check::enabled() && branch.state == BranchState::State::kFree)
+    check::task_begins(step.running());
   if (step.task.kind == TaskKind::kKernel) {
     run_kernel(step.worker, step.stream, step.number, step.task, step.node);
     wake_memory_waits();
-  } else if (!advance_other(step, lane)) {
+  } else if (!advance_other(step, branch)) {
     return false;
   }
   if (check::enabled()) check::task_ends(step.running());
   return true;
 }
 
-// One pass over the graph's unfinished nodes in the order of capture, passing over the lanes that
-// have to wait. Gives whether any node finished.
+// One pass over the graph's unfinished nodes in the order of capture, passing over the branches
+// that have to wait. Gives whether any node finished.
 bool advance_nodes(const Step& step, const std::vector<Node>& nodes) {
   Stream& stream = step.stream;
   std::vector<bool>& out_of_turn = stream.finished_nodes;
   const auto finished = [&](size_t index) {
     return index < stream.first_node || (!out_of_turn.empty() && out_of_turn[index]);
   };
-  for (Lane& lane : stream.lanes) lane.held_up = false;
-  size_t lanes_going = step.task.graph->lanes;
+  for (BranchState& branch : stream.branches) branch.held_up = false;
+  size_t branches_going = step.task.graph->branches;
   bool progressed = false;
-  for (size_t i = stream.first_node, end = nodes.size(); i < end && lanes_going > 0; ++i) {
+  for (size_t i = stream.first_node, end = nodes.size(); i < end && branches_going > 0; ++i) {
     if (!finished(i)) {
       const Node& node = nodes[i];
-      Lane& lane = stream.lanes[node.lane];
-      if (lane.held_up) continue;
+      BranchState& branch = stream.branches[node.branch];
+      if (branch.held_up) continue;
       if (is_dropped(stream, step.number)) return true;
       const bool all_in_turn = i == stream.first_node && out_of_turn.empty();
       if (node.task.kind == TaskKind::kKernel && all_in_turn && !check::enabled()) {
@@ -171,9 +172,9 @@ bool advance_nodes(const Step& step, const std::vector<Node>& nodes) {
         stream.first_node = i = last - nodes.data();
         wake_memory_waits();
       } else if ((node.task.kind == TaskKind::kJoin && !finished(node.task.joined_node)) ||
-                 !advance({step.worker, stream, step.number, node.task, &node}, lane)) {
-        lane.held_up = true;
-        --lanes_going;
+                 !advance({step.worker, stream, step.number, node.task, &node}, branch)) {
+        branch.held_up = true;
+        --branches_going;
         continue;
       }
       vacate(step.worker);
@@ -194,7 +195,7 @@ bool advance_replay(const Step& step) {
   const Graph& graph = *step.task.graph;
   if (!stream.replaying) {
     if (check::enabled()) check::task_begins(step.running());
-    if (stream.lanes.size() < graph.lanes) stream.lanes.resize(graph.lanes);
+    if (stream.branches.size() < graph.branches) stream.branches.resize(graph.branches);
     stream.replaying = true;
     stream.first_node = 0;
     stream.finished_nodes.clear();
@@ -213,13 +214,13 @@ bool advance_replay(const Step& step) {
 bool run(const Step& step) {
   Stream& stream = step.stream;
   if (is_dropped(stream, step.number)) {
-    for (Lane& lane : stream.lanes) lane.state = Lane::State::kFree;
+    for (BranchState& branch : stream.branches) branch.state = BranchState::State::kFree;
     stream.replaying = false;
     if (check::enabled()) check::task_dropped(step.running());
     return true;
   }
   return step.task.kind == TaskKind::kReplay ? advance_replay(step)
-                                             : advance(step, stream.lanes[0]);
+                                             : advance(step, stream.branches[0]);
 }
 
 // Polls for the stream's next task for a moment. Reading the slot takes its cache line from the
@@ -253,7 +254,7 @@ bool detach(Stream& stream, uint64_t number) {
 
 bool advance_node(const Step& replay, const Node& node) {
   return advance({replay.worker, replay.stream, replay.number, node.task, &node},
-                 replay.stream.lanes[node.lane]);
+                 replay.stream.branches[node.branch]);
 }
 
 void release(const Task& task) {

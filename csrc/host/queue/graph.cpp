@@ -20,32 +20,32 @@ void require_mode(aclmdlRICaptureMode mode) {
   if (mode > ACL_MODEL_RI_CAPTURE_MODE_RELAXED) fail(kInvalid, "%u is not a capture mode", mode);
 }
 
-void add_branch(Graph& graph, Capture& capture, Stream& stream) {
+void add_member(Graph& graph, Capture& capture, Stream& stream) {
   Graph& root = *graph.root;
   if (root.is_running()) fail(ACL_ERROR_RT_MODEL_RUNNING, "the graph is running");
-  Capture::Progress seen(capture.branches.size() + 1);
+  Capture::Progress seen(capture.members.size() + 1);
   seen.back() = 1;
-  graph.layout.first_lanes.push_back(root.lanes);
-  capture.branches.push_back({&stream, root.lanes, std::move(seen)});
-  root.layout.nodes_of_lane.resize(++root.lanes);
+  graph.layout.first_branches.push_back(root.branches);
+  capture.members.push_back({&stream, root.branches, std::move(seen)});
+  root.layout.nodes_of_branch.resize(++root.branches);
   divert(stream, &graph, nullptr);
 }
 
-size_t branch_of(const Capture& capture, const Stream& stream) {
-  size_t branch = 0;
-  while (capture.branches[branch].stream != &stream) ++branch;
-  return branch;
+size_t member_of(const Capture& capture, const Stream& stream) {
+  size_t member = 0;
+  while (capture.members[member].stream != &stream) ++member;
+  return member;
 }
 
 // Gives whether all work on other streams was joined back.
 bool end_capture(Graph& graph) {
   const Capture& capture = captures.at(&graph);
-  Capture::Progress joined = capture.branches[0].seen;
-  joined.resize(capture.branches.size());
+  Capture::Progress joined = capture.members[0].seen;
+  joined.resize(capture.members.size());
   bool all_joined = true;
   for (size_t at = 0; at < joined.size(); ++at) {
-    divert(*capture.branches[at].stream, nullptr, nullptr);
-    all_joined = all_joined && joined[at] == capture.branches[at].seen[at];
+    divert(*capture.members[at].stream, nullptr, nullptr);
+    all_joined = all_joined && joined[at] == capture.members[at].seen[at];
   }
   if (capture.mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED) strict_captures.fetch_sub(1);
   captures.erase(&graph);
@@ -113,7 +113,7 @@ void replay_with_details(const Task& task, StreamRef stream, GraphDetails& detai
 
 Graph& empty_body(aclmdlRI handle, const Stream& stream) {
   Graph& body = find_or_fail(graphs, handle, "graph");
-  if (body.root == &body || !body.layout.first_lanes.empty()) {
+  if (body.root == &body || !body.layout.first_branches.empty()) {
     fail(kInvalid, "the graph is not an empty body that aclmdlRIAddCondTask gave");
   }
   if (body.device != &stream.device())
@@ -152,7 +152,7 @@ void begin_capture(aclrtStream handle, aclmdlRICaptureMode mode, aclmdlRI body) 
   refuse_if_capturing(stream);
   Graph& graph = body != nullptr ? empty_body(body, stream) : new_graph(stream.device());
   graph.capturing = true;
-  add_branch(graph, captures[&graph] = {&context, mode, pthread_self()}, stream);
+  add_member(graph, captures[&graph] = {&context, mode, pthread_self()}, stream);
   if (mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED) strict_captures.fetch_add(1);
 }
 
@@ -160,7 +160,7 @@ void* finish_capture(Stream& stream) {
   const std::lock_guard hold(captures_lock);
   Graph& graph = graph_captured_by(stream);
   const Capture& capture = captures.at(&graph);
-  if (capture.branches[0].stream != &stream) {
+  if (capture.members[0].stream != &stream) {
     fail(ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED, "the capture began on another stream");
   }
   if (capture.mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED && capture.thread != pthread_self()) {
@@ -235,9 +235,9 @@ uint32_t capture_node(Graph& graph, Stream& stream, const Task& task, LaunchExtr
     fail(ACL_ERROR_RT_TASK_TYPE_NOT_SUPPORT, "a task group holds only launches");
   }
   if (launch != nullptr) keep_module(*graph.root, stream, task, *launch);
-  const size_t branch = branch_of(capture, stream);
-  const uint32_t node = add_node(*graph.root, capture.branches[branch].lane, task, launch);
-  ++capture.branches[branch].seen[branch];
+  const size_t member = member_of(capture, stream);
+  const uint32_t node = add_node(*graph.root, capture.members[member].branch, task, launch);
+  ++capture.members[member].seen[member];
   if (capture.group) capture.group->nodes.push_back(node);
   return node;
 }
@@ -260,10 +260,10 @@ CapturedRecord capture_record(Stream& stream) {
   Graph* graph = stream.capture.load(kRelaxed);
   if (graph == nullptr || diversions.count(&stream) != 0) return {};
   Capture& capture = captures.at(graph);
-  const Capture::Branch& branch = capture.branches[branch_of(capture, stream)];
-  const uint32_t node = add_node(*graph->root, branch.lane, Task(TaskKind::kNothing));
+  const Capture::Member& member = capture.members[member_of(capture, stream)];
+  const uint32_t node = add_node(*graph->root, member.branch, Task(TaskKind::kNothing));
   graph->root->nodes[node].type = ACL_MODEL_RI_TASK_EVENT_RECORD;
-  capture.marks[node] = branch.seen;
+  capture.marks[node] = member.seen;
   return {graph->handle(), node};
 }
 
@@ -280,14 +280,14 @@ bool capture_wait(StreamRef stream, CapturedRecord record) {
   if (stream.handle == capture.context->default_stream.load(kRelaxed)) {
     fail(kUnsupported, "the default stream cannot join a capture");
   }
-  if (own == nullptr) add_branch(*graph, capture, *stream);
-  Capture::Branch& branch = capture.branches[branch_of(capture, *stream)];
+  if (own == nullptr) add_member(*graph, capture, *stream);
+  Capture::Member& member = capture.members[member_of(capture, *stream)];
   const Capture::Progress& mark = capture.marks.at(record.node);
-  branch.seen.resize(capture.branches.size());
-  for (size_t i = 0; i < mark.size(); ++i) branch.seen[i] = std::max(branch.seen[i], mark[i]);
+  member.seen.resize(capture.members.size());
+  for (size_t i = 0; i < mark.size(); ++i) member.seen[i] = std::max(member.seen[i], mark[i]);
   Task join(TaskKind::kJoin);
   join.joined_node = record.node;
-  add_node(*graph->root, branch.lane, join);
+  add_node(*graph->root, member.branch, join);
   return true;
 }
 

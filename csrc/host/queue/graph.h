@@ -1,5 +1,6 @@
-// Graph capture. A graph is its tasks in the order of capture, each on the lane of the stream that
-// it was submitted to. A replay runs on the launching stream alone, taking the lanes in turn.
+// Graph capture. A graph is its tasks in the order of capture, each on the branch of the stream
+// that it was submitted to. A replay runs on the launching stream alone, taking the branches in
+// turn.
 #pragma once
 
 #include <memory>
@@ -18,15 +19,15 @@ struct GraphDetails;
 
 struct Node {
   Task task;
-  uint32_t lane;  // 0 is the stream on which the capture began
+  uint32_t branch;  // 0 is the stream on which the capture began
   // For aclmdlRITaskGetType, where the task's kind does not tell.
   aclmdlRITaskType type = ACL_MODEL_RI_TASK_DEFAULT;
 };
 
 struct GraphLayout {
-  std::vector<std::vector<uint32_t>> nodes_of_lane;
-  // The lanes that start with the graph. A conditional's body has only this, and no nodes.
-  std::vector<uint32_t> first_lanes;
+  std::vector<std::vector<uint32_t>> nodes_of_branch;
+  // The branches that start with the graph. A conditional's body has only this, and no nodes.
+  std::vector<uint32_t> first_branches;
   std::vector<std::pair<void*, uint64_t>> defaults;  // They are stored as each replay starts.
   bool has_control = false;
   bool is_built = false;
@@ -37,7 +38,7 @@ struct Graph : Handled {
   bool is_running() const { return replays_pending != 0; }
 
   std::vector<Node> nodes;  // fixed once the capture has ended
-  uint32_t lanes = 0;
+  uint32_t branches = 0;
   GraphLayout layout;
   Graph* root = nullptr;  // It is this one, except in a conditional's body.
   std::shared_ptr<GraphDetails> details;

@@ -140,7 +140,7 @@ void* create_stream(Context& context, uint32_t priority, uint32_t flags) {
   Stream& stream = streams.take();
   try {
     if (stream.ring == nullptr) {
-      stream.lanes.resize(1);
+      stream.branches.resize(1);
       void* ring = mmap(nullptr, kRingBytes, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
       if (ring == MAP_FAILED) throw std::bad_alloc();

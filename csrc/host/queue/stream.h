@@ -80,7 +80,7 @@ struct alignas(kApart) Stream : Handled {
   std::atomic<uint64_t> calls_finished{0};
   uint64_t calls_started = 0;
   bool parked = false;  // under the parked lock
-  std::vector<Lane> lanes;
+  std::vector<BranchState> branches;
   // Of the graph being replayed: every node before `first_node` is finished. `finished_nodes` is
   // empty until one finishes out of turn.
   bool replaying = false;

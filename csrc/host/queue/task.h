@@ -51,7 +51,7 @@ enum class TaskKind : uint8_t {
   kAction,         // action
   kControl,        // action, which is a Control; in graphs only
   kReplay,         // graph
-  kJoin,           // joined_node; in graphs only: waits for that node, which is on another lane
+  kJoin,           // joined_node; in graphs only: waits for that node, which is on another branch
   kNothing,        // none; in graphs, also the mark that a captured event leaves
 };
 

@@ -25,10 +25,10 @@ struct Parked {
   uintptr_t address;
   bool on_memory;
   Stream* stream;
-  Lane* lane;
+  BranchState* branch;
 };
 
-// A parked stream's lanes belong to whoever holds this lock.
+// A parked stream's branches belong to whoever holds this lock.
 std::mutex parked_lock;
 auto& parked = *new std::vector<Parked>;
 std::atomic<uint32_t> counter_waits{0};
@@ -48,17 +48,18 @@ bool compare(uint64_t seen, const Condition& condition) {
   }
 }
 
-Lane::State test_memory(const Condition& condition) {
+BranchState::State test_memory(const Condition& condition) {
   uint64_t seen = 0;
-  if (!try_access([&] { seen = read_word(condition.address); })) return Lane::State::kUnreadable;
-  return compare(seen, condition) ? Lane::State::kSatisfied : Lane::State::kWaiting;
+  if (!try_access([&] { seen = read_word(condition.address); }))
+    return BranchState::State::kUnreadable;
+  return compare(seen, condition) ? BranchState::State::kSatisfied : BranchState::State::kWaiting;
 }
 
-Lane::State test(const Condition& condition) {
+BranchState::State test(const Condition& condition) {
   if (is_memory(condition)) return test_memory(condition);
   if (condition.word == Word::kAction) return condition.action->poll();
   const uint64_t seen = static_cast<std::atomic<uint64_t>*>(condition.address)->load();
-  return compare(seen, condition) ? Lane::State::kSatisfied : Lane::State::kWaiting;
+  return compare(seen, condition) ? BranchState::State::kSatisfied : BranchState::State::kWaiting;
 }
 
 std::atomic<uint32_t>& count_of(const Parked& entry) {
@@ -92,25 +93,25 @@ void wake_if(CanGoOn can_go_on) {
 
 }  // namespace
 
-bool poll(Lane& lane) {
-  if (lane.state != Lane::State::kWaiting) return true;
-  lane.state = test(lane.condition);
-  if (lane.state != Lane::State::kWaiting) return true;
-  if (lane.condition.deadline == kNever || now() < lane.condition.deadline) return false;
-  lane.state = Lane::State::kExpired;
+bool poll(BranchState& branch) {
+  if (branch.state != BranchState::State::kWaiting) return true;
+  branch.state = test(branch.condition);
+  if (branch.state != BranchState::State::kWaiting) return true;
+  if (branch.condition.deadline == kNever || now() < branch.condition.deadline) return false;
+  branch.state = BranchState::State::kExpired;
   return true;
 }
 
 bool park(Stream& stream) {
   const std::lock_guard hold(parked_lock);
   bool can_go_on = is_dropped(stream, stream.done.load(kRelaxed));
-  for (Lane& lane : stream.lanes) {
-    if (lane.state != Lane::State::kWaiting) continue;
-    const auto address = reinterpret_cast<uintptr_t>(lane.condition.address);
-    parked.push_back({address, is_memory(lane.condition), &stream, &lane});
+  for (BranchState& branch : stream.branches) {
+    if (branch.state != BranchState::State::kWaiting) continue;
+    const auto address = reinterpret_cast<uintptr_t>(branch.condition.address);
+    parked.push_back({address, is_memory(branch.condition), &stream, &branch});
     // Counted before looking, as wakers write before they read the count.
     count_of(parked.back()).fetch_add(1);
-    can_go_on = poll(lane) || can_go_on;
+    can_go_on = poll(branch) || can_go_on;
   }
   stream.parked = !can_go_on;
   if (can_go_on) sweep();
@@ -120,27 +121,27 @@ bool park(Stream& stream) {
 void wake_counter_waits(const void* counter) {
   if (counter_waits.load() == 0) return;
   const auto address = reinterpret_cast<uintptr_t>(counter);
-  wake_if([&](const Parked& entry) { return entry.address == address && poll(*entry.lane); });
+  wake_if([&](const Parked& entry) { return entry.address == address && poll(*entry.branch); });
 }
 
 void recheck_memory_waits(uintptr_t begin, size_t size) {
   wake_if([&](const Parked& entry) {
     const bool touched = entry.address - begin < size || begin - entry.address < sizeof(uint64_t);
-    return entry.on_memory && touched && poll(*entry.lane);
+    return entry.on_memory && touched && poll(*entry.branch);
   });
 }
 
 Nanos recheck_all_waits() {
   Nanos again = kNever;
   wake_if([&](const Parked& entry) {
-    const Condition& condition = entry.lane->condition;
+    const Condition& condition = entry.branch->condition;
     if (condition.word == Word::kAction && condition.action->needs_polling()) {
       again = std::min(again, kOtherProcessPoll);
     } else if (!entry.on_memory && condition.deadline == kNever) {
       return false;
     }
     again = std::min(again, condition.word == Word::kHostMemory ? kHostMemoryPoll : kSlowPoll);
-    return poll(*entry.lane);
+    return poll(*entry.branch);
   });
   return again;
 }

@@ -27,27 +27,27 @@ struct Condition {
 };
 
 // The progress of the task at the front of a stream, or of one branch of a graph.
-struct Lane {
+struct BranchState {
   enum class State : uint8_t { kFree, kWaiting, kSatisfied, kExpired, kUnreadable, kAbandoned };
   State state = State::kFree;
   bool held_up = false;  // in this pass over a graph
   Condition condition = {};
 
-  // Where the lane stands in a graph that has control flow.
+  // Where the branch stands in a graph that has control flow.
   struct Cursor {
     bool is_active = false;
     bool repeats = false;
     uint32_t next = 0;
-    const std::vector<uint32_t>* body = nullptr;  // The lanes that it waits for.
+    const std::vector<uint32_t>* body = nullptr;  // The branches that it waits for.
   };
   Cursor cursor;
 };
 
-// Moves a waiting lane on if it can. Gives whether its wait is over.
-bool poll(Lane& lane);
+// Moves a waiting branch on if it can. Gives whether its wait is over.
+bool poll(BranchState& branch);
 
-// Gives the stream up until one of its waiting lanes can go on, or its work is dropped; it is then
-// scheduled again. Gives false, and keeps the stream, if that is so already.
+// Gives the stream up until one of its waiting branches can go on, or its work is dropped; it is
+// then scheduled again. Gives false, and keeps the stream, if that is so already.
 bool park(Stream& stream);
 
 // To be called after raising a counter or a latch.

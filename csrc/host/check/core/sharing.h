@@ -1,5 +1,5 @@
 // The cores of one launch against each other in global memory: the scalar cache, and reads that
-// race with another core's writes. Writes that race with writes are in rivals.h.
+// race with another core's writes. Writes that race with writes are in block_races.h.
 //
 // The cores take turns on one thread, so a launch has one clock. One core's access comes after
 // another's if a barrier lies between them, if a cross-core flag has published it, or if the core

@@ -1,4 +1,4 @@
-#include "host/check/rivals.h"
+#include "host/check/block_races.h"
 
 #include <algorithm>
 #include <cstring>
@@ -19,12 +19,12 @@ bool is_zero(const char* bytes, size_t size) {
 
 }  // namespace
 
-bool Rivals::Block::has_seen(uint64_t time) const {
+bool BlockRaces::Block::has_seen(uint64_t time) const {
   const auto is_late_enough = [time](const Sight& sight) { return sight.time >= time; };
   return seen_atomically >= time || std::any_of(sights.begin(), sights.end(), is_late_enough);
 }
 
-void Rivals::see(Block& block, Sight sight) {
+void BlockRaces::see(Block& block, Sight sight) {
   std::vector<Sight>& sights = block.sights;
   const auto is_same = [&sight](const Sight& other) {
     return other.span.begin == sight.span.begin;
@@ -36,7 +36,7 @@ void Rivals::see(Block& block, Sight sight) {
   if (place->time <= sight.time) *place = sight;
 }
 
-void Rivals::end_launch() {
+void BlockRaces::end_launch() {
   blocks_.clear();
   changed_.clear();
   written_.clear();
@@ -44,12 +44,13 @@ void Rivals::end_launch() {
   channels_.clear();
 }
 
-void Rivals::observe(uint32_t block, uint32_t channel) {
+void BlockRaces::observe(uint32_t block, uint32_t channel) {
   if (blocks_.empty()) return;
   blocks_[block].seen_atomically = std::max(blocks_[block].seen_atomically, channels_[channel]);
 }
 
-void Rivals::record(Allocation& allocation, size_t offset, size_t size, Access access, Turn turn) {
+void BlockRaces::record(Allocation& allocation, size_t offset, size_t size, Access access,
+                        Turn turn) {
   if (blocks_.empty()) return check::record(allocation, offset, size, access);
   if (access.use != Use::kRead) {
     access.turn = turn;
@@ -69,8 +70,9 @@ void Rivals::record(Allocation& allocation, size_t offset, size_t size, Access a
       block.seen_atomically = std::max(block.seen_atomically, overlap.latest);
     } else if (overlap.earlier.turn.block != turn.block && earlier != Use::kAtomic &&
                (earlier == Use::kWrite || access.use == Use::kWrite)) {
-      // A plain write beside a scalar atomic is how flags and locks are set, so that is no rival.
-      rivals_.push_back({span, &allocation, overlap.earlier, access});
+      // A plain write beside a scalar atomic is how flags and locks are set, so that is no
+      // conflict.
+      conflicts_.push_back({span, &allocation, overlap.earlier, access});
     }
   }
   const Span whole{allocation.begin + offset, allocation.begin + offset + size};
@@ -83,38 +85,39 @@ void Rivals::record(Allocation& allocation, size_t offset, size_t size, Access a
   if (try_access(keep)) accumulation_ = whole;
 }
 
-bool Rivals::sees_others(const Allocation& allocation, size_t offset, size_t size,
-                         const Access& read, Turn turn) const {
+bool BlockRaces::sees_others(const Allocation& allocation, size_t offset, size_t size,
+                             const Access& read, Turn turn) const {
   if (std::count(changed_.begin(), changed_.end(), &allocation) == 0) return false;
   return any_access(allocation, offset, size, [&](const Access& earlier) {
-    return earlier.operation == read.operation && is_news_to(turn, earlier);
+    return earlier.operation == read.operation && is_unordered_with(turn, earlier);
   });
 }
 
 // Calls visit(kept bytes, address, size) for each chunk's part.
 template <class Visit>
-void Rivals::for_each_part(Bytes& bytes, Span span, Visit visit) {
+void BlockRaces::for_each_part(Bytes& bytes, Span span, Visit visit) {
   for (uintptr_t at = span.begin, stop = 0; at < span.end; at = stop) {
     stop = std::min(span.end, (at / kChunkBytes + 1) * kChunkBytes);
     visit(&bytes[at / kChunkBytes][at % kChunkBytes], at, stop - at);
   }
 }
 
-bool Rivals::sets_or_clears_a_flag(const Rival& rival) {
-  if (rival.earlier.use != rival.later.use) return false;
+bool BlockRaces::sets_or_clears_a_flag(const Conflict& conflict) {
+  if (conflict.earlier.use != conflict.later.use) return false;
   bool was_clear = true;
-  for_each_part(written_, rival.span, [&](const char* kept, uintptr_t, size_t size) {
+  for_each_part(written_, conflict.span, [&](const char* kept, uintptr_t, size_t size) {
     was_clear = was_clear && is_zero(kept, size);
   });
-  return was_clear || is_zero(memory_at(rival.span.begin), rival.span.end - rival.span.begin);
+  return was_clear ||
+         is_zero(memory_at(conflict.span.begin), conflict.span.end - conflict.span.begin);
 }
 
 // Where the order of the two matters, or 0. Adding a padding of zeros changes nothing.
-uintptr_t Rivals::first_difference(const Rival& rival) {
-  const bool both_write = rival.earlier.use == rival.later.use;
+uintptr_t BlockRaces::first_difference(const Conflict& conflict) {
+  const bool both_write = conflict.earlier.use == conflict.later.use;
   uintptr_t first = 0;
   Bytes& bytes = both_write ? written_ : accumulated_;
-  for_each_part(bytes, rival.span, [&](const char* kept, uintptr_t address, size_t size) {
+  for_each_part(bytes, conflict.span, [&](const char* kept, uintptr_t address, size_t size) {
     for (size_t at = 0; at < size && first == 0; ++at) {
       if (kept[at] != (both_write ? *memory_at(address + at) : 0)) first = address + at;
     }
@@ -122,7 +125,7 @@ uintptr_t Rivals::first_difference(const Rival& rival) {
   return first;
 }
 
-void Rivals::note_accumulation() {
+void BlockRaces::note_accumulation() {
   const Span span = std::exchange(accumulation_, {});
   for_each_part(accumulated_, span, [&](char* changed, uintptr_t address, size_t size) {
     const char* before = &before_accumulation_[address - span.begin];
@@ -132,27 +135,30 @@ void Rivals::note_accumulation() {
   });
 }
 
-void Rivals::judge(Block& block) {
-  const auto is_harmless = [&](const Rival& rival) {
-    return first_difference(rival) == 0 ||
-           (block.has_seen(rival.earlier.time) && sets_or_clears_a_flag(rival));
+void BlockRaces::judge(Block& block) {
+  const auto is_harmless = [&](const Conflict& conflict) {
+    return first_difference(conflict) == 0 ||
+           (block.has_seen(conflict.earlier.time) && sets_or_clears_a_flag(conflict));
   };
-  rivals_.erase(std::remove_if(rivals_.begin(), rivals_.end(), is_harmless), rivals_.end());
+  conflicts_.erase(std::remove_if(conflicts_.begin(), conflicts_.end(), is_harmless),
+                   conflicts_.end());
   std::vector<Sight>& sights = block.sights;
-  for (const Rival& rival : rivals_) {
-    const auto is_data = [&rival](const Sight& sight) { return sight.span.overlaps(rival.span); };
+  for (const Conflict& conflict : conflicts_) {
+    const auto is_data = [&conflict](const Sight& sight) {
+      return sight.span.overlaps(conflict.span);
+    };
     sights.erase(std::remove_if(sights.begin(), sights.end(), is_data), sights.end());
   }
-  for (const Rival& rival : rivals_) {
-    if (block.has_seen(rival.earlier.time)) continue;
-    const size_t offset = first_difference(rival) - rival.allocation->begin;
-    return report_rival_blocks(*rival.allocation, offset, rival.earlier, rival.later);
+  for (const Conflict& conflict : conflicts_) {
+    if (block.has_seen(conflict.earlier.time)) continue;
+    const size_t offset = first_difference(conflict) - conflict.allocation->begin;
+    return report_block_race(*conflict.allocation, offset, conflict.earlier, conflict.later);
   }
 }
 
-void Rivals::end_stretch(uint32_t block) {
+void BlockRaces::end_stretch(uint32_t block) {
   ++time_;
-  if (writes_.empty() && accumulation_.end == 0) return rivals_.clear();
+  if (writes_.empty() && accumulation_.end == 0) return conflicts_.clear();
   try_access([&] {
     note_accumulation();
     judge(blocks_[block]);
@@ -165,7 +171,7 @@ void Rivals::end_stretch(uint32_t block) {
       });
     }
   });
-  rivals_.clear();
+  conflicts_.clear();
   writes_.clear();
 }
 

@@ -17,7 +17,7 @@
 namespace ascendrt::host::check {
 
 // All calls but the first two need the model's lock. The caller keeps the allocations alive.
-class Rivals {
+class BlockRaces {
  public:
   void begin_launch(uint32_t blocks) { blocks_.assign(blocks > 1 ? blocks : 0, {}); }
   void end_launch();
@@ -58,7 +58,7 @@ class Rivals {
     std::vector<Sight> sights;  // the latest few
   };
 
-  struct Rival {
+  struct Conflict {
     Span span;
     Allocation* allocation;
     Access earlier;
@@ -70,8 +70,8 @@ class Rivals {
   template <class Visit>
   static void for_each_part(Bytes& bytes, Span span, Visit visit);
   static void see(Block& block, Sight sight);
-  bool sets_or_clears_a_flag(const Rival& rival);
-  uintptr_t first_difference(const Rival& rival);
+  bool sets_or_clears_a_flag(const Conflict& conflict);
+  uintptr_t first_difference(const Conflict& conflict);
   void note_accumulation();
   void judge(Block& block);
 
@@ -85,7 +85,7 @@ class Rivals {
 
   // Of the stretch.
   std::vector<Span> writes_;
-  std::vector<Rival> rivals_;
+  std::vector<Conflict> conflicts_;
   Span accumulation_{};
   std::vector<char> before_accumulation_;
   std::vector<Overlap> overlaps_;
