@@ -177,3 +177,14 @@ def test_the_setting_ignores_kinds_and_names_a_wrong_one(program):
     said = subprocess.check_output([program, "leak"], env=environment, stderr=subprocess.STDOUT)
     assert b"'pipes', which is not a kind" in said
     assert b"never freed" not in said
+
+
+def test_host_calls_are_named_by_the_users_file(tmp_path):
+    (tmp_path / "twice.cpp").write_text(
+        '#include "acl/acl.h"\nint main() { void* p; aclrtSetDevice(0);\n'
+        "aclrtMalloc(&p, 4, ACL_MEM_MALLOC_HUGE_FIRST);\naclrtFree(p);\naclrtFree(p); }"
+    )
+    built = ascendrt("cc", "--check", tmp_path / "twice.cpp", "-o", tmp_path / "twice")
+    assert built.returncode == 0, built.stderr
+    said = ascendrt("check", "--", tmp_path / "twice").stderr
+    assert all(f"{tmp_path}/twice.cpp:{line}" in said for line in (3, 4, 5)), said

@@ -125,6 +125,20 @@ def test_a_write_that_replays_would_lose_is_refused(device, stream):
         late.fill(5, stream=other)
 
 
+def test_a_temporary_that_is_used_as_an_input_warns(device, stream):
+    result = device.zeros(WORDS, np.int32)
+    with stream.capture() as graph:
+        first = filled(device, 0, stream)
+        filled(device, -1, stream)
+        late = device.empty(WORDS, np.int32, stream=stream)
+        result.copy_from(late, stream=stream)
+    first.copy_from(np.ones(WORDS, np.int32))
+    graph.launch(stream)
+    late.copy_from(np.ones(WORDS, np.int32))
+    with pytest.warns(RuntimeWarning, match="allocate an input before the capture"):
+        graph.launch(stream)
+
+
 def test_a_branch_takes_only_what_it_is_ordered_after(device, stream):
     with device.create_stream() as side, stream.capture():
         side.wait(stream)

@@ -92,6 +92,9 @@ Status copy_memory(Device& device, Span to, Span from, size_t size, Stream* stre
   const auto copy = [&](Mover& mover) {
     return mover.copy(to.data, from.data, size, kind_of(to, from));
   };
+  if (to.resource != nullptr && (stream == nullptr || !stream->is_capturing())) {
+    to.resource->was_copied_to.store(true, std::memory_order_relaxed);
+  }
   const bool pageable = to.resource == nullptr || from.resource == nullptr;
   if (stream == nullptr || !pageable) return move(device, stream, to, from, size, copy);
   if (stream->is_capturing()) {

@@ -208,6 +208,7 @@ class Capture final : public GraphMemory {
   Status replay(Stream& stream, const std::function<Status(Submission&)>& execute) override {
     const std::lock_guard turn(pool_->turn);
     size_t bytes = 0;
+    bool loses_input = false;
     {
       const std::lock_guard lock(pool_->mutex);
       if (pool_->open != nullptr) {
@@ -215,7 +216,13 @@ class Capture final : public GraphMemory {
       }
       for (const Temporary* temporary : pool_->live) {
         if (overwrites(*temporary)) bytes += span_for(temporary->size);
+        loses_input = loses_input || is_taken_for_an_input(*temporary);
       }
+    }
+    if (loses_input && !std::exchange(has_warned_, true)) {
+      warn(
+          "data was copied into a temporary of this graph, whose memory a replay uses for other "
+          "temporaries first: allocate an input before the capture, or without stream=");
     }
     Allocation* taken = nullptr;
     if (bytes != 0) {
@@ -325,6 +332,12 @@ class Capture final : public GraphMemory {
     return touches(temporary);
   }
 
+  // Whether the user has copied data in that the replay's earlier work will write over.
+  bool is_taken_for_an_input(const Temporary& temporary) const {
+    return temporary.owner == this && temporary.is_reused && temporary.is_captured &&
+           !temporary.backup && temporary.was_copied_to.load(std::memory_order_relaxed);
+  }
+
   // Also marks each buffer that the replay concerns, which keeps it alive until then.
   std::vector<Save> plan_saves(const Mark& replay, char* scratch) {
     std::vector<Save> saves;
@@ -373,6 +386,7 @@ class Capture final : public GraphMemory {
   }
 
   const std::shared_ptr<GraphPool> pool_;
+  bool has_warned_ = false;  // under the pool's `turn`
   CaptureOrder order_;
   std::vector<Dropped> dropped_;
   Clock returned_;                    // the uses of all that this capture gave back to the pool

@@ -113,7 +113,8 @@ class Resource {
 
   Uses uses;
   std::atomic<uint16_t> open_captures{0};
-  std::atomic<bool> used_by_host{false};  // a call without a stream has had it
+  std::atomic<bool> used_by_host{false};   // a call without a stream has had it
+  std::atomic<bool> was_copied_to{false};  // by a copy that was not captured
 
  protected:
   // The last reference is gone. By default the object is deleted, at once if it is idle and the

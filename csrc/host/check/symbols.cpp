@@ -10,6 +10,7 @@
 
 #include <cinttypes>
 
+#include "host/base/anonymous_file.h"
 #include "host/base/call.h"
 #include "host/check/reports.h"
 
@@ -35,7 +36,7 @@ class File {
 
 // One "file:line" for each inlined call, the innermost first.
 std::string run_addr2line(const File& binary, uintptr_t offset) {
-  const File output(memfd_create("addr2line", MFD_CLOEXEC));
+  const File output(create_anonymous_file("addr2line"));
   std::string words[] = {"addr2line", "-i", "-e", "/proc/self/fd/0", format("%#" PRIxPTR, offset)};
   char* arguments[] = {words[0].data(), words[1].data(), words[2].data(),
                        words[3].data(), words[4].data(), nullptr};
@@ -184,7 +185,7 @@ std::string source_line(const Site& site, const Image* image) {
   if (site.line != 0) return format("%s:%u", static_cast<const char*>(site.where), site.line);
   const uintptr_t call = reinterpret_cast<uintptr_t>(site.where) - 1;  // from a return address
   if (image != nullptr) {
-    const File copy(memfd_create("kernel", MFD_CLOEXEC));
+    const File copy(create_anonymous_file("kernel"));
     if (write(copy.get(), image->bytes.data(), image->bytes.size()) < 0) return "";
     return users_line(run_addr2line(copy, call - image->base));
   }

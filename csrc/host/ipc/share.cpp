@@ -11,6 +11,8 @@
 #include <cstring>
 #include <random>
 
+#include "host/base/anonymous_file.h"
+
 namespace ascendrt::host {
 namespace {
 
@@ -62,8 +64,7 @@ int open_exported(int32_t process, int descriptor, uint32_t serial) {
 
 std::shared_ptr<Share> Share::create(Kind kind, size_t size, const Device* device) {
   const uint32_t serial = next_serial();
-  const int file =
-      memfd_create(file_name(getpid(), serial).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  const int file = create_anonymous_file(file_name(getpid(), serial).c_str(), kAllowSealing);
   if (file < 0) fail(kOutOfMemory, "there is no file to share it by: %s", strerror(errno));
   std::shared_ptr<Share> share(new Share(file));
   // With its size sealed, no process can take pages from under another's mapping.

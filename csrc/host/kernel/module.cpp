@@ -14,6 +14,7 @@
 #include <map>
 #include <optional>
 
+#include "host/base/anonymous_file.h"
 #include "host/check/observer.h"
 #include "host/kernel/elf.h"
 #include "host/kernel/loader_path.h"
@@ -153,7 +154,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   // Loads a private copy, so that the image may change or go, and two loads share nothing.
   void load(const void* image, size_t size, const std::string& path, const Device* device) {
-    File copy(memfd_create("ascendrt-kernels", MFD_CLOEXEC));
+    File copy(create_anonymous_file("ascendrt-kernels"));
     if (copy.descriptor() < 0) fail(kOutOfMemory, "no file for the binary: %s", strerror(errno));
     for (size_t done = 0; done < size;) {
       const ssize_t wrote =

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <iterator>
 
+#include "host/base/anonymous_file.h"
 #include "host/check/observer.h"
 #include "host/ipc/share.h"
 
@@ -92,7 +93,7 @@ long mapping_cost(uintptr_t begin, const Physical& physical) {
 uintptr_t take_from_file(size_t size) {
   const uintptr_t offset = state.free_in_file.take(size, 1);
   if (offset != FreeRanges::kNone) return offset;
-  if (state.file < 0) state.file = memfd_create("ascendrt-device-memory", MFD_CLOEXEC);
+  if (state.file < 0) state.file = create_anonymous_file("ascendrt-device-memory");
   const size_t growth = round_up(size, kGiantPage);
   if (state.file < 0 || ftruncate(state.file, static_cast<off_t>(state.file_size + growth)) != 0) {
     fail(kOutOfMemory, "the file behind physical memory cannot grow: %s", strerror(errno));
