@@ -20,6 +20,23 @@ LOOSE_USE = "tests/api/loose_use.py"
 ALLOWLIST = "tools/stubtest_allowlist.txt"
 GENERATED = "build/native/generated"
 INCLUDES = ("csrc", "csrc/core", GENERATED, f"{GENERATED}/package/include")
+# What a build of these sources adds by itself.
+ADDED_FLAGS = {
+    "examples/kernels/matmul": [
+        f"-includeascendrt/cube/{name}.h" for name in ("layout_copy", "load", "mmad", "fixpipe")
+    ],
+    "examples/row_softmax/op_host": ["-DASCENDRT_OP_HOST", "-includeascendrt/op_host/prelude.h"],
+}
+# An operator's kernel parses only with the tiling struct and types that its host code generates.
+NOT_TIDIED = "examples/row_softmax/op_kernel"
+
+
+def tidy_command(source: str) -> list[str]:
+    flags = [f"-I{folder}" for folder in INCLUDES]
+    for start, added in ADDED_FLAGS.items():
+        if source.startswith(start):
+            flags += added
+    return ["clang-tidy", "--quiet", source, "--", "-std=c++17", *flags]
 
 
 def all_files() -> list[str]:
@@ -55,14 +72,13 @@ def commands(files: list[str], reformat: bool, tidy: bool) -> list[list[str]]:
 
     if reformat:
         return [["ruff", "format", "--quiet"], *over(".h .c .cpp", "clang-format", "-i")]
-    flags = ["--", "-std=c++17", *(f"-I{folder}" for folder in INCLUDES)]
     return [
         ["ruff", "format", "--check", "--quiet"],
         ["ruff", "check", "--quiet"],
         *over(".pyx .pxd .pxi", "cython-lint"),
         *over(".h .c .cpp", "clang-format", "--dry-run", "--Werror"),
         *([] if files else type_checks()),
-        *(["clang-tidy", "--quiet", source, *flags] for source in ending(".cpp") if tidy),
+        *(tidy_command(one) for one in ending(".cpp") if tidy and not one.startswith(NOT_TIDIED)),
     ]
 
 

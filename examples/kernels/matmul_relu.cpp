@@ -10,8 +10,8 @@ constexpr uint16_t kFilled = 0, kEmptied = 1;
 class Activation {
  public:
   __aicore__ explicit Activation(TPipe& pipe) {
-    pipe.InitBuffer(in_, 1, kRows * TILE_N * sizeof(float));
-    pipe.InitBuffer(out_, 1, kRows * TILE_N * sizeof(float));
+    pipe.InitBuffer(in_, 1, sizeof(float) * kRows * TILE_N);
+    pipe.InitBuffer(out_, 1, sizeof(float) * kRows * TILE_N);
   }
 
   __aicore__ void Run(GlobalTensor<float> from, GlobalTensor<float> to, uint32_t n, float slope) {
@@ -47,7 +47,8 @@ extern "C" __global__ __mix__(1, 2) void matmul_relu(__gm__ half* a, __gm__ half
     TileProduct product(pipe, a, b, n, k);
     for (uint32_t tile = block_idx; tile < tiles; tile += block_num, ++turn) {
       if (turn >= 2) CrossCoreWaitFlag(kEmptied);
-      product.Run(tile / across * TILE_M, tile % across * TILE_N, slots[turn % 2 * kTile], TILE_N);
+      product.Run(tile / across * TILE_M, tile % across * TILE_N, slots[uint64_t{turn % 2} * kTile],
+                  TILE_N);
       CrossCoreSetFlag<2, PIPE_FIX>(kFilled);
     }
     // Every flag is awaited before the kernel ends.

@@ -158,6 +158,7 @@ def test_bind_gives_foreign_code_a_context_and_puts_the_old_one_back(device):
     assert seen == [seen[0], seen[0], True]
 
 
+@pytest.mark.host_only
 def test_the_worker_pool_example(run_python):
     path = Path(__file__).parents[2] / "examples/worker_pool.py"
     done = run_python(

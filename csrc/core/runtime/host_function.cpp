@@ -87,7 +87,7 @@ std::shared_ptr<ReplayStreams> watch_replays(Graph& graph) {
     if (launch.capture() != nullptr) return kOk;
     std::unique_ptr<ReplayStart> start(new ReplayStart{replays, &Stream::of(launch.mark())});
     ASCENDRT_TRY(ASCENDRT_CALL(aclrtLaunchHostFunc, launch.handle(), start_replay, start.get()));
-    static_cast<void>(start.release());  // start_replay() deletes it.
+    [[maybe_unused]] const ReplayStart* deleted_by_start_replay = start.release();
     return kOk;
   });
   return replays;

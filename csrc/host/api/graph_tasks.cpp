@@ -64,6 +64,7 @@ aclmdlRITaskType type_of(Graph& graph, uint32_t node) {
 std::vector<void*> streams_of_graph(Graph& graph) {
   GraphDetails& details = details_of(graph);
   std::vector<void*> handles;
+  handles.reserve(details.bound_streams.size());
   for (const auto& [branch, handle] : details.bound_streams) handles.push_back(handle);
   if (graph.layout.is_built) return handles;
   for (const uint32_t branch : graph.layout.first_branches) {

@@ -94,7 +94,7 @@ Page common_to(const void* begin, size_t size) {
       at = page.accessed_by.count(*at) != 0 ? std::next(at) : common->accessed_by.erase(at);
     }
   });
-  return *common;
+  return common.value_or(Page{});
 }
 
 int32_t type_of(int32_t place) {

@@ -80,7 +80,8 @@ void* end_group(Stream& stream) {
   Graph& graph = graph_captured_by(stream);
   std::optional<Capture::Group>& open = captures.at(&graph).group;
   if (!open || open->stream != &stream) fail(kWrongState, "the stream has no open task group");
-  Capture::Group ended = *std::exchange(open, std::nullopt);
+  Capture::Group ended = std::move(*open);
+  open.reset();
   if (ended.is_interrupted) {
     fail(ACL_ERROR_STREAM_TASK_GROUP_INTR,
          "another stream was given a task while the group was open");

@@ -99,7 +99,8 @@ BUG(a_burst_that_is_too_long, 1, "overflow", "length of 65568") {
 
 BUG(a_signed_product, 1, "overflow", "65536 . 65536 does not fit a signed integer of 32 bits") {
   const auto side = static_cast<int32_t>(x.GetValue(0)) << 16;
-  y.SetValue(0, static_cast<float>(mended ? int64_t{side} * side : side * side));
+  y.SetValue(0,
+             mended ? static_cast<float>(int64_t{side} * side) : static_cast<float>(side * side));
 }
 
 CLEAN(rounding_views_and_addresses, 1) {

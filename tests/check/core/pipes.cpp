@@ -12,7 +12,7 @@ BUG(a_result_overwritten_while_it_is_stored, 1, "pipe", "reads on pipe MTE3.*MTE
     if (mended) order<HardEvent::MTE3_V>();
     Duplicate(a, 1, 64);
     order<HardEvent::V_MTE3>();
-    DataCopy(y[tile * 64], a, 64);
+    DataCopy(y[tile * 64L], a, 64);
   }
 }
 
@@ -149,7 +149,7 @@ CLEAN(lanes_outside_the_mask, 1) {
 }
 
 CLEAN(loads_that_are_far_apart, 1) {
-  for (int at = 0; at < 18; ++at) DataCopy(a[at % 17 * 8], x[at * 8], 8);
+  for (int at = 0; at < 18; ++at) DataCopy(a[at % 17 * 8], x[at * 8L], 8);
 }
 
 CLEAN(two_atomic_stores, 1) {

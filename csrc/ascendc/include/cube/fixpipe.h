@@ -216,10 +216,10 @@ template <class To, class From>
 ASCENDRT_OUTLINED void copy_results(const Place& dst, Local src,
                                     const AscendC::DataCopyCO12DstParams& p, Site site) {
   const CubeRegisters& registers = cube_registers();
-  const AscendC::FixpipeParamsV220 params(p.nSize, p.mSize, p.srcStride, p.dstStride,
-                                          p.reluPre != 0, p.quantPre, registers.quantization,
-                                          registers.matrices, registers.src_matrix_stride,
-                                          registers.dst_matrix_stride, p.unitFlag, p.channelSplit);
+  const AscendC::FixpipeParamsV220 params(
+      p.nSize, p.mSize, p.srcStride, p.dstStride, p.reluPre != 0, p.quantPre,
+      static_cast<int64_t>(registers.quantization), registers.matrices, registers.src_matrix_stride,
+      registers.dst_matrix_stride, p.unitFlag, p.channelSplit);
   fixpipe<To, From>("DataCopy", dst, src, {registers.column_words, Hardware::FIXBUF}, params,
                     p.nz2ndEn && dst.is_global(), site);
 }

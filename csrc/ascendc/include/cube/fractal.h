@@ -73,7 +73,7 @@ ASCENDRT_OUTLINED void transpose_fractal(uint8_t* to, const uint8_t* from) {
     for (int round = 0; round < 3; ++round) {
       const Row* in = rows[round % 2];
       Row* out = rows[1 - round % 2];
-      for (int i = 0; i < 4; ++i) {
+      for (uint64_t i = 0; i < 4; ++i) {
         out[2 * i] = ASCENDRT_PICK(in[i], in[i + 4], 0, 8, 1, 9, 2, 10, 3, 11);
         out[2 * i + 1] = ASCENDRT_PICK(in[i], in[i + 4], 4, 12, 5, 13, 6, 14, 7, 15);
       }

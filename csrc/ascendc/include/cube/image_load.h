@@ -90,7 +90,8 @@ ASCENDRT_OUTLINED void load_window(Local dst, Local src, const Window& w, Site s
     for (uint64_t line = 0; line < lines; ++line) {
       const uint64_t tap =
           w.first_column / kLine + line / window_lines * repeat.repeatStride + line % window_lines;
-      const uint8_t* from = image_line(call, src, w, registers, pixel, tap);
+      const uint8_t* from = image_line(call, src, w, registers, static_cast<int64_t>(pixel),
+                                       static_cast<int64_t>(tap));
       if (from == nullptr) from = padding;
       if (!transposes) {
         move_block(to + (row / kLines * lines + line) * kFractalBytes + row % kLines * kBlockBytes,

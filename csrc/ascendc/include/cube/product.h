@@ -30,7 +30,8 @@ ASCENDRT_INLINE void widen_run(float* to, uint64_t step, const uint8_t* from, ui
   }
   for (; i < count; ++i) {
     if constexpr (kBits<T> == 4) {
-      to[i * step] = static_cast<int32_t>(int4b_t(bits_at<4>(from, first + i)));
+      const int4b_t nibble(static_cast<int32_t>(bits_at<4>(from, first + i)));
+      to[i * step] = static_cast<int8_t>(static_cast<int32_t>(nibble));
     } else {
       to[i * step] = peek<T>(from + (first + i) * sizeof(T));
     }
@@ -42,7 +43,7 @@ ASCENDRT_OUTLINED void round_to_hf32(float* values, uint64_t count, bool ties_aw
   for (uint64_t i = 0; i < count; ++i) {
     const uint32_t bits = bits_of(values[i]);
     const uint32_t bias = ties_away ? 0x800 : 0x7FF + (bits >> 12 & 1);
-    if (values[i] == values[i]) values[i] = bit_cast<float>((bits + bias) & ~0xFFFU);
+    if (!__builtin_isnan(values[i])) values[i] = bit_cast<float>((bits + bias) & ~0xFFFU);
   }
 }
 

@@ -65,7 +65,7 @@ class MatmulApiTilingBase {
   MatmulApiTilingBase() = default;
   explicit MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& /*chip*/) {}
   explicit MatmulApiTilingBase(const PlatformInfo& chip) {
-    SetBufferSpace(chip.l1Size, chip.l0CSize, chip.ubSize);
+    SetBufferSpace(field(chip.l1Size), field(chip.l0CSize), field(chip.ubSize));
   }
 
   int32_t SetAType(TPosition place, CubeFormat format, DataType type, bool transposed = false) {
@@ -172,6 +172,12 @@ class MatmulApiTilingBase {
     Sizes least, most;
   };
 
+  // Sizes are worked out in 64 bits, and the tiling's fields have 32.
+  template <class T>
+  static int32_t field(T size) {
+    return static_cast<int32_t>(size);
+  }
+
   int32_t cores_ = 1;
   bool splits_k_ = false;
   Sizes single_, alignment_, parts_;
@@ -233,7 +239,7 @@ class MatmulApiTilingBase {
     const Sizes whole{shape_.m > 0 ? shape_.m : plan_.M, shape_.n > 0 ? shape_.n : plan_.N,
                       shape_.k > 0 ? shape_.k : plan_.Ka};
     if (std::min({whole.m, whole.n, whole.k}) <= 0) return false;
-    if (plan_.M <= 0) SetOrgShape(whole.m, whole.n, whole.k);
+    if (plan_.M <= 0) SetOrgShape(field(whole.m), field(whole.n), field(whole.k));
     std::tuple<int64_t, int64_t, int64_t> best{INT64_MAX, 0, 0};
     // The kernel copies an operand into L1 itself, in fractals, so its lines are not shared out.
     const int64_t most_down = a_.place == TPosition::TSCM ? 1 : cores_;
@@ -254,8 +260,8 @@ class MatmulApiTilingBase {
         if (cost >= best) continue;
         best = cost;
         parts_ = parts;
-        plan_.usedCoreNum = std::min<int64_t>(used, cores_);
-        plan_.singleCoreM = m, plan_.singleCoreN = n, plan_.singleCoreK = k;
+        plan_.usedCoreNum = field(std::min<int64_t>(used, cores_));
+        plan_.singleCoreM = field(m), plan_.singleCoreN = field(n), plan_.singleCoreK = field(k);
       }
     }
     return true;
@@ -291,14 +297,14 @@ class MatmulApiTilingBase {
         (p.isBias != 0 && n > 256)) {
       return false;
     }
-    p.baseM = m, p.baseN = n, p.baseK = k;
+    p.baseM = field(m), p.baseN = field(n), p.baseK = field(k);
     p.dbL0A = 2 * a_bytes <= kL0Bytes ? 2 : 1;
     p.dbL0B = 2 * b_bytes <= kL0Bytes ? 2 : 1;
     p.dbL0C = p.stepM = p.stepN = p.stepKa = p.stepKb = 1;
     p.batchM = p.batchN = p.singleBatchM = p.singleBatchN = 1;
     p.depthA1 = p.depthB1 = 2 * (a_bytes + b_bytes) <= l1_ ? 2 : 1;
-    p.shareL1Size = p.depthA1 * (a_bytes + b_bytes);
-    p.shareL0CSize = m * n * 4;
+    p.shareL1Size = field(p.depthA1 * (a_bytes + b_bytes));
+    p.shareL0CSize = field(m * n * 4);
     return true;
   }
 
@@ -345,7 +351,7 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
     return m > 0 ? 0 : -1;
   }
   int32_t GetCoreNum(int32_t& cores, int32_t& down, int32_t& across) const {
-    cores = plan_.usedCoreNum, down = parts_.m, across = parts_.n;
+    cores = plan_.usedCoreNum, down = field(parts_.m), across = field(parts_.n);
     return cores > 0 ? 0 : -1;
   }
 };

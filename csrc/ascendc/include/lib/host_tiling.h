@@ -29,7 +29,7 @@ struct Sizes {
 };
 
 inline Sizes for_elements(Intermediates tensors, const ge::Shape& shape, uint32_t element_bytes) {
-  const uint32_t each = std::max<int64_t>(round_up(shape.GetShapeSize() * element_bytes, 32), 256);
+  const uint32_t each = std::max<uint64_t>(round_up(shape.GetShapeSize() * element_bytes, 32), 256);
   return {tensors.count(element_bytes) * each, tensors.count(element_bytes) * 256};
 }
 
@@ -181,7 +181,7 @@ inline uint32_t GetSortTmpSize(ASCENDRT_PLATFORM, uint32_t count, uint32_t) {
 
 inline bool TopKTilingFunc(ASCENDRT_PLATFORM, int32_t inner, int32_t rows, int32_t k,
                            uint32_t bytes, bool, TopKMode, bool, TopkTiling& tiling) {
-  tiling.tmpLocalSize = inner * 2 * ascendrt::lib::kRecordBytes / bytes;
+  tiling.tmpLocalSize = static_cast<int32_t>(inner * 2 * ascendrt::lib::kRecordBytes / bytes);
   tiling.allDataSize = inner * rows;
   return inner % 32 == 0 && 1 <= k && k <= inner;
 }

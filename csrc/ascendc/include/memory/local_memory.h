@@ -23,7 +23,7 @@ ASCENDRT_UNSEEN uint32_t capacity_of(Hardware memory) {
 ASCENDRT_UNSEEN uint8_t* base_of(Hardware memory) {
   if (memory == Hardware::UB) return ascendrt_block->unified_buffer;
   uint8_t* base = ascendrt_block->cube_memory;
-  for (int before = 0; before < index_of(memory); ++before) base += kMemoryKiB[before] * 1024;
+  for (int before = 0; before < index_of(memory); ++before) base += kMemoryKiB[before] << 10;
   return base;
 }
 

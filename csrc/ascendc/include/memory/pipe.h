@@ -165,6 +165,7 @@ class TPipe : public ascendrt::device::Pool<64> {
     ascendrt::device::core().pipe = this;
     InitSocState();
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): both names are the vendor's.
   ASCENDRT_INLINE void Reset() {
     Pool::Reset();
     InitSocState();

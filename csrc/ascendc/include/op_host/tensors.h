@@ -82,6 +82,7 @@ struct CompileTimeTensorDesc : StorageFormat {
 
 // It has data only if the operator says that its host code depends on the values.
 struct Tensor : CompileTimeTensorDesc, StorageShape {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): both names are the vendor's.
   const StorageShape& GetShape() const { return *this; }
   int64_t GetShapeSize() const { return shape.GetShapeSize(); }
   size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), type); }
@@ -107,6 +108,7 @@ class ContinuousVector {
 template <class T>
 class TypedContinuousVector : public ContinuousVector {
  public:
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): both names are the vendor's.
   const T* GetData() const { return static_cast<const T*>(elements); }
 };
 
