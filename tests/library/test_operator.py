@@ -138,7 +138,8 @@ def test_prepare_gives_what_the_tiling_function_said(device, pick, given):
         ({"mode": "crash"}, ValueError, r"(?s)crashed.*OnlyOnNewerChips\(\) is not defined"),
     ],
 )
-def test_a_bad_call_is_explained(pick, given, change, error, message):
+def test_a_bad_call_is_explained(pick, given, change, error, message, monkeypatch):
+    monkeypatch.delenv("LD_PRELOAD", raising=False)  # A sanitizer would report the crash itself.
     with pytest.raises(error, match=message):
         pick(**given | change)
 

@@ -1,5 +1,6 @@
 """A kernel under the real gdb."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,7 @@ if sys.argv[2:]:
 """
 
 
+@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="gdb fails under ASan")
 def test_a_breakpoint_shows_locals_and_tensors_and_times_nothing_out():
     run_python(PROGRAM, KERNEL, timeout=600)  # This fills the cache.
     line = KERNEL.read_text().partition("The tile is doubled")[0].count("\n") + 1
