@@ -68,6 +68,7 @@ plugins:
           paths: [.]
           options:
             docstring_style: numpy
+            docstring_options: {warn_unknown_params: false}
             docstring_section_style: list
             filters: ["!^_"]
             inherited_members: true
