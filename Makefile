@@ -59,7 +59,7 @@ format: build $(VENV)/.extra-dev
 	$(BIN)/python -m tools.lint --format
 
 docs: build $(VENV)/.extra-dev
-	$(BIN)/mkdocs build --quiet --strict
+	$(BIN)/mkdocs build --strict
 
 clean:
 	git clean -Xdf -e '!$(VENV)'
