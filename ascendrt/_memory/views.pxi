@@ -140,7 +140,7 @@ cdef inline Buffer select(Buffer buffer, object key):
 
 
 cdef Buffer reshape_buffer(Buffer buffer, PyObject** given, Py_ssize_t ndim):
-    cdef Py_ssize_t axis, extent, unknown = -1, known = buffer.element.size
+    cdef Py_ssize_t axis, extent = 0, unknown = -1, known = buffer.element.size
     cdef bint empty = False
     if ndim > MOST_AXES:
         raise ValueError(f"shape has {ndim} axes, and the most is {MOST_AXES}")
