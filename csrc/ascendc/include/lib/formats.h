@@ -1,37 +1,13 @@
 // Conversions between the chip's data formats.
-// Included on demand for: ConfusionTranspose\w* TransData(Params|Config)? Make(Layout|Stride)
+// Included on demand for: ConfusionTranspose\w* TransData(Params|Config)?
 #pragma once
 
+#include "ascendrt/lib/layout.h"
 #include "ascendrt/lib/operation.h"
 #include "ascendrt/lib/tiling_data.h"
-#include "ascendrt/lib/tuple.h"
 #include "ascendrt/vector/transpose.h"
 
 namespace AscendC {
-
-template <class... Extents>
-constexpr Std::tuple<Extents...> MakeShape(const Extents&... extents) {
-  return {extents...};
-}
-
-template <class... Steps>
-constexpr Std::tuple<Steps...> MakeStride(const Steps&... steps) {
-  return {steps...};
-}
-
-template <class Extents, class Steps>
-struct Layout {
-  constexpr const Extents& GetShape() const { return shape; }
-  constexpr const Steps& GetStride() const { return stride; }
-
-  Extents shape;
-  Steps stride;
-};
-
-template <class Extents, class Steps>
-constexpr Layout<Extents, Steps> MakeLayout(const Extents& shape, const Steps& stride) {
-  return {shape, stride};
-}
 
 struct TransDataConfig {
   DataFormat srcFormat;
