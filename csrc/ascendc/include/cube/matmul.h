@@ -33,13 +33,21 @@ class MatmulObject {
   static constexpr bool kDualMaster = kClient && kConfig.enableMixDualMaster;
   // The vector cores of a block then make one product, which the first of them describes.
   static constexpr bool kShared = kClient && !kDualMaster && A::ibShare && B::ibShare;
-  static constexpr uint64_t kTileBytes = AscendC::TOTAL_L0C_SIZE;
+  template <auto... kFunctions>
+  static constexpr bool kHasAny =
+      !std::is_same_v<AscendC::MatmulCallBackFunc<kFunctions...>, AscendC::MatmulCallBackFunc<>>;
+  static constexpr bool kCopiesA = kHasAny<nullptr, Callbacks::CopyA1>;
+  static constexpr bool kCopiesB = kHasAny<nullptr, Callbacks::CopyB1>;
 
   ASCENDRT_TAKES(Matmul, In, half, bfloat16_t, float, int8_t, int4b_t);
   static_assert(std::is_same_v<In, typename B::T>,
                 "a Matmul of two different types is unsupported on the host device");
-  static_assert(kOneOf<Callbacks, AscendC::MatmulCallBackFunc<>>,
-                "MatmulCallBackFunc is unsupported on the host device");
+  static_assert(!kHasAny<Callbacks::DataCopyOut>,
+                "the DataCopyOut callback is unsupported on the host device");
+  static_assert(!(kCopiesA || kCopiesB) || (!kClient && kBits<In> >= 16),
+                "a copy callback for integers, or outside cube-only mode, is unsupported on the "
+                "host device");
+  static_assert(!B::kIsSparse || std::is_same_v<In, int8_t>, "a sparse Matmul takes only int8_t");
   static_assert(!kConfig.intraBlockPartSum, "intraBlockPartSum is unsupported on the host device");
   static_assert(A::format != CubeFormat::COLUMN_MAJOR && B::format != CubeFormat::COLUMN_MAJOR &&
                     C::format != CubeFormat::COLUMN_MAJOR,
@@ -61,7 +69,9 @@ class MatmulObject {
     }
     SetOrgShape(tiling_.M, tiling_.N, tiling_.Ka, tiling_.Kb);
     SetSingleShape(tiling_.singleCoreM, tiling_.singleCoreN, tiling_.singleCoreK);
-    if (tiling != nullptr || kStatic.baseM != -1) check_tiling(site);
+    if (tiling != nullptr || kStatic.baseM != -1) check_tiles(tiling_, kBits<In>, site);
+    if (kCopiesA) staged_a_.reserve(site);
+    if (kCopiesB) staged_b_.reserve(site);
   }
 
   void SetOrgShape(int m, int n, int k) { SetOrgShape(m, n, k, k); }
@@ -97,10 +107,17 @@ class MatmulObject {
     words_ = place_of(words), has_words_ = true;
   }
 
-  template <class Tensor>
-  void SetSparseIndex(const Tensor& /*indices*/) {
-    static_assert(sizeof(Tensor) == 0, "SetSparseIndex is unsupported on the host device");
+  void SetSparseIndex(const GlobalTensor<uint8_t>& indices) {
+    static_assert(B::kIsSparse, "SetSparseIndex needs a B of SparseMatmulType");
+    indices_ = place_of(indices);
   }
+
+  // The callbacks are given these two.
+  void SetUserDefInfo(uint64_t word) { user_words_[0] = word; }
+  void SetSelfDefineData(uint64_t word) { user_words_[1] = word; }
+
+  void SetSubBlockIdx(uint8_t index) { sub_block_ = index; }
+  uint8_t GetSubBlockIdx() const { return sub_block_ < 0 ? get_subblockid() : sub_block_; }
 
   ASCENDRT_UNSEEN void SetHF32(bool on = false, int32_t rounding = 0) {
     cube_registers().hf32 = on;
@@ -148,6 +165,10 @@ class MatmulObject {
         workspace_[sequential ? fetched_++ * tiling_.baseM * tiling_.baseN : 0];
     GetTensorC<kSync>(c, atomic, sequential, site);
     return c;
+  }
+
+  ASCENDRT_INLINE void AsyncGetTensorC(const LocalTensor<Out>& c, Site site = {}) {
+    GetTensorC<false>(c, 0, true, site);
   }
 
   template <bool kSync = true, template <class> class Tensor>
@@ -199,18 +220,34 @@ class MatmulObject {
   template <bool kSync = true>
   GlobalTensor<Out> GetBatchTensorC(uint32_t batch_a, uint32_t batch_b, bool sequential = false) {
     const uint64_t first = fetched_++ * (batch_a > batch_b ? batch_a : batch_b);
-    return workspace_[c_layout(sequential).offset(first, m_ * n_)];
+    return workspace_[c_layout(sequential).offset(first, c_size())];
+  }
+
+  template <bool kSync = true>
+  ASCENDRT_INLINE void GetBatchTensorC(const LocalTensor<Out>& c, uint32_t batch_a,
+                                       uint32_t batch_b, bool sequential = false, Site site = {}) {
+    if (!is_active()) return;
+    const uint64_t count = batch_a > batch_b ? batch_a : batch_b, size = count * c_size();
+    if (c_layout(sequential).offset(count, c_size()) != size) {
+      fault(site, "GetBatchTensorC of a part of C's heads is unsupported on the host device");
+    }
+    load_global({"GetBatchTensorC", site, PIPE_MTE2}, local_of(c),
+                bytes_of(GetBatchTensorC(batch_a, batch_b, sequential)), size * sizeof(Out));
+    order_pipes(PIPE_ALL, PIPE_ALL);
+  }
+
+  template <bool kSync = true, class... Arguments>
+  ASCENDRT_INLINE auto GetBatchC(const Arguments&... arguments) {
+    return GetBatchTensorC<kSync>(arguments...);
   }
 
   void End() { step_ = 0; }
 
-  // These wait for work that is already done, or concern the server and the callbacks.
+  // These wait for work that is already done, or concern the server.
   void WaitIterateAll() {}
   void WaitIterateBatch() {}
+  void WaitGetTensorC() {}
   void SetLocalWorkspace(const LocalTensor<uint8_t>& /*scratch*/) {}
-  void SetSubBlockIdx(uint8_t /*index*/) {}
-  void SetUserDefInfo(uint64_t /*word*/) {}
-  void SetSelfDefineData(uint64_t /*word*/) {}
 
  private:
   struct Batch {
@@ -232,29 +269,6 @@ class MatmulObject {
     if (kShared || !sets) wait_cross_core_flag(id, site);
   }
 
-  ASCENDRT_OUTLINED void check_tiling(Site site) const {
-    const TCubeTiling& t = tiling_;
-    const uint64_t m = whole_lines(t.baseM), n = whole_lines(t.baseN);
-    const uint64_t line_bytes = uint64_t{1} * t.baseK * kBits<In> / 8;
-    if (t.baseM <= 0 || t.baseN <= 0 || t.baseK <= 0 || m * n * 4 > kTileBytes ||
-        m * line_bytes > AscendC::TOTAL_L0A_SIZE || n * line_bytes > AscendC::TOTAL_L0B_SIZE) {
-      fault(site,
-            "Matmul needs a tiling whose tiles fit L0A, L0B and L0C, but baseM, baseN and baseK "
-            "are %d, %d and %d",
-            t.baseM, t.baseN, t.baseK);
-    }
-  }
-
-  // An operand in local memory has the core's own shape.
-  ASCENDRT_INLINE static Stored<In> with_stride(Stored<In> matrix, uint64_t rows, uint64_t columns,
-                                                uint64_t own_rows, uint64_t own_columns) {
-    if (!matrix.place.is_global()) rows = own_rows, columns = own_columns;
-    const bool by_rows = matrix.is_grouped != matrix.is_transposed;
-    if (matrix.stride == 0) matrix.stride = by_rows ? rows : columns;
-    if (matrix.is_grouped) matrix.stride = whole_lines(matrix.stride);
-    return matrix;
-  }
-
   // In elements between rows, or for NZ in rows between groups.
   ASCENDRT_INLINE uint64_t c_stride(const Place& c) const {
     if (C::format == CubeFormat::NZ) return c.is_global() ? whole_m_ : m_;
@@ -267,7 +281,7 @@ class MatmulObject {
 
   // Moves on to the next tile that the policy wants, and gives the part of K to sum for it.
   ASCENDRT_OUTLINED bool advance(Extent& depth, Site site) {
-    check_tiling(site);
+    check_tiles(tiling_, kBits<In>, site);
     const uint64_t down = parts_of(m_, tiling_.baseM), across = parts_of(n_, tiling_.baseN);
     const uint64_t slice = kConfig.isPartialOutput ? tiling_.baseK : k_;
     const uint64_t slices = kConfig.isPartialOutput ? parts_of(k_, slice) : 1;
@@ -310,15 +324,40 @@ class MatmulObject {
       const bool adds = has_bias_ && tiling_.isBias != 0 && depth.first == 0;
       start_tile<Sum<In>, typename Bias::T>(call, sums, m, n, adds ? &bias : nullptr);
     }
-    const TileOperands<In> operands{call,
-                                    with_stride(a_, whole_m_, whole_ka_, m_, k_),
-                                    with_stride(b_, whole_kb_, whole_n_, k_, n_),
-                                    rows_.first,
-                                    columns_.first,
-                                    depth.first};
-    multiply<In>(sums, m, n, depth.count, operands);
-    order_pipes(PIPE_ALL, PIPE_ALL);
+    const uint64_t end = depth.first + depth.count;
+    const uint64_t most = kCopiesA || kCopiesB ? tiling_.baseK : depth.count;
+    for (uint64_t p = depth.first; p < end; p += most) {
+      add_product(call, sums, {p, lesser(most, end - p)});
+      order_pipes(PIPE_ALL, PIPE_ALL);
+    }
     return true;
+  }
+
+  // Adds a part of K to the tile's sums. An operand in local memory has the core's own shape.
+  ASCENDRT_INLINE void add_product(const Call& call, uint8_t* sums, Extent depth) const {
+    const TCubeTiling& t = tiling_;
+    const uint64_t i = rows_.first, j = columns_.first, p = depth.first;
+    const uint64_t m = rows_.count, n = columns_.count, k = depth.count;
+    constexpr uint64_t kThinning = B::kIsSparse ? 2 : 1;
+    const bool whole_a = a_.place.is_global(), whole_b = b_.place.is_global();
+    TileOperands<In> operands{call,
+                              a_.part(whole_a ? whole_m_ : m_, whole_a ? whole_ka_ : k_, i, p),
+                              b_.part(parts_of(whole_b ? whole_kb_ : k_, kThinning),
+                                      whole_b ? whole_n_ : n_, p / kThinning, j)};
+    if constexpr (kCopiesA) {
+      operands.a = staged_a_.fetch(Callbacks::CopyA1, a_, i / t.baseM, p / t.baseK, m, k,
+                                   user_words_, call.site);
+    }
+    if constexpr (kCopiesB) {
+      operands.b = staged_b_.fetch(Callbacks::CopyB1, b_, p / t.baseK, j / t.baseN, k, n,
+                                   user_words_, call.site);
+    }
+    if constexpr (B::kIsSparse) {
+      if (indices_.global == nullptr) fault(call.site, "a sparse Matmul needs SetSparseIndex");
+      multiply<In>(sums, m, n, k, SparseOperands{operands, indices_, whole_lines(whole_n_)});
+    } else {
+      multiply<In>(sums, m, n, k, operands);
+    }
   }
 
   // With a stride of 0, the tile goes to the start of `c`, and is as wide as it really is.
@@ -370,19 +409,9 @@ class MatmulObject {
             t.CLayoutInfoN * t.CLayoutInfoG, t.CLayoutInfoS2};
   }
 
-  // One matrix of an operand's batch, which is `rows` by `columns` in the product.
-  ASCENDRT_INLINE static Stored<In> member_of(Stored<In> all, const BatchLayout& layout,
-                                              uint64_t matrix, uint64_t step, uint64_t rows,
-                                              uint64_t columns) {
-    const uint64_t height = all.is_transposed ? columns : rows;
-    const uint64_t width = all.is_transposed ? rows : columns;
-    const uint64_t size = all.is_grouped
-                              ? whole_lines(height) * parts_of(width, kPerLine<In>) * kPerLine<In>
-                              : height * width;
-    all.place =
-        all.place + (step != 0 ? matrix * step : layout.offset(matrix, size)) * kBits<In> / 8;
-    all.stride = layout.is_interleaved() ? layout.row_stride() : (all.is_grouped ? height : width);
-    return all;
+  // The elements of one dense matrix of a batch of results.
+  ASCENDRT_INLINE uint64_t c_size() const {
+    return C::format == CubeFormat::NZ ? whole_lines(m_) * whole_lines(n_) : m_ * padded(n_);
   }
 
   // The operand with fewer matrices is repeated.
@@ -406,18 +435,17 @@ class MatmulObject {
                             t.BLayoutInfoN * t.BLayoutInfoG, t.BLayoutInfoD};
     const BatchLayout result = c_layout(p.sequential);
     const bool is_grouped = C::format == CubeFormat::NZ;
-    const uint64_t size = is_grouped ? whole_lines(m_) * whole_lines(n_) : m_ * padded(n_);
     const uint64_t stride =
         is_grouped ? whole_lines(m_) : (result.is_interleaved() ? result.row_stride() : padded(n_));
     const Stored<In> a = a_, b = b_;
     const Place bias = bias_;
     for (uint64_t i = p.round * count; i < (p.round + 1) * count; ++i) {
-      a_ = member_of(a, left, i / (count / p.a), p.step_a, m_, k_);
-      b_ = member_of(b, right, i / (count / p.b), p.step_b, k_, n_);
+      a_ = left.member(a, i / (count / p.a), p.step_a, m_, k_);
+      b_ = right.member(b, i / (count / p.b), p.step_b, k_, n_);
       if (kConfig.isBiasBatch) bias_ = bias + i * n_ * sizeof(typename Bias::T);
       step_ = 0;
-      all_tiles("IterateBatch", c + result.offset(i, size) * sizeof(Out), stride, p.atomic, false,
-                site);
+      all_tiles("IterateBatch", c + result.offset(i, c_size()) * sizeof(Out), stride, p.atomic,
+                false, site);
     }
     a_ = a, b_ = b, bias_ = bias, step_ = 0;
   }
@@ -426,7 +454,10 @@ class MatmulObject {
   uint64_t m_ = 0, n_ = 0, k_ = 0;  // this core's share
   uint64_t whole_m_ = 0, whole_n_ = 0, whole_ka_ = 0, whole_kb_ = 0, c_stride_ = 0;
   Stored<In> a_, b_;
-  Place bias_, words_;
+  Staging staged_a_, staged_b_;
+  uint64_t user_words_[2] = {};
+  int sub_block_ = -1;
+  Place bias_, words_, indices_;
   bool has_bias_ = false, has_words_ = false;
   uint64_t word_ = 0;
   GlobalTensor<Out> workspace_;
@@ -434,7 +465,7 @@ class MatmulObject {
   uint64_t step_ = 0;     // how many tiles, or slices of tiles, are behind
   uint64_t fetched_ = 0;  // how many results in the workspace have been given out
   Extent rows_{}, columns_{};
-  alignas(64) uint8_t tile_[kTileBytes];
+  alignas(64) uint8_t tile_[AscendC::TOTAL_L0C_SIZE];
 };
 
 // Takes objects, each followed by its tiling, which a lone object may leave for its own Init.

@@ -205,12 +205,14 @@ struct MatmulType {
   static constexpr LayoutMode layout = kLayout;
   static constexpr bool ibShare = kShared;
   static constexpr TPosition srcPos = kSource;
+  static constexpr bool kIsSparse = false;
 };
 
 template <TPosition kPosition, TPosition kIndexPosition, CubeFormat kFormat, class Element,
           bool kTransposed = false, LayoutMode kLayout = LayoutMode::NONE, bool kShared = false>
 struct SparseMatmulType : MatmulType<kPosition, kFormat, Element, kTransposed, kLayout, kShared> {
   static constexpr TPosition indexPosition = kIndexPosition;
+  static constexpr bool kIsSparse = true;
 };
 
 template <class T>

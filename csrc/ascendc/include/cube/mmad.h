@@ -1,6 +1,6 @@
 // Mmad: the product of a matrix in L0A and one in L0B, into L0C.
 // Included on demand for: Mmad\w* SetHF32\w+ HF32\w*Mode
-// SetMM(RowMajor|ColumnMajor|LayoutTransform)
+// Included on demand for: SetMM(RowMajor|ColumnMajor|LayoutTransform)
 #pragma once
 
 #include "ascendrt/cube/product.h"
