@@ -42,6 +42,10 @@ struct PlatformInfo {
   uint64_t l1Size = 0, l0CSize = 0, ubSize = 0, l0ASize = 0, l0BSize = 0;
 };
 
+struct SysTilingTempBufSize {
+  int32_t ubSize = 0, l1Size = 0, l0cSize = 0;
+};
+
 struct MatmulConfigParams {
   MatmulConfigParams(int32_t type = 1, bool cache = false,
                      ScheduleType schedule = ScheduleType::INNER_PRODUCT,
@@ -148,6 +152,7 @@ class MatmulApiTilingBase {
   int32_t SetSparse(bool /*on*/ = false) { return 0; }
   int32_t SetDoubleBuffer(bool, bool, bool, bool, bool = true, bool = true) { return 0; }
 
+  bool EnableL1BankConflictOptimise() const { return false; }
   int32_t GetBaseM() const { return plan_.baseM; }
   int32_t GetBaseN() const { return plan_.baseN; }
   int32_t GetBaseK() const { return plan_.baseK; }
@@ -234,13 +239,14 @@ class MatmulApiTilingBase {
     return held(even, single_range_.least.*axis, single_range_.most.*axis);
   }
 
-  // Tries each way to cut M and N. The least work for a core wins, then the least to read.
+  // Tries each way to cut M and N. The least work for a core wins, and in the end the least to
+  // read.
   bool divide() {
     const Sizes whole{shape_.m > 0 ? shape_.m : plan_.M, shape_.n > 0 ? shape_.n : plan_.N,
                       shape_.k > 0 ? shape_.k : plan_.Ka};
     if (std::min({whole.m, whole.n, whole.k}) <= 0) return false;
     if (plan_.M <= 0) SetOrgShape(field(whole.m), field(whole.n), field(whole.k));
-    std::tuple<int64_t, int64_t, int64_t> best{INT64_MAX, 0, 0};
+    std::tuple<int64_t, int64_t, bool, int64_t> best{INT64_MAX, 0, false, 0};
     // The kernel copies an operand into L1 itself, in fractals, so its lines are not shared out.
     const int64_t most_down = a_.place == TPosition::TSCM ? 1 : cores_;
     const int64_t most_across = b_.place == TPosition::TSCM ? 1 : cores_;
@@ -256,7 +262,10 @@ class MatmulApiTilingBase {
         const int64_t used = parts.m * parts.n * parts.k;
         // Many kernels have no code for tails, so even shares are worth half as much work again.
         const int64_t weight = whole.m % m == 0 && whole.n % n == 0 ? 2 : 3;
-        const std::tuple cost{std::max<int64_t>(used, cores_), weight * m * n * k, (m + n) * k};
+        // A kernel that fixes its tiles places them itself, and often only down a single column.
+        const bool has_columns = fixed_.n > 0 && n > fixed_.n;
+        const std::tuple cost{std::max<int64_t>(used, cores_), weight * m * n * k, has_columns,
+                              (m + n) * k};
         if (cost >= best) continue;
         best = cost;
         parts_ = parts;
@@ -303,7 +312,14 @@ class MatmulApiTilingBase {
     p.dbL0C = p.stepM = p.stepN = p.stepKa = p.stepKb = 1;
     p.batchM = p.batchN = p.singleBatchM = p.singleBatchN = 1;
     p.depthA1 = p.depthB1 = 2 * (a_bytes + b_bytes) <= l1_ ? 2 : 1;
-    p.shareL1Size = field(p.depthA1 * (a_bytes + b_bytes));
+    // L1 keeps the core's whole share if that fits.
+    const Sizes tiles{parts_of(p.singleCoreM, m), parts_of(p.singleCoreN, n),
+                      parts_of(p.singleCoreK, k)};
+    if ((tiles.m * a_bytes + tiles.n * b_bytes) * tiles.k <= l1_) {
+      p.stepM = field(tiles.m), p.stepN = field(tiles.n), p.stepKa = p.stepKb = field(tiles.k);
+      p.depthA1 = p.stepM * p.stepKa, p.depthB1 = p.stepN * p.stepKb;
+    }
+    p.shareL1Size = field(p.depthA1 * a_bytes + p.depthB1 * b_bytes);
     p.shareL0CSize = field(m * n * 4);
     return true;
   }
@@ -357,3 +373,16 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
 };
 
 }  // namespace matmul_tiling
+
+// The memory that a plan takes. The second form of each is for the kernel's struct.
+#define ASCENDRT_PLAN_SIZES(name)                                                                \
+  inline int32_t name(optiling::TCubeTiling& plan, matmul_tiling::SysTilingTempBufSize& sizes) { \
+    return sizes = {plan.get_shareUbSize(), plan.get_shareL1Size(), plan.get_shareL0CSize()}, 0; \
+  }                                                                                              \
+  inline int32_t name##V2(TCubeTiling& plan, matmul_tiling::SysTilingTempBufSize& sizes) {       \
+    return sizes = {plan.shareUbSize, plan.shareL1Size, plan.shareL0CSize}, 0;                   \
+  }
+ASCENDRT_PLAN_SIZES(MatmulGetTmpBufSize)
+ASCENDRT_PLAN_SIZES(MultiCoreMatmulGetTmpBufSize)
+ASCENDRT_PLAN_SIZES(BatchMatmulGetTmpBufSize)
+#undef ASCENDRT_PLAN_SIZES
