@@ -60,6 +60,17 @@ STATEMENTS = {
         f"LoadData3DParamsV2<{t}>(pads, {given(14)}, false, 3))"
         for t in MOVED
     },
+    **{
+        ("3d pro", t): "const uint8_t pads[] = {p[15], p[16], p[17], p[18]};"
+        "SetFmatrix(1, 1, pads, FmatrixMode(!p[19]));"
+        f"SetFmatrix(p[0], p[1], pads, FmatrixMode(p[19])); SetLoadDataPaddingValue({t}(3));"
+        f"SetLoadDataRepeat({{{given(3, 20)}}}); LoadData3DParamsV2Pro q;"
+        "q.channelSize = p[2], q.enTranspose = p[13], q.fMatrixCtrl = p[19], q.filterConfig = 0;"
+        "for (int i = 0; i < 4; ++i) q.extConfig |= p[3 + i] << 16 * i;"
+        "for (int i = 0; i < 6; ++i) q.filterConfig |= p[7 + i] << 8 * i;"
+        f"LoadData(p[14] ? L0B({t}) : L0A({t}), L1({t}), q)"
+        for t in MOVED
+    },
     "fill": f"Fill(p[3] ? L0A(half) : L1(half), InitConstValueParams<half>({given(3)}, 2))",
     **{
         ("mmad", t): f"DataCopy(At<{sum_type(t)}>(TPosition::C2), L1({sum_type(t)}), 256);"
@@ -164,12 +175,26 @@ def test_squares_are_transposed(cube, name):
         cube.check(("square", name), before, after, start, count, stride, gap, inner)
 
 
+def windows(rng, size, unit, repeats):
+    """The extent and the stride, in units, of some windows along an axis, and what they select."""
+    stride = pick(rng, (0, (size - 1) // unit // repeats))[0]
+    room = size - (repeats - 1) * stride * unit
+    if repeats > 1 and room < unit:
+        stride, room = 0, size
+    step = unit if repeats > 1 else 1
+    extent = step * pick(rng, (1, min(room, 40) // step))[0]
+    start = pick(rng, (0, room - extent))[0]
+    firsts = start + np.arange(repeats) * stride * unit
+    return extent, stride, np.add.outer(firsts, np.arange(extent)).ravel()
+
+
+@pytest.mark.parametrize("form", ["3d", "3d pro"])
 @pytest.mark.parametrize("name", MOVED)
-def test_image_windows_match_a_sliding_view(cube, name):
+def test_image_windows_match_a_sliding_view(cube, form, name):
     bits, dtype = TYPES[name]
     line = 256 // bits
-    for rng, before, _ in rounds("3d", name):
-        height, width, planes = pick(rng, (7, 11), (7, 11), (1, 2))
+    for rng, before, _ in rounds(form, name):
+        height, width, planes = pick(rng, (11, 15), (11, 15), (1, 2))
         sw, sh, fw, fh, dw, dh = pick(rng, (1, 2), (1, 2), (1, 3), (1, 3), (1, 2), (1, 2))
         left, right, top, bottom = pads = pick(rng, *[(0, 2)] * 4)
         image = unpack(before["l1"], bits)[: planes * height * width * line]
@@ -181,18 +206,25 @@ def test_image_windows_match_a_sliding_view(cube, name):
         window = ((fh - 1) * dh + 1, (fw - 1) * dw + 1)
         view = np.lib.stride_tricks.sliding_window_view(padded, window, axis=(1, 2))
         matrix = view[:, ::sh, ::sw, :, ::dh, ::dw].transpose(1, 2, 0, 4, 5, 3)
-        matrix = matrix.reshape(-1, planes * fh * fw * line)
-        row, tap = pick(rng, (0, len(matrix) - 1), (0, planes * fh * fw - 1))
-        rows, taps = pick(rng, (1, min(40, len(matrix) - row)), (1, planes * fh * fw - tap))
+        matrix = matrix.reshape(-1, planes * fh * fw, line)
+        repeats, sideways, register = pick(rng, (1, 1 if form == "3d" else 3), (0, 1), (0, 1))
+        height_taken, down, rows = windows(rng, len(matrix), 16, 1 if sideways else repeats)
+        lines_taken, across, taps = windows(rng, matrix.shape[1], 1, repeats if sideways else 1)
+        expected = matrix[rows][:, taps].reshape(len(rows), -1)
         flip, to_b = pick(rng, (0, bits > 8), (0, bits > 8))
-        r, c = np.indices((rows, taps * line))
-        places = zz(c, r, line, parts(rows, 16) * 16 // line) if flip else zz(r, c, line, taps)
+        r, c = np.indices(expected.shape)
+        places = zz(r, c, line, len(taps))
+        if flip:
+            places = zz(c, r, line, parts(len(rows), 16) * 16 // line)
         if to_b:
-            places = zn(r, c, line, parts(taps * line, 16))
-        given = (height, width, planes * line, taps * line, rows, tap * line, row)
-        found = cube.run(("3d", name), before, *given, sw, sh, fw, fh, dw, dh, flip, to_b, *pads)
+            places = zn(r, c, line, parts(len(taps) * line, 16))
+        given = [height, width, planes * line, lines_taken * line, height_taken, taps[0] * line]
+        given += [rows[0], sw, sh, fw, fh, dw, dh, flip, to_b, *pads, register]
+        found = cube.run(
+            (form, name), before, *given, across if sideways else down, repeats, sideways
+        )
         loaded = unpack(found["l0b" if to_b else "l0a"], bits)[places]
-        np.testing.assert_array_equal(loaded, matrix[row + r, tap * line + c])
+        np.testing.assert_array_equal(loaded, expected)
 
 
 def test_fill_counts_blocks_in_l1_and_fractals_in_l0(cube):
