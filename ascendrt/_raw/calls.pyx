@@ -5,9 +5,10 @@ C parameter; tools/generate/bindings.py writes them.
 """
 
 cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_Check
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memcpy
 
 from ascendrt._raw cimport marshal as m
@@ -75,8 +76,8 @@ cdef struct Step:
     Take take
     int place  # among the C parameters
     int source  # among the Python parameters
-    bint by_address  # the function is given the address of the cell
     bint not_default
+    bint takes_plain  # a positive int up to `highest` needs no other check
     const char* name
     PyObject* kind
     uint64_t highest
@@ -112,9 +113,10 @@ cdef class Plan:
     cdef RawCall call
     cdef Step steps[MOST]
     cdef Output outputs[MOST]
-    cdef int step_count, output_count, released, drained, stream
+    cdef bint by_address[MOST]  # the function is given the address of the cell
+    cdef int input_count, step_count, output_count, released, drained, stream
     cdef Failure failure
-    cdef bint is_quick, waits, keeps, has_views
+    cdef bint is_quick, waits, keeps, has_views, has_addresses
     cdef object drain
     cdef tuple names, defaults
     cdef list kept
@@ -131,8 +133,10 @@ cdef class Plan:
         step.take, step.place = TAKES.index(given["take"]), given["place"]
         step.name = self.keep_text(given["name"])
         step.source = self.names.index(given["name"]) if given["name"] in self.names else -1
-        step.by_address, step.not_default = "by_address" in given, "not_default" in given
-        step.highest = given.get("highest", 0)
+        step.not_default = "not_default" in given
+        self.by_address[step.place] = "by_address" in given
+        step.highest = given.get("highest", UINT64_MAX)
+        step.takes_plain = step.take in (SIGNED, UNSIGNED, ADDRESS, MEMORY)
         step.access = ACCESSES.index(given.get("access", "read"))
         kind = given.get("kind")
         step.kind = <PyObject*>kind
@@ -143,6 +147,7 @@ cdef class Plan:
         step.partner_source = self.names.index(given["data"]) if "data" in given else -1
         step.owner = given.get("owner", -1)
         step.owner_is_stream = step.owner == self.stream
+        self.has_addresses |= "by_address" in given
         self.keeps |= step.owner >= 0
         self.has_views |= step.take >= MEMORY or step.owner >= 0
         return 0
@@ -245,7 +250,7 @@ cdef object take_pointer(
     return None
 
 
-cdef object give(const Output* output, const uint64_t* cells, PyObject** views):
+cdef inline object give(const Output* output, const uint64_t* cells, PyObject** views):
     cdef uint64_t cell = cells[output.place]
     cdef float real = 0
     kind = <object>output.kind
@@ -308,9 +313,21 @@ cdef int fail(Plan plan, int code, const uint64_t* cells, PyObject** views, take
     return m.fail(plan.definition.ml_name, code)
 
 
+cdef inline bint take_plain(const Step* step, PyObject* value, uint64_t* cell) except -1:
+    cdef int overflow = 0
+    if type(<object>value) is not int and not (
+        step.take <= UNSIGNED and PyLong_Check(<object>value)  # such as a member of an enum
+    ):
+        return False
+    cdef int64_t number = PyLong_AsLongLongAndOverflow(<object>value, &overflow)
+    cell[0] = number
+    return number > 0 and cell[0] <= step.highest
+
+
 cdef inline object run(Plan plan, PyObject** inputs, PyObject** views):
     cdef uint64_t cells[MOST + 1]
     cdef uint64_t words[MOST]
+    cdef const uint64_t* given = cells
     cdef char text[TEXT_BYTES]
     cdef const Step* step
     cdef uint64_t cell
@@ -319,6 +336,8 @@ cdef inline object run(Plan plan, PyObject** inputs, PyObject** views):
     m.load()
     for at in range(plan.step_count):  # Lengths come before the memory that they measure.
         step = &plan.steps[at]
+        if step.takes_plain and take_plain(step, inputs[step.source], &cells[step.place]):
+            continue
         cell = 0
         if step.take == UNSIGNED:
             cell = m.unsigned_number(<object>inputs[step.source], step.name, step.highest)
@@ -339,17 +358,18 @@ cdef inline object run(Plan plan, PyObject** inputs, PyObject** views):
                 views[step.place] = <PyObject*>view
             continue
         cells[step.place] = cell
-    for at in range(plan.step_count):
-        step = &plan.steps[at]
-        words[step.place] = <size_t>&cells[step.place] if step.by_address else cells[step.place]
+    if plan.has_addresses:
+        given = words
+        for at in range(plan.step_count):
+            words[at] = <size_t>&cells[at] if plan.by_address[at] else cells[at]
     taken = keepalive.take(cells[plan.released]) if plan.released >= 0 else None
     ticket = next(tickets) if plan.drain is not None and busy_streams else None
     if plan.is_quick:
-        cell = plan.call(words)
+        cell = plan.call(given)
     else:
         note_caller()
         with nogil:
-            cell = plan.call(words)
+            cell = plan.call(given)
     cells[RESULT] = cell
     cdef int code = code_of(plan, cell)
     if code != 0:
@@ -370,7 +390,7 @@ cdef inline object run(Plan plan, PyObject** inputs, PyObject** views):
 cdef object enter(Plan plan, PyObject** inputs, Py_ssize_t count, PyObject* keywords):
     cdef PyObject* views[MOST]
     cdef PyObject* filled[MOST]
-    cdef Py_ssize_t at, wanted = len(plan.names)
+    cdef Py_ssize_t at, wanted = plan.input_count
     cdef tuple arranged
     if keywords != NULL or count != wanted:
         if keywords == NULL and count < wanted and plan.defaults[count] is not required:
@@ -395,7 +415,7 @@ def bind(str module, dict row):
     """Give the built-in function that one generated plan describes."""
     cdef Plan plan = Plan.__new__(Plan)
     plan.module, plan.kept, plan.call = module, [row], raw_call(row["index"])
-    plan.names = row["inputs"]
+    plan.names, plan.input_count = row["inputs"], len(row["inputs"])
     optional = row.get("defaults", ())
     plan.defaults = (required,) * (len(plan.names) - len(optional)) + optional
     plan.failure = FAILURES.index(row.get("failure", "nonzero"))

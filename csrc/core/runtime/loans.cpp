@@ -10,7 +10,7 @@ namespace ascendrt {
 namespace {
 
 // The list is crowded once it has grown this much beyond twice what the last collection left.
-constexpr size_t kSpareLoans = 64;
+constexpr size_t kSpareLoans = 256;
 constexpr size_t kSpareBytes = size_t{64} << 20U;
 
 constexpr unsigned kIndexBits = 10;

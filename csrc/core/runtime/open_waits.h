@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
+#include <chrono>
 #include <cstdint>
 #include <mutex>
+#include <thread>
 #include <vector>
+
+#include "runtime/spin_lock.h"
 
 namespace ascendrt {
 
@@ -23,7 +26,7 @@ class OpenWaits {
 
     // `target` is the number of the stream's latest submission.
     void begin(uint64_t target) {
-      const std::lock_guard lock(all_.mutex_);
+      const std::lock_guard lock(all_.lock_);
       ticket_ = ++all_.last_ticket_;
       all_.open_.push_back({ticket_, target});
       all_.count_.store(all_.open_.size(), std::memory_order_release);
@@ -31,12 +34,11 @@ class OpenWaits {
 
     void end() {
       if (ticket_ == 0) return;
-      const std::lock_guard lock(all_.mutex_);
+      const std::lock_guard lock(all_.lock_);
       const auto is_own = [this](const Open& wait) { return wait.ticket == ticket_; };
       all_.open_.erase(std::find_if(all_.open_.begin(), all_.open_.end(), is_own));
       all_.count_.store(all_.open_.size(), std::memory_order_release);
       ticket_ = 0;
-      all_.ended_.notify_all();
     }
 
    private:
@@ -49,11 +51,15 @@ class OpenWaits {
   // Until those that are open now, and are for no more than `completed`, have ended. They are on
   // their way out. One for later work has been given nothing yet.
   void let_finish(uint64_t completed) {
-    std::unique_lock lock(mutex_);
+    std::unique_lock lock(lock_);
     const auto is_leaving = [last = last_ticket_, completed](const Open& wait) {
       return wait.ticket <= last && wait.target <= completed;
     };
-    ended_.wait(lock, [&] { return std::none_of(open_.begin(), open_.end(), is_leaving); });
+    while (std::any_of(open_.begin(), open_.end(), is_leaving)) {
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::microseconds(1));
+      lock.lock();
+    }
   }
 
  private:
@@ -62,8 +68,7 @@ class OpenWaits {
     uint64_t target;
   };
 
-  std::mutex mutex_;  // a leaf
-  std::condition_variable ended_;
+  SpinLock lock_;  // a leaf
   std::vector<Open> open_;
   std::atomic<size_t> count_{0};
   uint64_t last_ticket_ = 0;

@@ -32,6 +32,7 @@ class Poller {
       if (code != busy) return checked(call, code);
       // A thread can lose the CPU after a poll, so the last poll comes after the deadline.
       if (is_last) return deadline_.expired(call, code);
+      if (++polls_ <= kQuickPolls && pace_ == Pace::kEager && deadline_.is_never()) continue;
       is_last = deadline_.remaining_ms(1) == 0;
       if (!is_last) ASCENDRT_TRY(pause());
     }
@@ -41,10 +42,14 @@ class Poller {
   double elapsed() const { return elapsed_; }
 
  private:
+  // Brief work is done within this many polls, which would be slowed by reading the clock.
+  static constexpr uint64_t kQuickPolls = 32;
+
   Status pause();
 
   const Deadline deadline_;
   const Pace pace_;
+  uint64_t polls_ = 0;
   double start_ = 0;
   double elapsed_ = 0;
   double interrupt_checked_ = 0;

@@ -165,7 +165,7 @@ class StreamPin {
 class Submission {
  public:
   explicit Submission(Stream& stream)
-      : stream_(stream), traced_(stream.handle_, stream.device_->index()) {}
+      : stream_(stream), traced_(stream.handle_, stream.device_->index(), stream.id_) {}
   Submission(const Submission&) = delete;
   Submission& operator=(const Submission&) = delete;
 

@@ -1,4 +1,4 @@
-// Tells a trace which device a stream is on, which spares it asking the runtime after each call.
+// Tells a trace a stream's device and id, which spares it asking the runtime after each call.
 #pragma once
 
 #include "trace/pool_events.h"
@@ -9,11 +9,12 @@ namespace ascendrt::trace {
 // It holds only for the scope, since a destroyed stream's handle can come back on another device.
 class SubmissionScope {
  public:
-  SubmissionScope(const void* stream, int32_t device) {
+  SubmissionScope(const void* stream, int32_t device, int32_t id) {
     if (!enabled()) return;
     thread_ = &this_thread();
     thread_->known_stream = stream;
     thread_->known_device = static_cast<int16_t>(device);
+    thread_->known_id = id;
   }
   SubmissionScope(const SubmissionScope&) = delete;
   SubmissionScope& operator=(const SubmissionScope&) = delete;

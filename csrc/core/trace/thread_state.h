@@ -28,6 +28,7 @@ struct ThreadState {
   bool untraced;
   bool in_hook;
   int16_t known_device;      // that of `known_stream`
+  int32_t known_id;          // likewise; negative if the runtime gave none
   const void* known_stream;  // null outside a SubmissionScope
   Tally* tally;
   CachedText texts[64];

@@ -72,7 +72,10 @@ inline bool TracedCall::implies_context() const {
 inline void TracedCall::find_device_and_stream_id() {
   if (stream_ != nullptr && stream_ == thread_.known_stream) {
     result_.device = thread_.known_device;
-  } else if (int32_t device = 0; route_.runtime->aclrtGetDevice(&device) == 0) {
+    if (is_queued() && thread_.known_id >= 0) result_.stream_id = thread_.known_id;
+    return;
+  }
+  if (int32_t device = 0; route_.runtime->aclrtGetDevice(&device) == 0) {
     result_.device = static_cast<int16_t>(device);
   }
   if (int32_t id = 0; is_queued() && route_.runtime->aclrtStreamGetId(stream_, &id) == 0) {

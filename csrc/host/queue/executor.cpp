@@ -21,7 +21,7 @@ using Word = Condition::Word;
 constexpr int kTasksInTurn = 32;
 constexpr size_t kLongTransfer = size_t{128} << 10;
 constexpr Nanos kLinger = 100 * kMicrosecond;
-constexpr Nanos kLazyPoll = 3 * kMicrosecond;
+constexpr Nanos kLazyPoll = 10 * kMicrosecond;
 
 template <class Write>
 void write_memory(const Step& step, void* to, size_t size, Write write) {

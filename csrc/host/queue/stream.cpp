@@ -24,13 +24,17 @@ namespace {
 constexpr size_t kRingBytes = kRingSlots * sizeof(Slot);
 constexpr uint64_t kCapacity = kRingSlots - 1;
 constexpr Nanos kWaiterSpin = 60 * kMicrosecond;
+// Where each task is waited for, this many are announced at once, as the worker reads that line.
+constexpr uint64_t kAwaitedAhead = 16;
 // After fewer tasks than this, a ring has too few pages to be worth a system call.
 constexpr uint64_t kTasksWorthReleasing = 64;
 
 // Tells the worker that this thread waits. Gives false if it does so on the worker's own CPU, where
 // spinning is useless.
 bool announce_waiter(Stream& stream, uint64_t count) {
-  if (stream.awaited.load(kRelaxed) != count) stream.awaited.store(count, kRelaxed);
+  if (const uint64_t awaited = stream.awaited.load(kRelaxed); awaited < count) {
+    stream.awaited.store(awaited + 1 == count ? count + kAwaitedAhead : count, kRelaxed);
+  }
   const int cpu = sched_getcpu();
   if (stream.waiter_cpu.load(kRelaxed) != cpu) stream.waiter_cpu.store(cpu, kRelaxed);
   return stream.worker_cpu.load(kRelaxed) != cpu;
@@ -51,6 +55,22 @@ bool sleep_until_done(Stream& stream, uint64_t count, Nanos timeout) {
     if (deadline != kNever && now() >= deadline) return false;
     futex_wait(stream.wake_word, word, deadline);
   }
+}
+
+bool poll(Position position) {
+  if (reached(position)) return true;
+  // A thread that asks the same question twice in a row is waiting for the answer.
+  static __thread Position asked __attribute__((tls_model("initial-exec")));
+  Stream& stream = *position.stream;
+  const bool is_repeated = asked.stream == &stream && asked.count == position.count;
+  asked = position;
+  if (is_repeated) {
+    if (!announce_waiter(stream, position.count)) sched_yield();
+    return false;
+  }
+  // So is one that waited for each of the last tasks, and a brief task is then worth a moment.
+  return stream.awaited.load(kRelaxed) >= position.count && announce_waiter(stream, position.count) &&
+         spin_until([&] { return reached(position); }, 0);
 }
 
 void refuse_if_aborted(const Stream& stream, uint32_t aborts_before) {
@@ -218,16 +238,9 @@ Position submit(StreamRef stream, const Task& task, LaunchExtras* launch) {
 }
 
 bool query(Position position) {
-  if (reached(position)) {
-    if (check::enabled()) check::host_waited(position);
-    return true;
-  }
-  // A thread that asks the same question twice in a row is waiting for the answer.
-  thread_local Position asked;
-  const bool is_waiting = asked.stream == position.stream && asked.count == position.count;
-  asked = position;
-  if (is_waiting && !announce_waiter(*position.stream, position.count)) sched_yield();
-  return false;
+  if (!poll(position)) return false;
+  if (check::enabled()) check::host_waited(position);
+  return true;
 }
 
 bool wait_for(Position position, Nanos timeout) {
