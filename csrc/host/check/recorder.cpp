@@ -2,9 +2,8 @@
 // most accesses only lengthen; a run goes to the shadow when it breaks off.
 #include "host/check/recorder.h"
 
-#include <cstring>
-
 #include "host/base/call.h"
+#include "host/check/admission.h"
 #include "host/check/block_races.h"
 #include "host/check/core/core.h"
 #include "host/check/reports.h"
@@ -62,10 +61,8 @@ class Recorder {
     sharing_.end_launch();
     findings_.begin_launch(nullptr);
     blocks_.clear();
-    workspaces_.clear();
     task_ = nullptr;
-    admitted_.clear();
-    segments_.clear();
+    admission_.end_launch();
     block_races_.end_launch();
     file_ = nullptr;
     operation_.reset();
@@ -102,12 +99,13 @@ class Recorder {
     end_stretch();
     for (Run* run : open_) *run = {};
     open_.clear();
-    wild_.reset();
+    admission_.wild.reset();
   }
 
   // The source line of the access that has faulted, or empty.
   std::string line_of_fault() const {
-    return wild_ ? source_line(*wild_, operation_->image.get()) : "";
+    const std::optional<Site>& wild = admission_.wild;
+    return wild ? source_line(*wild, operation_->image.get()) : "";
   }
 
   void begin_core(bool auto_sync) {
@@ -118,6 +116,7 @@ class Recorder {
   void end_core() { spare_ = std::move(blocks_[ascendrt_block->index].core); }
   CoreCheck* core() const { return blocks_[ascendrt_block->index].core.get(); }
   Findings& findings() { return findings_; }
+  Admission& admission() { return admission_; }
 
   // Tells the core of its open runs of scalar accesses, and makes the next access start a new one.
   void settle() {
@@ -144,7 +143,7 @@ class Recorder {
   }
 
   void suspect_load(uintptr_t address, Site site, const std::string& use) {
-    Allocation* allocation = admitted_at(address);
+    Allocation* allocation = admission_.admitted_at(address);
     if (allocation == nullptr) return;
     const Access read = access_of(site, Use::kRead);
     const std::lock_guard hold(model().lock);
@@ -152,7 +151,7 @@ class Recorder {
   }
 
   void store_junk(uintptr_t address, size_t size) {
-    Allocation* allocation = admitted_at(address);
+    Allocation* allocation = admission_.admitted_at(address);
     if (allocation == nullptr) return;
     const std::lock_guard hold(model().lock);
     for (Run* open : open_) {
@@ -162,15 +161,6 @@ class Recorder {
     }
     mark_junk(*allocation, address - allocation->begin, size);
   }
-
-  Range allocation_around(uintptr_t address) const {
-    if (const Allocation* known = admitted_at(address)) return {known->begin, known->end()};
-    const std::lock_guard hold(model().lock);
-    const auto [verdict, allocation] = find(address, *operation_);
-    return verdict == Verdict::kInside ? Range{allocation->begin, allocation->end()} : Range{};
-  }
-
-  std::vector<Range>& workspaces() { return workspaces_; }
 
   void cross_core_flag(uint32_t channel, bool sets) {
     pause();
@@ -192,22 +182,13 @@ class Recorder {
     task_ = &running.task;
     number_ = running.number;
     if ((running.task.kernel.function->kernel.flags & ASCENDRT_KERNEL_INSTRUMENTED) == 0) return;
-    device_ = &running.stream.device();
-    const auto arguments = reinterpret_cast<uintptr_t>(running.task.arguments());
-    arguments_ = {arguments, arguments + running.task.argument_size()};
     blocks_.resize(ascendrt_block->count);
     block_races_.begin_launch(ascendrt_block->count);
     sharing_.begin_launch(ascendrt_block->count);
     const std::lock_guard hold(model().lock);
     operation_ = operation_of(running);
+    admission_.begin_launch(running, *operation_);
     findings_.begin_launch(operation_);
-  }
-
-  Allocation* admitted_at(uintptr_t address) const {
-    for (const auto& known : admitted_) {
-      if (address >= known->begin && address < known->end()) return known.get();
-    }
-    return nullptr;
   }
 
   void tell_core(const Run& run) {
@@ -238,8 +219,8 @@ class Recorder {
     const auto use = static_cast<Use>(how & kUseBits);
     const bool whole_blocks = (how & ASCENDRT_ACCESS_WHOLE_BLOCKS) != 0;
     const bool is_cached = (how & kCached) != 0 && core() != nullptr;
-    if (is_cached &&
-        own_memory(address).begin == reinterpret_cast<uintptr_t>(ascendrt_block->cube_memory)) {
+    const Range own = admission_.own_memory(address, blocks_[ascendrt_block->index].stack_top);
+    if (is_cached && own.begin == reinterpret_cast<uintptr_t>(ascendrt_block->cube_memory)) {
       // Each access to local memory counts, so it has no run.
       settle();
       return core()->raw_local(address, size, use != Use::kRead, site);
@@ -251,11 +232,10 @@ class Recorder {
       const std::lock_guard hold(model().lock);
       close(run);
     }
-    const Range own = own_memory(address);
     run = {key, site, own.begin, own.end, own.end, nullptr, use};
     if (own.holds(address)) return;
     const Access access = access_of(site, use);
-    Allocation* allocation = admit(address, size, access, whole_blocks);
+    Allocation* allocation = admission_.admit(address, size, access, whole_blocks);
     if (allocation == nullptr) return;
     const size_t offset = address - allocation->begin;
     size_t room = allocation->size - offset;
@@ -285,87 +265,6 @@ class Recorder {
       file_ = std::exchange(site.where, kept_file_);
     }
     return {operation_, use, site};
-  }
-
-  // The block's stack, state, local memories and arguments, and the constants of its code.
-  Range own_memory(uintptr_t address) const {
-    const auto around = [](const void* begin, size_t size) {
-      return Range{reinterpret_cast<uintptr_t>(begin), reinterpret_cast<uintptr_t>(begin) + size};
-    };
-    const AscendrtBlock& block = *ascendrt_block;
-    const Range stack{reinterpret_cast<uintptr_t>(__builtin_frame_address(0)),
-                      blocks_[block.index].stack_top};
-    const Range arguments{arguments_.begin, round_up(arguments_.end, kBlockBytes) + kBlockBytes};
-    for (const Range& range :
-         {stack, around(block.cube_memory, kCubeBytes + block.unified_bytes),
-          around(&block, sizeof block), around(&ascendrt_block, sizeof(void*)), arguments}) {
-      if (range.holds(address)) return range;
-    }
-    for (const Range& range : segments_) {
-      if (range.holds(address)) return range;
-    }
-    return {};
-  }
-
-  bool is_passed_as_argument(const Range& range) const {
-    for (uintptr_t at = arguments_.begin; at + sizeof at <= arguments_.end; at += sizeof at) {
-      uintptr_t word = 0;
-      std::memcpy(&word, reinterpret_cast<const void*>(at), sizeof word);
-      if (range.holds(word)) return true;
-    }
-    return false;
-  }
-
-  // Memory that the runtime does not know is the kernel's own static data, or the host's.
-  void check_foreign(uintptr_t address, const Access& access) {
-    if (const std::optional<Segment> loaded = segment_holding(address)) {
-      const Range segment{loaded->begin, loaded->end};
-      if (!is_passed_as_argument(segment)) return segments_.push_back(segment);
-    }
-    // An AI CPU kernel has a heap. And an access to no memory at all is an ordinary fault.
-    const Range near{address - std::min(address, kLookAhead), address + 1};
-    if (ascendrt_block->core == ASCENDRT_CORE_AICPU && !is_passed_as_argument(near)) return;
-    const auto read = [address] { *reinterpret_cast<const volatile char*>(address); };
-    if (address == 0 || !try_access(read)) {
-      wild_ = access.site;
-      return;
-    }
-    const std::lock_guard hold(model().lock);
-    report_bad_pointer(nullptr, address, access);
-  }
-
-  bool can_reach(const Allocation& allocation) const {
-    if (const Device* owner = allocation.place.device) {
-      return owner == device_ || (device_->peers.load() >> owner->index() & 1) != 0;
-    }
-    const std::lock_guard hold(memory.lock);
-    const Region* region = memory.holding(allocation.begin);
-    return region == nullptr || region->has_device_pointer;
-  }
-
-  // Reports what is wrong with the address. Gives the allocation whose bytes it starts in.
-  Allocation* admit(uintptr_t address, size_t size, const Access& access, bool whole_blocks) {
-    for (const auto& known : admitted_) {
-      if (address >= known->begin && address + size <= known->end()) return known.get();
-    }
-    std::unique_lock hold(model().lock);
-    const bool settled = operation_->reported;
-    Allocation* allocation = check_bounds(address, size, access, whole_blocks);
-    if (allocation == nullptr) {
-      const bool foreign = !settled && find(address, *operation_).verdict == Verdict::kForeign;
-      hold.unlock();
-      if (foreign) check_foreign(address, access);
-      return nullptr;
-    }
-    const auto held = allocation->shared_from_this();
-    if (std::find(admitted_.begin(), admitted_.end(), held) != admitted_.end()) return allocation;
-    admitted_.push_back(held);
-    note_use(*allocation, access, address - allocation->begin);  // before the access can fault
-    hold.unlock();
-    if (can_reach(*allocation)) return allocation;
-    hold.lock();
-    report_bad_pointer(allocation, address, access);
-    return allocation;
   }
 
   // Gives how many bytes from `offset` on, of at most `most`, need no such check.
@@ -430,18 +329,13 @@ class Recorder {
   const Task* task_ = nullptr;
   uint64_t number_ = 0;
   std::shared_ptr<Operation> operation_;
-  const Device* device_ = nullptr;
-  Range arguments_;
   std::vector<Block> blocks_;
   const void* file_ = nullptr;
   const char* kept_file_ = nullptr;
-  std::vector<std::shared_ptr<Allocation>> admitted_;
-  std::vector<Range> segments_;
+  Admission admission_;
   BlockRaces block_races_;
   Findings findings_;
   Sharing sharing_{findings_};
-  std::vector<Range> workspaces_;
-  std::optional<Site> wild_;  // of this turn's access to no memory at all
 };
 
 // Set while a checked launch is under way on this thread.
@@ -504,18 +398,11 @@ void suspect_load(uintptr_t address, Site site, const std::string& use) {
 
 void record_junk(uintptr_t address, size_t size) { recording->store_junk(address, size); }
 
-void note_workspace(uintptr_t address) {
-  if (!is_workspace(address))
-    recording->workspaces().push_back(
-        {address, address + std::max<uint64_t>(room_after(address), 1)});
+void note_workspace(uintptr_t address) { recording->admission().note_workspace(address); }
+bool is_workspace(uintptr_t address) { return recording->admission().is_workspace(address); }
+Range allocation_around(uintptr_t address) {
+  return recording->admission().allocation_around(address);
 }
-
-bool is_workspace(uintptr_t address) {
-  const std::vector<Range>& all = recording->workspaces();
-  return std::any_of(all.begin(), all.end(), [address](Range one) { return one.holds(address); });
-}
-
-Range allocation_around(uintptr_t address) { return recording->allocation_around(address); }
 
 void record_signal(uint32_t channel) { recording->cross_core_flag(channel, true); }
 void record_observation(uint32_t channel) { recording->cross_core_flag(channel, false); }
