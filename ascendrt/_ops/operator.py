@@ -90,6 +90,9 @@ class Operator:
         Further folders with headers, for both parts.
     defines : mapping, optional
         Further macros, for both parts.
+    auto_sync : bool
+        Whether the kernel is built with the compiler's automatic synchronisation, as in
+        `Device.compile`. Pass False if the operator's own build turns it off.
 
     Raises
     ------
@@ -109,9 +112,11 @@ class Operator:
         name: str | None = None,
         include_dirs: Iterable[PathLike] = (),
         defines: Defines | None = None,
+        auto_sync: bool = True,
     ) -> None:
         checked = make_request("", include_dirs=include_dirs, defines=defines)
         self._device, self._defines = device, dict(checked.defines)
+        self._auto_sync = auto_sync
         self._folder = op_host.Folder(Path(folder).resolve(), checked.include_dirs)
         program = op_host.build(self._folder, checked.defines, _registers)
         if _base.backend() != "host" and _LIBRARY_TILING.search(program.path.read_bytes()):
@@ -373,6 +378,7 @@ class Operator:
                 defines={**macros, **self._defines},
                 include_dirs=self._folder.kernel_include_dirs(),
                 tiling=own.tiling_header(),
+                auto_sync=self._auto_sync,
                 only=(f"{name}<{','.join(arguments)}>" if arguments else name, key),
             )
             self._modules[variant] = module, module.kernel(module.kernels[0], tiling_key=key)
