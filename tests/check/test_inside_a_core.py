@@ -11,15 +11,20 @@ import ascendrt as art
 from ascendrt._runtime.checking import ignoring
 
 FOLDER = Path(__file__).with_name("core")
-UNSYNCHRONISED = FOLDER / "unsynchronised.cpp"
-SYNCHRONISED = [FOLDER / name for name in ("pipes.cpp", "local.cpp", "cores.cpp")]
+# The files that are built together, and their options.
+BUILDS = {
+    ("pipes.cpp", "local.cpp", "cores.cpp"): {},
+    ("unsynchronised.cpp",): {"auto_sync": False},
+    ("cube.cpp",): {"core": "cube"},
+}
 
 
 def cases(pattern):
     return [
-        pytest.param(path, *found, id=found[0])
-        for path in (*SYNCHRONISED, UNSYNCHRONISED)
-        for found in re.findall(pattern, path.read_text(), re.M)
+        pytest.param(files, *found, id=found[0])
+        for files in BUILDS
+        for name in files
+        for found in re.findall(pattern, (FOLDER / name).read_text(), re.M)
     ]
 
 
@@ -29,13 +34,13 @@ BUGS = cases(r'^BUG\((\w+), (\d+), "([\w-]+)",\s+"(.*)"\)')
 @pytest.fixture(scope="module")
 def run(device, checker):
     @functools.cache
-    def module(auto_sync):
-        paths = SYNCHRONISED if auto_sync else [UNSYNCHRONISED]
-        return device.compile("".join(f'#include "{p}"\n' for p in paths), auto_sync=auto_sync)
+    def module(files):
+        source = "".join(f'#include "{FOLDER / name}"\n' for name in files)
+        return device.compile(source, **BUILDS[files])
 
-    def launch(path, name, blocks, mended=False):
+    def launch(files, name, blocks, mended=False):
         x, y = device.full(4096, 1, np.float32), device.zeros(4096, np.float32)
-        kernel = module(path != UNSYNCHRONISED).kernel(name)
+        kernel = module(files).kernel(name)
         kernel.launch(stream, int(blocks), x, y, device.empty(4096, np.float32), mended)
         stream.synchronize()
 
@@ -43,20 +48,20 @@ def run(device, checker):
         yield launch
 
 
-@pytest.mark.parametrize(("path", "name", "blocks", "kind", "words"), BUGS)
-def test_found_every_time_and_clean_when_mended(run, path, name, blocks, kind, words):
+@pytest.mark.parametrize(("files", "name", "blocks", "kind", "words"), BUGS)
+def test_found_every_time_and_clean_when_mended(run, files, name, blocks, kind, words):
     for _ in range(3):
         with pytest.raises(art.CheckError, match=f"(?s){words}") as caught:
-            run(path, name, blocks)
+            run(files, name, blocks)
         assert caught.value.kind == kind
-        run(path, name, blocks, mended=True)
+        run(files, name, blocks, mended=True)
     with ignoring(kind):
-        run(path, name, blocks)
+        run(files, name, blocks)
 
 
-@pytest.mark.parametrize(("path", "name", "blocks"), cases(r"^CLEAN\((\w+), (\d+)\)"))
-def test_what_is_not_a_bug_is_clean(run, path, name, blocks):
-    run(path, name, blocks)
+@pytest.mark.parametrize(("files", "name", "blocks"), cases(r"^CLEAN\((\w+), (\d+)\)"))
+def test_what_is_not_a_bug_is_clean(run, files, name, blocks):
+    run(files, name, blocks)
 
 
 OFFSETS = """

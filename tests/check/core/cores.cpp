@@ -34,6 +34,20 @@ BUG(a_stale_line, 2, "cache-line", "cached before the write") {
   if (own == 0) b.SetValue(0, y.GetValue(0));
 }
 
+BUG(a_line_that_the_cores_own_transfer_has_changed, 1, "cache-line", "cached before the write") {
+  load(a, x, 8);
+  b.SetValue(0, y.GetValue(0));
+  store(y, a, 8);
+  if (mended) flush(y);
+  b.SetValue(0, y.GetValue(0));
+}
+
+BUG(a_flush_of_the_first_line_only, 1, "cache-line", "may still be in its core's cache") {
+  for (int64_t at = 0; at < 32; ++at) y.SetValue(at, 7);
+  mended ? DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(y) : flush(y);
+  load(a, y, 32);
+}
+
 BUG(a_transfer_into_a_dirty_line, 1, "cache-line", "written back over another write") {
   y.SetValue(0, 7);
   if (mended) flush(y);
@@ -75,6 +89,10 @@ BUG(a_flag_on_the_wrong_pipe, 2, "race", "one core reads what another writes") {
 CLEAN(shared_reads_and_the_same_stores, 4) {
   y.SetValue(0, x.GetValue(0));
   y.SetValue(1, x.GetValue(1));
+}
+
+CLEAN(stores_that_bypass_the_cache, 4) {
+  WriteGmBypassDCache(y.ReinterpretCast<int32_t>().GetPhyAddr(own), 1);
 }
 
 CLEAN(turns_in_a_workspace_that_nothing_has_written, 2) {

@@ -18,6 +18,11 @@ BUG(a_result_of_a_read_outside, 1, "out-of-bounds", "Adds at .* reads outside it
   store(y, c, mended ? 32 : 64);
 }
 
+BUG(a_work_buffer_that_is_too_small, 1, "out-of-bounds", "ReduceMax at .* writes") {
+  pipe.InitBuffer(buffers[1], 32);
+  ReduceMax(c, a, buffers[1].Get<float>(), 64, mended ? 4 : 5, 0);
+}
+
 BUG(a_use_after_free_tensor, 1, "use-after-free", "FreeTensor at .*Duplicate at") {
   LocalTensor<float> tile = in.AllocTensor<float>();
   if (!mended) in.FreeTensor(tile);
@@ -41,6 +46,13 @@ BUG(junk_in_a_sum, 1, "uninitialized", "GetValue at .* reads them") {
   load(a, x, 56);
   ReduceSum(b, a, c, mended ? 56 : 57);
   y.SetValue(0, b.GetValue(0));
+}
+
+BUG(padding_that_was_given_no_value, 1, "uninitialized", "never written") {
+  Abs(c, a[224], 64);  // The read outside its buffer is not the cause.
+  WholeReduceSum(c, c, 64, 1, 1, 1, 8);
+  DataCopyPad(a, x, DataCopyExtParams(1, 40, 0, 0, 0), {mended, 0, 6, 0});
+  y.SetValue(0, a.GetValue(15));
 }
 
 BUG(junk_in_an_atomic, 1, "uninitialized", "adds them") {
@@ -135,4 +147,13 @@ CLEAN(an_unused_stride_and_lanes_that_wrap, 1) {
   const LocalTensor<int32_t> words = a.ReinterpretCast<int32_t>();
   Duplicate(words, INT32_MAX, 64);
   Adds(words, words, 1, 64, 1, UnaryRepeatParams(1, 1, 8, 264 + own));
+}
+
+CLEAN(comparisons_of_a_junk_tail_that_are_combined, 1) {
+  load(a, x, 8);
+  const LocalTensor<uint16_t> choices = c.ReinterpretCast<uint16_t>();
+  CompareScalar(choices.ReinterpretCast<uint8_t>(), a, 0, CMPMODE::LT, 64);
+  Not(choices, choices, 4);
+  Select(b, choices, a, 2, SELMODE::VSEL_TENSOR_SCALAR_MODE, 8);
+  store(y, b, 8);
 }

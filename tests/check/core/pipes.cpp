@@ -81,6 +81,50 @@ BUG(a_reset_pool, 1, "pipe", "MTE3_V") {
   Duplicate(buffers[1].Get<float>(), 0, 64);
 }
 
+BUG(a_copy_within_the_buffer_is_vector_work, 1, "pipe", "V_MTE3") {
+  load(a, x, 64);
+  DataCopy(b, a, 64);
+  mended ? order<HardEvent::V_MTE3>() : order<HardEvent::MTE2_MTE3>();
+  DataCopy(y, b, 64);
+}
+
+BUG(calls_that_order_nothing, 1, "pipe", "MTE2_V") {
+  DataCopy(a, x, 64);
+  buffers[0].EnQue(a);
+  DataSyncBarrier<MemDsbT::ALL>();
+  order<HardEvent::MTE2_MTE1>();
+  order<HardEvent::MTE1_V>();
+  CrossCoreSetFlag<0, PIPE_MTE2>(1);
+  CrossCoreWaitFlag(1);
+  if (mended) {
+    TQueSync<PIPE_MTE2, PIPE_V> flags;
+    flags.SetFlag(0);
+    flags.WaitFlag(0);
+  }
+  Adds(b, buffers[0].DeQue<float>(), 1, 64);
+}
+
+BUG(a_sum_into_an_output_that_is_being_cleared, 1, "pipe", "InitOutput.*<PIPE_MTE3>") {
+  Duplicate(a, 1, 64);
+  mended ? InitGlobalMemory(y, 64, 0) : InitOutput(y, 64, 0);
+  SetAtomicAdd<float>();
+  DataCopy(y, a, 64);
+  SetAtomicNone();
+}
+
+BUG(a_scalar_store_over_a_transfer, 1, "pipe", "a scalar store.*MTE3_S") {
+  load(a, x, 64);
+  DataCopy(y, a, 64);
+  if (mended) order<HardEvent::MTE3_S>();
+  y.SetValue(3, 2);
+}
+
+BUG(a_reductions_work_buffer_that_is_being_stored, 1, "pipe", "ReduceMax.*MTE3_V") {
+  load(a, x, 256);
+  DataCopy(y, a, 64);
+  mended ? ReduceSum(b, a, a, 256) : ReduceMax(b, a, a, 256);
+}
+
 BUG(a_flag_set_twice, 1, "flag", "flag 2 of MTE2_V is set twice") {
   SetFlag<HardEvent::MTE2_V>(2);
   SetFlag<HardEvent::MTE2_V>(mended ? 3 : 2);
@@ -132,6 +176,35 @@ CLEAN(order_from_a_ring_of_flags, 1) {
   order<HardEvent::MTE2_V>();
   order<HardEvent::V_MTE2>();
   DataCopy(a, y, 64);
+}
+
+CLEAN(a_buffer_that_passes_through_and_comes_back, 1) {
+  TQueBind<TPosition::VECIN, TPosition::VECOUT, 1> through;
+  pipe.InitBuffer(through, 1, 256);
+  for (int tile = 0; tile < 2; ++tile) {
+    LocalTensor<float> row = through.AllocTensor<float>();
+    DataCopy(row, x, 64);
+    through.EnQue(row);
+    DataCopy(y, through.DeQue<float>(), 64);
+    through.FreeTensor(row);
+  }
+}
+
+CLEAN(order_from_inside_barriers_and_the_end_of_a_pipe, 1) {
+  DataCopy(a, x, 64);
+  SyncAll();
+  Adds(a, a, 1, 64);
+  IBSet(y[64].ReinterpretCast<int32_t>(), b.ReinterpretCast<int32_t>(), 0, 0);
+  DataCopy(y, a, 64);
+  pipe.Destroy();
+  DataCopy(a, x, 64);
+}
+
+CLEAN(a_new_pipe_restores_the_modes, 1) {
+  SetAtomicAdd<float>();
+  SetMaskCount();
+  pipe.Destroy();
+  const TPipe next;
 }
 
 CLEAN(interleaved_halves, 1) {

@@ -19,6 +19,20 @@ BUG(store_after_scalar, 1, "pipe", "SetValue.*S_MTE3") {
   DataCopy(y, a, 8);
 }
 
+BUG(a_queue_does_not_order_the_scalar_unit, 1, "pipe", "GetValue.*MTE2_S") {
+  LocalTensor<float> tile = in.AllocTensor<float>();
+  DataCopy(tile, x, 64);
+  in.EnQue(tile);
+  if (mended) order<HardEvent::MTE2_S>();
+  y.SetValue(0, in.DeQue<float>().GetValue(0));
+}
+
+BUG(a_reduction_has_no_barrier_before_it, 1, "pipe", "ReduceSum.*PipeBarrier<PIPE_V>") {
+  Duplicate(a, 1, 64);
+  if (mended) order<HardEvent::V_V>();
+  ReduceSum(b, a, c, 64);
+}
+
 CLEAN(a_scalar_in_a_register_and_a_load_before_a_write, 1) {
   load(a, x, 64);
   Duplicate(a, a.GetValue(0), 64);
@@ -26,8 +40,19 @@ CLEAN(a_scalar_in_a_register_and_a_load_before_a_write, 1) {
 
 CLEAN(order_from_inside_a_reduction, 1) {
   load(a, x, 64);
-  Adds(c, a, 1, 64);
+  for (int at = 56; at < 64; ++at) c.SetValue(at, 1);
+  Adds(c, a, 1, 56);
   ReduceSum(a[64], a, b, 64);
+  Adds(b, c, 1, 64);
   DataCopy(y, c, 64);
   y.SetValue(128, a.GetValue(64));
+}
+
+CLEAN(order_from_inside_an_index_and_a_selection, 1) {
+  a.SetValue(0, 1);
+  CreateVecIndex(b, 0, 64);
+  Adds(a, a, 1, 1);
+  CompareScalar(c.ReinterpretCast<uint8_t>(), b, 5, CMPMODE::LT, 64);
+  Select(b, c.ReinterpretCast<uint8_t>(), b, b, SELMODE::VSEL_TENSOR_TENSOR_MODE, 64);
+  Adds(b, b, 1, 64);
 }

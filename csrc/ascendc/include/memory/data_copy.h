@@ -236,6 +236,8 @@ ASCENDRT_OUTLINED void copy_in_padded(Local dst, const uint8_t* src, const Burst
     fault(site, "DataCopyPad pads at most 32 bytes on a side, not %u", left > right ? left : right);
   }
   if (padding.isPad) core().pad_value = padding.paddingValue;
+  // All ones is what the register holds until a kernel gives it a value.
+  const bool is_junk = !padding.isPad && left + right != 0 && core().pad_value == ~uint64_t{0};
   const uint64_t end = left + bursts.length;
   const uint64_t taken = whole_blocks(end + right);
   const Call call{"DataCopyPad", site, PIPE_MTE2};
@@ -246,8 +248,10 @@ ASCENDRT_OUTLINED void copy_in_padded(Local dst, const uint8_t* src, const Burst
     const uint64_t value =
         left + right == 0 ? peek<uint64_t>(locate(call, dst, kBlockBytes)) : core().pad_value;
     if (left != 0) fill_bytes(write_local(call, dst, left), left, value, element_bytes);
+    if (is_junk) spoil_local(call, dst, left);
     if (taken == end) continue;
     fill_bytes(write_local(call, dst + end, taken - end), taken - end, value, element_bytes);
+    if (is_junk) spoil_local(call, dst + end, taken - end);
   }
 }
 

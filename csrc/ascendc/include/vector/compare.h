@@ -70,9 +70,9 @@ ASCENDRT_OUTLINED void compare(Local dst, const Operand& a, const Second& b, CMP
     undefined |= b.read(call, repeat, first_bits(kWidth<T>), sizeof(T), staged[1]);
     poke<std::conditional_t<kBytes == 8, uint64_t, Bits>>(
         write_local(call, dst, kBytes), compare_repeat<T>(staged[0], staged[1], mode, call));
-    // A byte of the result is undefined only if all its bits are.
-    for (uint32_t byte = 0; kChecked && undefined != 0; ++byte, undefined >>= 8) {
-      if ((undefined & 0xFF) == 0xFF) spoil_local(call, dst + byte, 1);
+    // Kernels combine the results as 16-bit words, so one is undefined only if all its bits are.
+    for (uint32_t byte = 0; kChecked && undefined != 0; byte += 2, undefined >>= 16) {
+      if ((undefined & 0xFFFF) == 0xFFFF) spoil_local(call, dst + byte, 2);
     }
   }
 }
@@ -221,6 +221,7 @@ ASCENDRT_INLINE void Select(const LocalTensor<T>& dst, const LocalTensor<U>& cho
                             uint32_t count, Site site = {}) {
   select_by<T>(operand(dst), local_of(choices), operand(src0), operand(src1), mode,
                counted_repeats({"Select", site}, count, kWidth<T>), site);
+  order_pipes(PIPE_V, PIPE_V);  // only this form ends with a barrier
 }
 
 template <class T, class U>

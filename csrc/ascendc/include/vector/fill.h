@@ -112,6 +112,8 @@ ASCENDRT_OUTLINED void count_up(const Operand& dst, T first, const Repeats& repe
   ASCENDRT_TAKES(CreateVecIndex, T, half, float, int16_t, int32_t);
   using Wide = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
   const Call call{"CreateVecIndex", site};
+  // The chip stores the first block from the scalar unit, and has barriers between its steps.
+  order_pipes(PIPE_S, PIPE_V);
   order_pipes(PIPE_V, PIPE_V);
   Staged staged;
   Wide value = static_cast<Computed<T>>(first);

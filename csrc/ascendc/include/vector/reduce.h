@@ -87,6 +87,7 @@ class Reduction {
     if (repeats.count == 0) return;
     check_aligned(call, "destination", dst, sizeof(T));
     check_aligned(call, "sharedTmpBuffer", scratch);
+    if (kChecked && (!kSum || as_tree)) use_scratch(call, scratch, repeats);
     float result = kIdentity;
     uint64_t best = 0;
     Bits undefined = 0;
@@ -110,10 +111,19 @@ class Reduction {
     if (kSum) core().accumulator = peek<T>(locate(call, dst, sizeof(T)));
     // The chip waits for the vector unit, and stores the result from the scalar unit.
     order_pipes(PIPE_V, PIPE_S);
+    order_pipes(PIPE_S, PIPE_V);
+    order_pipes(PIPE_S, PIPE_MTE3);
   }
 
  private:
   static constexpr float kIdentity = kSum ? 0 : kType == ReduceType::MAX ? -kInfinity : kInfinity;
+
+  // The chip keeps a sum, or a value and its index, for each whole repeat. A sum by count needs
+  // none.
+  ASCENDRT_INLINE static void use_scratch(const Call& call, Local scratch, const Repeats& repeats) {
+    const bool has_tail = repeats.mask_of(repeats.count - 1) != repeats.mask_of(0);
+    update_local(call, scratch, (repeats.count - has_tail) * (kSum ? 1 : 2) * sizeof(T));
+  }
 
   struct Tree {
     ASCENDRT_OUTLINED void read(const Call& call, const Operand& src, uint64_t repeat, Bits mask) {

@@ -4,6 +4,7 @@
 #include <cinttypes>
 
 #include "host/base/call.h"
+#include "host/check/recorder.h"
 
 namespace ascendrt::host::check {
 namespace {
@@ -29,7 +30,8 @@ void CoreCheck::begin(uint32_t index, bool auto_sync, bool is_cube) {
   buffer_numbers_.clear();
   library_depth_ = 0;
   references_ = {};
-  last_read_ = Contents::kFresh;
+  last_reader_ = {};
+  undefined_fixpipe_ = 0;
 }
 
 void CoreCheck::end() {
@@ -107,6 +109,9 @@ void CoreCheck::global(AscendrtCall& call, uintptr_t address, uint64_t bytes, Us
   Instruction now = instruction(call);
   now.is_atomic = use == Use::kAccumulate;
   use_bytes(now, kGlobal, address, address + bytes, use != Use::kRead);
+  if (now.pipe == kFix && now.number == undefined_fixpipe_ && !is_workspace(address)) {
+    report_undefined(Contents::kFresh, now, undefined_sums_, "stores them to global memory");
+  }
   if (use == Use::kRead) {
     sharing_.read(index_, now, Path::kTransfer, address, address + bytes);
   } else {

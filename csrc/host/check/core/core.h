@@ -51,7 +51,9 @@ class CoreCheck {
 
  private:
   using Mark = Contents::Mark;
-  static constexpr uint32_t kGlobal = 0;  // among the memories
+  // Among the memories.
+  static constexpr uint32_t kGlobal = 0;
+  static constexpr uint32_t kSums = 5;
 
   struct Buffer {
     uint64_t begin = 0;
@@ -110,8 +112,13 @@ class CoreCheck {
   // The latest elements that operator() gave out. Unlike raw pointers, auto-sync covers them.
   std::array<uintptr_t, 4> references_{};
   uint32_t references_made_ = 0;
-  Mark last_read_ = Contents::kFresh;  // of the latest undefined element that an instruction read
+  // The latest undefined element that was read, and the instruction that read it.
+  Mark last_read_ = Contents::kFresh;
+  Instruction last_reader_;
   std::vector<Mark> derived_;
+  // The latest Fixpipe that has read sums which no Mmad began, and where they are.
+  uint32_t undefined_fixpipe_ = 0;
+  AscendrtLocal undefined_sums_{};
 };
 
 }  // namespace ascendrt::host::check

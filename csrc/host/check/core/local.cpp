@@ -125,11 +125,11 @@ void CoreCheck::check_scalar_read(const Instruction& now, const AscendrtLocal& a
 
 void CoreCheck::local(AscendrtCall& call, const AscendrtLocal& at, uint64_t bytes, uint32_t use) {
   if (bytes == 0) return;
+  const Instruction now = instruction(call);
   if (use == ASCENDRT_LOCAL_SPOIL) {
-    std::memset(contents_.marks(at), last_read_, bytes);
+    std::memset(contents_.marks(at), now == last_reader_ ? last_read_ : Contents::kFresh, bytes);
     return;
   }
-  const Instruction now = instruction(call);
   if (use == ASCENDRT_LOCAL_REFERENCE) {
     check_buffer(now, at, bytes, false);
     if (at.buffer != 0 && auto_sync_) wait_as_the_compiler_would(buffers_[at.buffer], false);
@@ -139,6 +139,10 @@ void CoreCheck::local(AscendrtCall& call, const AscendrtLocal& at, uint64_t byte
   use_local(now, at, bytes, use != ASCENDRT_LOCAL_READ);
   if (use == ASCENDRT_LOCAL_WRITE) std::memset(contents_.marks(at), Contents::kDefined, bytes);
   if (use == ASCENDRT_LOCAL_READ && now.pipe == kScalar) check_scalar_read(now, at, bytes);
+  if (now.pipe == kFix && at.memory == kSums && *contents_.marks(at) == Contents::kFresh) {
+    undefined_fixpipe_ = now.number;
+    undefined_sums_ = at;
+  }
 }
 
 void CoreCheck::derive(AscendrtCall& call, const AscendrtSpan* spans, uint64_t parts) {
@@ -189,6 +193,7 @@ uint64_t CoreCheck::lanes(AscendrtCall& call, const AscendrtLocal& at, uint32_t 
         if ((undefined >> lane & 1) != 0) std::memset(contents_.marks(element), last_read_, each);
       } else if (const Mark mark = mark_of(now, element, each); mark != Contents::kDefined) {
         last_read_ = mark;
+        last_reader_ = now;
         undefined |= uint64_t{1} << lane;
       }
     }
