@@ -136,7 +136,7 @@ cdef class Plan:
         step.not_default = "not_default" in given
         self.by_address[step.place] = "by_address" in given
         step.highest = given.get("highest", UINT64_MAX)
-        step.takes_plain = step.take in (SIGNED, UNSIGNED, ADDRESS, MEMORY)
+        step.takes_plain = step.take in (SIGNED, UNSIGNED, ADDRESS, MEMORY) and not step.not_default
         step.access = ACCESSES.index(given.get("access", "read"))
         kind = given.get("kind")
         step.kind = <PyObject*>kind
