@@ -75,13 +75,22 @@ foreach(name tiling_api register platform graph_base unified_dlog ascendalog asc
   file(CONFIGURE OUTPUT ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/lib${name}.a CONTENT "!<arch>\n")
 endforeach()
 
-# Users' kernels are linked with this object, so none of our sanitizers may be in it.
-add_library(kernel_hooks OBJECT ascendc/instrument/kernel_hooks.cpp)
-target_compile_options(kernel_hooks PRIVATE -fno-sanitize=all)
-set(hooks ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/kernel_hooks.o)
-add_custom_command(OUTPUT ${hooks} DEPENDS kernel_hooks $<TARGET_OBJECTS:kernel_hooks>
-                   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:kernel_hooks> ${hooks})
-add_custom_target(kernel_hooks_file ALL DEPENDS ${hooks})
+# Users' kernels are linked with these objects, so none of our sanitizers may be in them.
+function(add_kernel_object name source)
+  add_library(${name} OBJECT ${source})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all ${ARGN})
+  set(file ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name}.o)
+  add_custom_command(OUTPUT ${file} DEPENDS ${name} $<TARGET_OBJECTS:${name}>
+                     COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:${name}> ${file})
+  add_custom_target(${name}_file ALL DEPENDS ${file})
+endfunction()
+
+add_kernel_object(kernel_hooks ascendc/instrument/kernel_hooks.cpp)
+# Its flags are those of a kernel, in ascendrt/_compile/host/compiler.py.
+add_kernel_object(kernel_library ascendc/kernel_library.cpp -O3 -D__CCE_AICORE__=220
+                  -fvisibility=hidden -ffunction-sections -fdata-sections -ffp-contract=off
+                  -fno-strict-aliasing -fwrapv -fsigned-char -fstack-clash-protection
+                  $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
 
 enable_testing()
 add_subdirectory(${root}/tests/native tests EXCLUDE_FROM_ALL)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ascendrt import host
 from ascendrt._compile import diagnostics, layouts
 from ascendrt._compile.host import coverage, entry_code, sides
 from ascendrt._compile.host.compiler import CORE_MACROS, HostCompiler, NeedsClangError, host_options
@@ -25,6 +26,7 @@ from ascendrt._compile.tools import ToolError
 # A kernel with more tiling keys than this is compiled for each one when that is asked for.
 _KEYS_BUILT_AT_ONCE = 8
 _HIDDEN = ("-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
+_USES_LIBRARY = "-DASCENDRT_USES_LIBRARY"
 _BUILT_IN_TYPES = {"__bf16": "bfloat16_t", "__fp16": "half"}
 
 
@@ -166,6 +168,8 @@ def _compile(compiler: HostCompiler, plan: Plan, built: Sequence[Instance]) -> t
 
 def _flags(request: Request) -> list[str]:
     flags = [*CORE_MACROS[request.side or request.core], *_HIDDEN]
+    if not (request.instrumented or request.debug or request.coverage or request.options):
+        flags.append(_USES_LIBRARY)
     if request.debug:
         flags += ["-O0", "-g"]
     if request.coverage:
@@ -208,7 +212,10 @@ def _build(request: Request, name: str, compiler: HostCompiler) -> Built:
     link_flags = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,--gc-sections,-Bsymbolic,-z,defs"]
     if coverage.FLAG in _flags(request):
         link_flags.append(coverage.FLAG)
-    image = compiler.link([compiled], link_flags).read_bytes()
+    objects = [compiled]
+    if _USES_LIBRARY in _flags(request):
+        objects.append(host.library_path().with_name("kernel_library.o"))
+    image = compiler.link(objects, link_flags).read_bytes()
     described = Metadata(
         "host", plan.request.core, (*deferred, *kernels), found.tiling, found.tiling_problem
     )

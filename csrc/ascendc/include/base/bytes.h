@@ -60,7 +60,7 @@ ASCENDRT_UNSEEN void move_bytes(uint8_t* to, const uint8_t* from, size_t size) {
 }
 
 // Fills with copies of an element of `element_bytes`, which is in the low end of `bits`.
-ASCENDRT_OUTLINED void fill_bytes(uint8_t* to, size_t size, uint64_t bits, uint32_t element_bytes) {
+ASCENDRT_PREBUILT void fill_bytes(uint8_t* to, size_t size, uint64_t bits, uint32_t element_bytes) {
   if (element_bytes < 8) bits &= (uint64_t{1} << 8 * element_bytes) - 1;
   for (uint32_t filled = element_bytes; filled < 8; filled *= 2) bits |= bits << 8 * filled;
   const uint64_t block[] = {bits, bits, bits, bits};

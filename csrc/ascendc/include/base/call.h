@@ -8,10 +8,16 @@
 #ifdef ASCENDRT_INSTRUMENTED
 #define ASCENDRT_NOTE(Function, ...) ascendrtCore##Function(__VA_ARGS__)
 #else
-#define ASCENDRT_NOTE(Function, ...) decltype(ascendrtCore##Function(__VA_ARGS__))()
+#define ASCENDRT_NOTE(Function, ...) \
+  ::ascendrt::device::nothing<decltype(ascendrtCore##Function(__VA_ARGS__))>()
 #endif
 
 namespace ascendrt::device {
+
+template <class Result>
+ASCENDRT_INLINE constexpr Result nothing() {
+  return Result();
+}
 
 using AscendC::Hardware;
 

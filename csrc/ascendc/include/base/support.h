@@ -31,6 +31,20 @@
 #endif
 #define ASCENDRT_COLD __attribute__((cold)) ASCENDRT_OUTLINED
 
+// An ASCENDRT_PREBUILT function is an outlined one that nearly every kernel calls. An ordinary
+// build takes it from kernel_library.o, which saves a third of its time. So it must be the same
+// code on both kinds of core, and whatever macros the kernel is built with.
+#if defined(ASCENDRT_MAKES_LIBRARY)
+#define ASCENDRT_PREBUILT __attribute__((used)) ASCENDRT_OUTLINED
+#elif defined(ASCENDRT_USES_LIBRARY) && defined(__clang__)
+#define ASCENDRT_PREBUILT __attribute__((gnu_inline, noinline)) extern inline
+#elif defined(ASCENDRT_USES_LIBRARY)
+// g++ refuses noinline beside gnu_inline, but it never inlines a function that is not optimised.
+#define ASCENDRT_PREBUILT __attribute__((gnu_inline, optimize("O0"))) extern inline
+#else
+#define ASCENDRT_PREBUILT ASCENDRT_OUTLINED
+#endif
+
 namespace ascendrt::device {
 
 template <class T, class... Choices>

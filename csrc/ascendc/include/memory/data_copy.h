@@ -117,7 +117,7 @@ ASCENDRT_INLINE Bursts bursts_of(uint32_t count, Site site) {
 }
 
 // Checks the local side of a transfer, whose bursts each take `length` bytes there.
-ASCENDRT_OUTLINED void check_bursts(const Call& call, const char* operand, Local at, uint64_t count,
+ASCENDRT_PREBUILT void check_bursts(const Call& call, const char* operand, Local at, uint64_t count,
                                     uint64_t length, uint64_t gap) {
   constexpr uint64_t kMostBursts = 4095;
   if (count > kMostBursts) {
@@ -128,7 +128,7 @@ ASCENDRT_OUTLINED void check_bursts(const Call& call, const char* operand, Local
   locate(call, at, count * (length + gap) - gap);
 }
 
-ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, const Bursts& bursts, Site site) {
+ASCENDRT_PREBUILT void copy_in(Local dst, const uint8_t* src, const Bursts& bursts, Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
   const Call call{"DataCopy", site, PIPE_MTE2};
   check_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
@@ -141,21 +141,21 @@ ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, const Bursts& burs
 }
 
 // The forms with a count are one burst, and most kernels' innermost loops are made of them.
-ASCENDRT_OUTLINED void copy_in(Local dst, const uint8_t* src, uint64_t bytes, const Call& call) {
+ASCENDRT_PREBUILT void copy_in(Local dst, const uint8_t* src, uint64_t bytes, const Call& call) {
   if (bytes == 0) return;
   check_aligned(call, "destination", dst);
   count_moved(Hardware::GM, dst.memory, bytes);
   load_global(call, dst, src, bytes, ASCENDRT_ACCESS_WHOLE_BLOCKS);
 }
 
-ASCENDRT_OUTLINED void copy_out(uint8_t* dst, Local src, uint64_t bytes, const Call& call) {
+ASCENDRT_PREBUILT void copy_out(uint8_t* dst, Local src, uint64_t bytes, const Call& call) {
   if (bytes == 0) return;
   check_aligned(call, "source", src);
   count_moved(src.memory, Hardware::GM, bytes);
   store_global(call, dst, src, bytes, ASCENDRT_ACCESS_WHOLE_BLOCKS);
 }
 
-ASCENDRT_OUTLINED void copy_out(uint8_t* dst, Local src, const Bursts& bursts, uint32_t access,
+ASCENDRT_PREBUILT void copy_out(uint8_t* dst, Local src, const Bursts& bursts, uint32_t access,
                                 Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
   const Call call{access == ASCENDRT_ACCESS_WHOLE_BLOCKS ? "DataCopy" : "DataCopyPad", site,
@@ -174,7 +174,7 @@ ASCENDRT_INLINE pipe_t pipe_between(Hardware from, Hardware to) {
   return to == Hardware::FIXBUF ? PIPE_FIX : PIPE_MTE1;
 }
 
-ASCENDRT_OUTLINED void copy_within(Local dst, Local src, const Bursts& bursts, Site site) {
+ASCENDRT_PREBUILT void copy_within(Local dst, Local src, const Bursts& bursts, Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
   const Call call{"DataCopy", site, pipe_between(src.memory, dst.memory)};
   check_bursts(call, "destination", dst, bursts.count, bursts.length, bursts.dst_gap);
@@ -193,7 +193,7 @@ ASCENDRT_INLINE uint64_t unit_towards(Hardware memory) {
 }
 
 // The bias table holds float, so halves are widened on their way into it.
-ASCENDRT_OUTLINED void widen_bias(Local dst, Local src, const Bursts& bursts, Site site) {
+ASCENDRT_PREBUILT void widen_bias(Local dst, Local src, const Bursts& bursts, Site site) {
   const Call call{"DataCopy", site, PIPE_MTE1};
   check_memory(call, "destination", dst, Hardware::BIAS);
   count_moved(src.memory, dst.memory, bursts.count * bursts.length);
@@ -226,7 +226,7 @@ ASCENDRT_INLINE void copy_between(Local dst, Local src, Bursts bursts, Site site
 
 // Each burst is padded on both sides, and then on the right to a whole block. With no padding
 // asked for, that rest holds the burst's first element, whatever the pad value is.
-ASCENDRT_OUTLINED void copy_in_padded(Local dst, const uint8_t* src, const Bursts& bursts,
+ASCENDRT_PREBUILT void copy_in_padded(Local dst, const uint8_t* src, const Bursts& bursts,
                                       const AscendC::DataCopyPadParams& padding,
                                       uint32_t element_bytes, Site site) {
   if (bursts.count == 0 || bursts.length == 0) return;
@@ -362,7 +362,7 @@ ASCENDRT_UNSEEN void SetPadValue(T value) {
 }
 
 // The chip fills a local buffer and stores it, so the store follows all earlier vector work.
-ASCENDRT_OUTLINED void fill_global(const char* name, uint8_t* dst, uint64_t count, uint64_t bits,
+ASCENDRT_PREBUILT void fill_global(const char* name, uint8_t* dst, uint64_t count, uint64_t bits,
                                    uint32_t element_bytes, Site site) {
   order_pipes(PIPE_V, PIPE_MTE3);
   report({name, site, PIPE_MTE3}, dst, count * element_bytes, ASCENDRT_ACCESS_WRITE);

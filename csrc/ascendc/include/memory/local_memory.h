@@ -29,7 +29,7 @@ ASCENDRT_UNSEEN uint8_t* base_of(Hardware memory) {
 
 // Fresh memory holds all ones (NaN, or -1), so a kernel that counts on zeros fails here as it may
 // on the chip. It is filled as a block first reaches it: a small kernel pays for little.
-ASCENDRT_OUTLINED void extend_local(const Call& call, Local at, uint64_t bytes) {
+ASCENDRT_PREBUILT void extend_local(const Call& call, Local at, uint64_t bytes) {
   constexpr uint64_t kStep = 2048;
   const int memory = index_of(at.memory);
   const uint64_t limit = capacity_of(at.memory);
@@ -152,7 +152,7 @@ ASCENDRT_INLINE void check_memory(const Call& call, const char* operand, Local a
 
 // The address that a kernel may cast to a pointer. Nothing tells where that goes, so the whole
 // memory is made ready.
-ASCENDRT_OUTLINED uint64_t address_of(Local at) {
+ASCENDRT_PREBUILT uint64_t address_of(Local at) {
   const uint8_t* base = locate({"GetPhyAddr", {}}, {0, at.memory}, capacity_of(at.memory));
   return reinterpret_cast<uint64_t>(base) + at.offset;
 }

@@ -18,7 +18,7 @@ struct PoolState {
   uint32_t slots_used = 0;
 };
 
-ASCENDRT_OUTLINED uint32_t carve(Region& region, Hardware memory, uint64_t bytes,
+ASCENDRT_PREBUILT uint32_t carve(Region& region, Hardware memory, uint64_t bytes,
                                  const Call& call) {
   const bool whole = region.end - region.begin == capacity_of(memory);
   // The cube's memories are checked only at each access: libraries claim more than there is.
@@ -32,7 +32,7 @@ ASCENDRT_OUTLINED uint32_t carve(Region& region, Hardware memory, uint64_t bytes
   return region.next - bytes;
 }
 
-ASCENDRT_OUTLINED void carve_buffers(PoolState& pool, Hardware memory, Slot* slots,
+ASCENDRT_PREBUILT void carve_buffers(PoolState& pool, Hardware memory, Slot* slots,
                                      uint32_t slot_count, Buffers& buffers, uint32_t count,
                                      uint32_t bytes, Slot::State state, Site site) {
   if (count == 0) fault(site, "InitBuffer needs at least one buffer");
@@ -51,7 +51,7 @@ ASCENDRT_OUTLINED void carve_buffers(PoolState& pool, Hardware memory, Slot* slo
   }
 }
 
-ASCENDRT_OUTLINED void reserve_ids(Buffers& buffers, Route route) {
+ASCENDRT_PREBUILT void reserve_ids(Buffers& buffers, Route route) {
   const Route back{route.to, route.from};
   for (Slot* slot = buffers.slots; slot != buffers.slots + buffers.count; ++slot) {
     take_id(slot->filled, ids_of(route));
@@ -59,7 +59,7 @@ ASCENDRT_OUTLINED void reserve_ids(Buffers& buffers, Route route) {
   }
 }
 
-ASCENDRT_OUTLINED void reset_pool(PoolState& pool, Slot* slots) {
+ASCENDRT_PREBUILT void reset_pool(PoolState& pool, Slot* slots) {
   drain(slots, pool.slots_used);
   while (pool.slots_used != 0) slots[--pool.slots_used].filled.release_id();
   for (Region& region : pool.regions) region.next = region.begin;
@@ -69,7 +69,7 @@ ASCENDRT_OUTLINED void reset_pool(PoolState& pool, Slot* slots) {
 constexpr Route kMatrixRoute{PIPE_M, PIPE_MTE1};
 constexpr int32_t kMatrixFlags = 3;
 
-ASCENDRT_OUTLINED void open_pipe(PoolState& pool, bool is_cube) {
+ASCENDRT_PREBUILT void open_pipe(PoolState& pool, bool is_cube) {
   for (int memory = 0; memory < kMemories; ++memory) {
     pool.regions[memory] = {0, 0, capacity_of(static_cast<Hardware>(memory))};
   }
@@ -81,7 +81,7 @@ ASCENDRT_OUTLINED void open_pipe(PoolState& pool, bool is_cube) {
   }
 }
 
-ASCENDRT_OUTLINED void release_matrix_flags() {
+ASCENDRT_PREBUILT void release_matrix_flags() {
   for (int32_t id = 0; id < kMatrixFlags; ++id) {
     if (events(id, {}).pending[PIPE_M][PIPE_MTE1][id] != 0) await_flag(kMatrixRoute, id, {});
     release_event(AscendC::HardEvent::M_MTE1, id, {});

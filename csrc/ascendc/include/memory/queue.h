@@ -60,7 +60,7 @@ ASCENDRT_INLINE void await_queue_flag(const Slot& slot, Slot::Flag& flag, bool k
 }
 
 // Waits for the flags of the buffers that have been freed.
-ASCENDRT_OUTLINED void drain(Slot* slots, uint32_t count) {
+ASCENDRT_PREBUILT void drain(Slot* slots, uint32_t count) {
   for (Slot* slot = slots; slot != slots + count; ++slot) {
     await_queue_flag(*slot, slot->vacated, false, ASCENDRT_BUFFER_DRAIN, {});
   }

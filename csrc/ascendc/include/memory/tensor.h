@@ -73,7 +73,7 @@ ASCENDRT_INLINE Local local_of(const AscendC::TBuffAddr& address) {
           kChecked ? address.buffer : 0};
 }
 
-ASCENDRT_OUTLINED void check_placed(Local at, uint64_t bytes, Site site) {
+ASCENDRT_PREBUILT void check_placed(Local at, uint64_t bytes, Site site) {
   const Call call{"LocalTensor", site};
   check_aligned(call, "address", at);
   locate(call, at, bytes);

@@ -48,7 +48,7 @@ ASCENDRT_INLINE constexpr Route route_of(AscendC::HardEvent event) {
   return kRoutes[static_cast<int>(event)];
 }
 
-ASCENDRT_OUTLINED EventTable& events(int32_t id, Site site) {
+ASCENDRT_PREBUILT EventTable& events(int32_t id, Site site) {
   if (id < 0 || id >= EventTable::kIds) fault(site, "event ids are 0 to 7, but this is %d", id);
   BlockScope& state = core();
   if (!state.events_ready) {
@@ -58,14 +58,14 @@ ASCENDRT_OUTLINED EventTable& events(int32_t id, Site site) {
   return state.events;
 }
 
-ASCENDRT_OUTLINED void raise_flag(Route route, int32_t id, Site site,
+ASCENDRT_PREBUILT void raise_flag(Route route, int32_t id, Site site,
                                   uint32_t step = ASCENDRT_FLAG_SET) {
   uint8_t& pending = events(id, site).pending[route.from][route.to][id];
   if (pending != UINT8_MAX) ++pending;
   ASCENDRT_NOTE(Flag, step, route.from, route.to, id, site);
 }
 
-ASCENDRT_OUTLINED void await_flag(Route route, int32_t id, Site site) {
+ASCENDRT_PREBUILT void await_flag(Route route, int32_t id, Site site) {
   uint8_t& pending = events(id, site).pending[route.from][route.to][id];
   if (pending == 0) {
     fault(site, "WaitFlag<%s_%s>(%d) has no SetFlag before it, so the chip would wait for ever",
@@ -75,7 +75,7 @@ ASCENDRT_OUTLINED void await_flag(Route route, int32_t id, Site site) {
   ASCENDRT_NOTE(Flag, ASCENDRT_FLAG_WAIT, route.from, route.to, id, site);
 }
 
-ASCENDRT_OUTLINED AscendC::TEventID first_free_event(AscendC::HardEvent event, bool take,
+ASCENDRT_PREBUILT AscendC::TEventID first_free_event(AscendC::HardEvent event, bool take,
                                                      Site site) {
   const Route route = route_of(event);
   EventTable& table = events(0, site);
@@ -94,7 +94,7 @@ ASCENDRT_OUTLINED AscendC::TEventID first_free_event(AscendC::HardEvent event, b
   return static_cast<AscendC::TEventID>(id);
 }
 
-ASCENDRT_OUTLINED void release_event(AscendC::HardEvent event, int32_t id, Site site) {
+ASCENDRT_PREBUILT void release_event(AscendC::HardEvent event, int32_t id, Site site) {
   const Route route = route_of(event);
   EventTable& table = events(id, site);
   table.allocated[route.from][route.to] &= ~(1U << id);

@@ -47,7 +47,7 @@ ASCENDRT_INLINE bool saturates(const Instruction& instruction) {
 }
 
 // Runs at most a repeat's worth of elements on copies of the operands.
-ASCENDRT_OUTLINED void run_on_copies(const Instruction& instruction, uint8_t* dst, const uint8_t* a,
+ASCENDRT_PREBUILT void run_on_copies(const Instruction& instruction, uint8_t* dst, const uint8_t* a,
                                      const uint8_t* b, uint64_t scalar, size_t count) {
   Staged staged[3];
   const uint8_t* const from[] = {dst, a, b};
@@ -63,7 +63,7 @@ ASCENDRT_OUTLINED void run_on_copies(const Instruction& instruction, uint8_t* ds
 }
 
 // Operands that lie side by side. One that the operation does not have repeats another.
-ASCENDRT_OUTLINED void run_dense(const Instruction& instruction, const Local& to,
+ASCENDRT_PREBUILT void run_dense(const Instruction& instruction, const Local& to,
                                  const Local& first, const Local& second, uint64_t scalar,
                                  uint64_t count, const Call& call) {
   const size_t dst_bits = instruction.dst_bits;
@@ -106,10 +106,9 @@ ASCENDRT_OUTLINED void run_counted(const Instruction& instruction, Local dst, Lo
 
 // As on the chip, a repeat reads all its operands before it writes, and sees what earlier ones
 // wrote: kernels sum into a destination whose repeat stride is 0.
-ASCENDRT_OUTLINED void run_repeats(const Instruction& instruction, const Operand& dst,
-                                   const Operand& a, const Operand& b, uint64_t scalar,
-                                   const Repeats& repeats, Site site) {
-  if (!on_vector_core()) return;
+ASCENDRT_PREBUILT void run_each_repeat(const Instruction& instruction, const Operand& dst,
+                                       const Operand& a, const Operand& b, uint64_t scalar,
+                                       const Repeats& repeats, Site site) {
   const Call call{instruction.name, site};
   const bool dense = dst.block_stride == 1 && a.block_stride == 1 && b.block_stride == 1;
   Staged staged[3];
@@ -138,6 +137,12 @@ ASCENDRT_OUTLINED void run_repeats(const Instruction& instruction, const Operand
     }
     write_repeat(call, dst, repeat, mask, staged[0], undefined);
   }
+}
+
+ASCENDRT_INLINE void run_repeats(const Instruction& instruction, const Operand& dst,
+                                 const Operand& a, const Operand& b, uint64_t scalar,
+                                 const Repeats& repeats, Site site) {
+  if (on_vector_core()) run_each_repeat(instruction, dst, a, b, scalar, repeats, site);
 }
 
 // The wider of the two types says how many elements a repeat has.

@@ -113,7 +113,7 @@ struct Repeats {
 };
 
 // What the mask register makes of an instruction; `mask` is put there first if `set_mask`.
-ASCENDRT_OUTLINED Repeats masked_repeats(Mask mask, bool set_mask, uint64_t count, uint32_t width) {
+ASCENDRT_PREBUILT Repeats masked_repeats(Mask mask, bool set_mask, uint64_t count, uint32_t width) {
   BlockScope& state = core();
   if (set_mask && mask.bits != nullptr) {
     state.mask = (width > 64 ? Bits{mask.bits[1]} << 64 : 0) | mask.bits[0];
@@ -170,7 +170,7 @@ ASCENDRT_INLINE uint64_t read_lanes(const Call& call, Local from, uint32_t bits,
 
 // Reads the blocks in which `mask` has an element; the chip does not touch the others. Gives the
 // elements that the checker knows to be undefined.
-ASCENDRT_OUTLINED Bits read_repeat(const Call& call, const Operand& from, uint64_t repeat,
+ASCENDRT_PREBUILT Bits read_repeat(const Call& call, const Operand& from, uint64_t repeat,
                                    Bits mask, Staged& to) {
   check_aligned(call, "source", from.at);
   const uint32_t in_block = 8 * kBlockBytes / from.bits;
@@ -186,7 +186,7 @@ ASCENDRT_OUTLINED Bits read_repeat(const Call& call, const Operand& from, uint64
   return undefined;
 }
 
-ASCENDRT_OUTLINED void write_repeat(const Call& call, const Operand& to, uint64_t repeat, Bits mask,
+ASCENDRT_PREBUILT void write_repeat(const Call& call, const Operand& to, uint64_t repeat, Bits mask,
                                     const Staged& from, Bits undefined = 0) {
   check_aligned(call, "destination", to.at);
   const uint32_t in_block = 8 * kBlockBytes / to.bits;

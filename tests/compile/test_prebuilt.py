@@ -1,0 +1,51 @@
+"""The part of the kernel library that is compiled once, with the package."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+from ascendrt import host
+from ascendrt._compile import tools
+
+pytestmark = pytest.mark.host_only
+
+LIBRARY = '#define ASCENDRT_MAKES_LIBRARY\n#include "kernel_operator.h"\n'
+DOUBLE = r"""
+#include "kernel_operator.h"
+using namespace AscendC;
+extern "C" __global__ __aicore__ void twice(__gm__ float* x) {
+  LocalTensor<float> local(TPosition::VECCALC, 0, 64);
+  GlobalTensor<float> global;
+  global.SetGlobalBuffer(x, 64);
+  DataCopy(local, global, 64);
+  Add(local, local, local, 64, 1, {1, 1, 1, 8, 8, 8});
+  DataCopy(global, local, 64);
+}
+"""
+
+
+def assembly(*macros):
+    command = [*tools.system_compiler(), "-std=c++17", "-O1", f"-I{host.include_dir()}"]
+    command += [f"-D{macro}" for macro in ("__CCE_AICORE__=220", *macros)]
+    command += ["-x", "c++", "-S", "-", "-o", "-"]
+    return subprocess.run(command, input=LIBRARY, capture_output=True, text=True, check=True).stdout
+
+
+def test_it_is_the_same_code_for_every_kernel():
+    plain = assembly("__DAV_C220_VEC__")
+    assert "copy_in_padded" in plain
+    macros = ["ASCENDRT_ROUND_DOWN", "ASCENDRT_NO_AUTO_SYNC", "K_MAX_SHAPE_DIM=0", "NDEBUG"]
+    assert assembly("__DAV_C220_CUBE__", *macros) == plain
+
+
+@pytest.mark.parametrize("options", [(), ("-O1",)], ids=["prebuilt", "from the headers"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_either_compiler_builds_with_and_without_it(device, stream, monkeypatch, compiler, options):
+    if shutil.which(compiler) is None:
+        pytest.skip(f"{compiler} is not installed")
+    monkeypatch.setenv("CXX", compiler)
+    x = device.to_device(np.arange(64, dtype=np.float32))
+    device.compile(DOUBLE, options=options).kernel("twice").launch(stream, 1, x)
+    assert x.numpy().tolist() == list(range(0, 128, 2))
