@@ -7,6 +7,20 @@ BUG(vector_after_vector, 1, "pipe", "PipeBarrier<PIPE_V>") {
   Adds(b, a, 1, 64);
 }
 
+BUG(work_in_place_after_a_read, 1, "pipe", "Abs at .* reads on pipe V.*Muls at .* writes") {
+  load(a, x, 64);
+  Abs(b, a, 64);
+  if (mended) PipeBarrier<PIPE_V>();
+  Muls(a, a, 2, 64);
+}
+
+BUG(a_high_level_call_that_reads_at_once, 1, "pipe", "Silu at .* reads") {
+  Duplicate(a, 1, 64);
+  if (mended) PipeBarrier<PIPE_V>();
+  Duplicate(b, 1, 64);
+  Silu(b, a, 64);
+}
+
 BUG(scalar_after_vector, 1, "pipe", "GetValue.*V_S") {
   Duplicate(a, 1, 64);
   if (mended) order<HardEvent::V_S>();

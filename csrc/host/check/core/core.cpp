@@ -2,6 +2,7 @@
 #include "host/check/core/core.h"
 
 #include <cinttypes>
+#include <string_view>
 
 #include "host/base/call.h"
 #include "host/check/recorder.h"
@@ -12,6 +13,13 @@ namespace {
 constexpr const char* kMemoryNames[kMemoryCount] = {"",           "unified buffer", "L1 buffer",
                                                     "L0A buffer", "L0B buffer",     "L0C buffer",
                                                     "bias table", "fixpipe buffer"};
+
+// These high-level calls have no barrier before their first instruction.
+bool reads_at_once(std::string_view call) {
+  constexpr std::string_view kCalls[] = {"BroadCast", "Broadcast", "Gelu",  "Log", "Log10",
+                                         "Log2",      "Silu",      "Swish", "Tanh"};
+  return std::find(std::begin(kCalls), std::end(kCalls), call) != std::end(kCalls);
+}
 
 bool is_of_cube(Pipe pipe) { return pipe == kMatrix || pipe == kMte1 || pipe == kFix; }
 
@@ -55,10 +63,11 @@ void CoreCheck::flag(uint32_t step, Pipe from, Pipe to, uint32_t id, Site site) 
   flags_.set(pipes_, from, to, id, label, findings_);
 }
 
-// The vendor's high-level calls have barriers inside, so one is assumed at each end.
+// The vendor's high-level calls have barriers inside, so one is assumed at each end, unless the
+// call is known to read its source first.
 void CoreCheck::library(const AscendrtCall* call) {
   if (call != nullptr ? library_depth_++ != 0 : --library_depth_ != 0) return;
-  pipes_.order(kVector, kVector);
+  if (call == nullptr || !reads_at_once(call->name)) pipes_.order(kVector, kVector);
   if (call == nullptr) return;
   library_ = {pipes_.issue(kVector),
               findings_.label(call->name, {call->site.file, call->site.line}), kVector};
@@ -92,7 +101,9 @@ void CoreCheck::use_bytes(const Instruction& now, uint32_t memory, uint64_t begi
     // What the compiler inserts orders other work too.
     if (is_covered) return pipes_.order(earlier.pipe, kScalar);
     if (auto_sync_ && now.pipe == kVector && earlier.pipe == kVector) return;
-    if (library_depth_ != 0 && earlier.label == library_.label) return;
+    // A high-level call is taken to write only after one of its inner barriers.
+    const bool is_after_barrier = writes && now.pipe == kVector && earlier.pipe == kVector;
+    if (library_depth_ != 0 && (earlier.label == library_.label || is_after_barrier)) return;
     report_hazard(hazard, now, memory, writes);
   };
   History& history = memories_[memory].history;

@@ -77,13 +77,23 @@ class History {
       uses.check(pipes, now, at, writes, found);
       if (writes) {
         uses = {now, {}};
-      } else {
-        uses.reads[now.pipe] = {now.number, now.label};
+        return;
       }
+      auto& read = uses.reads[now.pipe];
+      if (now.pipe == kVector && read.first != now.number) {
+        const bool is_open = !pipes.is_complete(kVector, read.first, kVector);
+        uses.reads[kDisplaced] = is_open ? read : Read{};
+      }
+      read = {now.number, now.label};
     });
   }
 
  private:
+  using Read = std::pair<uint32_t, Label>;  // a number and a label
+  // An instruction that works in place reads and then writes, so the vector read before its own is
+  // kept too. It has the place of PIPE_ALL, which reads nothing.
+  static constexpr Pipe kDisplaced = kAllPipes;
+
   struct Uses {
     bool operator==(const Uses& other) const {
       return write == other.write && reads == other.reads;
@@ -95,13 +105,14 @@ class History {
       if (pipes.can_overtake(now, write)) found(Hazard{write, true, at});
       for (uint8_t pipe = 0; writes && pipe < kPipeCount; ++pipe) {
         if (reads[pipe].first == 0) continue;
-        const Instruction read{reads[pipe].first, reads[pipe].second, static_cast<Pipe>(pipe)};
+        const Pipe reader = pipe == kDisplaced ? kVector : static_cast<Pipe>(pipe);
+        const Instruction read{reads[pipe].first, reads[pipe].second, reader};
         if (pipes.can_overtake(now, read)) found(Hazard{read, false, at});
       }
     }
 
     Instruction write;
-    std::array<std::pair<uint32_t, Label>, kPipeCount> reads{};  // a number and a label
+    std::array<Read, kPipeCount> reads{};
   };
 
   Intervals<Uses> bytes_;
