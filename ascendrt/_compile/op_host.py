@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from ascendrt._compile import cache, diagnostics, tools
+from ascendrt._compile import cache, diagnostics, op_cmake, tools
 from ascendrt._compile.request import Source
 from ascendrt._errors import CompileError
 
@@ -45,7 +45,8 @@ class Folder:
         root = self._root
         kin = sorted([*root.glob("*/*/op_host"), *root.glob("*/op_host")]) if root else []
         hosts = {host.parent.name: host for host in (*kin, *path.parent.glob("*/op_host"))}
-        self._dependencies = [hosts[name] for name in _dependencies(path) if name in hosts]
+        self.facts = op_cmake.read(path, root or path.parent)
+        self._dependencies = [hosts[name] for name in self.facts.dependencies if name in hosts]
 
     def host_include_dirs(self) -> list[str]:
         above = [p for p in self.path.parents if self._root and p.is_relative_to(self._root)]
@@ -54,7 +55,7 @@ class Folder:
         return [*self._own_dirs, *(str(folder) for folder in found if folder.is_dir())]
 
     def kernel_include_dirs(self) -> list[str]:
-        found = [self.kernel, *self._installed_layout(), *self._shared]
+        found = [self.kernel, *self.facts.include_dirs, *self._installed_layout(), *self._shared]
         found += [shared / name for shared in self._shared for name in ("op_kernel", "kernel")]
         return [*self._own_dirs, *(str(folder) for folder in found if folder.is_dir())]
 
@@ -104,13 +105,6 @@ class Folder:
                 found |= {*header.parent.glob("*.cpp")}
         wanted = (path for path in found if not path.stem.endswith("_def"))
         return sorted(path for path in wanted if not _is_for_other_chips(path, path.parents[1]))
-
-
-def _dependencies(folder: Path) -> list[str]:
-    """The operators whose host code this one shares, as its CMake files list them."""
-    files = [folder / "CMakeLists.txt", folder / "op_host/CMakeLists.txt"]
-    text = "".join(file.read_text(errors="replace") for file in files if file.exists())
-    return " ".join(re.findall(r"\bDEPENDENCIES\s+([a-z0-9_\s]+)", text)).split()
 
 
 def _rename_unless_beaten(draft: Path, place: Path) -> None:

@@ -13,6 +13,7 @@ from ascendrt._compile.cache import Inputs
 from ascendrt._compile.host import host_code
 from ascendrt._compile.metadata import KernelInfo, Metadata
 from ascendrt._compile.request import Request, Source
+from ascendrt._compile.source import selections
 from ascendrt._compile.source.kernels import (
     KEY_MARK,
     Kernel,
@@ -92,6 +93,14 @@ def _preamble(request: Request) -> str:
     return define_lines(defines)
 
 
+def _selection(unit: Unit, kernel: str) -> selections.Selection:
+    _, bracket, rest = kernel.partition("<")
+    if not bracket:
+        return selections.Selection()
+    types = {name: number for name, (_, number) in _DATA_TYPES.items()}
+    return selections.select(unit, from_python(bracket + rest), types)
+
+
 class Plan:
     def __init__(self, request: Request, scan: Scanner) -> None:
         self.request = request
@@ -111,8 +120,12 @@ class Plan:
         self._units.append(unit)
         if advice := diagnostics.missing_dtypes(n for n in unit.undefined if n.startswith("ORIG_")):
             raise ToolError(advice)
-        self.tiling = Tiling(unit, classes)
-        self.kernels = find_kernels(unit.declarations, unit.scope, request.core)
+        self._selection = _selection(unit, request.kernel or "")
+        self.tiling = Tiling(unit, classes, self._selection.struct)
+        self.kernels = [
+            replace(kernel, selected_task=self._selection.task)
+            for kernel in find_kernels(unit.declarations, unit.scope, request.core)
+        ]
         self._instantiated: dict[tuple[str, ...], list[str]] = {}
         for kernel in (kernel for kernel in self.kernels if kernel.is_instance):
             self._instantiated.setdefault(kernel.path, []).append(kernel.arguments)
@@ -141,6 +154,11 @@ class Plan:
             for messages in (unit.messages, later_messages)
             for warning in diagnostics.changes_of_meaning(messages, sources, is_own=unit.is_own)
         ]
+        if self._selection.is_left_out:
+            found.append(
+                f"ASCENDC_TPL_SEL does not list {self.request.kernel}, so the vendor's build of "
+                "the operator has no such kernel"
+            )
         return list(dict.fromkeys(found))
 
     def missing_includes(self) -> str:

@@ -191,6 +191,16 @@ class Definition:
             )
         return min(fitting, key=lambda i: sum(pick(p.formats or [ND], i) != ND for p, _ in given))
 
+    def macros(self, given: Tensors, combination: int) -> dict[str, object]:
+        """The kernel's macros for these inputs and outputs."""
+        macros: dict[str, object] = {"FORMAT_ND": ND, "FORMAT_FRACTAL_NZ": 29}
+        for parameter, tensors in zip(self.inputs + self.outputs, given, strict=True):
+            number = tensors[0].type if tensors else pick(parameter.types or [0], combination)
+            name = parameter.name.upper()
+            macros[f"DTYPE_{name}"] = TYPES.get(number, TYPES[2])[1]
+            macros[f"FORMAT_{name}"] = pick(parameter.formats or [ND], combination)
+        return macros
+
     def encode_attributes(self, given: Mapping[str, object]) -> str:
         names = [attribute.name for attribute in self.attributes]
         if unknown := [name for name in given if name not in names]:

@@ -90,9 +90,9 @@ class Operator:
         Further folders with headers, for both parts.
     defines : mapping, optional
         Further macros, for both parts.
-    auto_sync : bool
+    auto_sync : bool, optional
         Whether the kernel is built with the compiler's automatic synchronisation, as in
-        `Device.compile`. Pass False if the operator's own build turns it off.
+        `Device.compile`. The default is what the folder's CMake files say, or else True.
 
     Raises
     ------
@@ -112,12 +112,12 @@ class Operator:
         name: str | None = None,
         include_dirs: Iterable[PathLike] = (),
         defines: Defines | None = None,
-        auto_sync: bool = True,
+        auto_sync: bool | None = None,
     ) -> None:
         checked = make_request("", include_dirs=include_dirs, defines=defines)
         self._device, self._defines = device, dict(checked.defines)
-        self._auto_sync = auto_sync
         self._folder = op_host.Folder(Path(folder).resolve(), checked.include_dirs)
+        self._auto_sync = self._folder.facts.auto_sync if auto_sync is None else auto_sync
         program = op_host.build(self._folder, checked.defines, _registers)
         if _base.backend() != "host" and _LIBRARY_TILING.search(program.path.read_bytes()):
             raise NotSupportedError(
@@ -310,16 +310,10 @@ class Operator:
         said = own.run("tile", inputs, outputs, attributes)
         if not said["blocks"]:
             raise definition.TilingError(f"the tiling function of {self.name} set no blocks")
-        macros: dict[str, object] = {"FORMAT_ND": ND, "FORMAT_FRACTAL_NZ": 29}
-        for parameter, tensors in zip(own.inputs + own.outputs, (*inputs, *outputs), strict=True):
-            number = tensors[0].type if tensors else pick(parameter.types or [0], combination)
-            name = parameter.name.upper()
-            macros[f"DTYPE_{name}"] = TYPES.get(number, TYPES[2])[1]
-            macros[f"FORMAT_{name}"] = pick(parameter.formats or [ND], combination)
         arguments = [
             TYPES[value][1] if is_type else str(value) for is_type, value in said["arguments"]
         ]
-        kernel = self._kernel(macros, arguments, said["key"])
+        kernel = self._kernel(own.macros([*inputs, *outputs], combination), arguments, said["key"])
         data = bytes(said["data"]) + bytes(-len(said["data"]) % 8)
         return _Plan(
             outputs,
@@ -375,7 +369,7 @@ class Operator:
             module = compile_module(
                 self._device,
                 source,
-                defines={**macros, **self._defines},
+                defines={**macros, **self._folder.facts.defines, **self._defines},
                 include_dirs=self._folder.kernel_include_dirs(),
                 tiling=own.tiling_header(),
                 auto_sync=self._auto_sync,

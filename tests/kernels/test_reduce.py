@@ -36,7 +36,7 @@ STATEMENTS = {
     "counter": """SetMaskCount(); SetVectorMask<float>(0, 150);
         WholeReduceSum<float, false>(D<float>(), A<float>(), MASK_PLACEHOLDER, 1, 1, 1, 8)""",
     "accumulator": """ReduceSum(A<float>(), A<float>(), A<float>(), 150);
-        D<float>()(0) = GetAccVal<float>()""",
+        D<float>()(0) = GetAccVal<float>(); D<int64_t>()(1) = GetAccVal()""",
 }
 
 
@@ -152,7 +152,8 @@ def test_the_newer_names_do_the_same(bench):
 def test_counter_mode_and_the_accumulator(bench):
     image, a = values(seeded("counter"), TYPES["float"])
     sums = fold("Sum", a[:192].reshape(3, 64), np.arange(192).reshape(3, 64) < 150)
-    assert bench.run("accumulator", image)("d", np.float32)[0] == sums[0] + sums[1] + sums[2]
+    typed, _, bits, high_bits = bench.run("accumulator", image)("d", np.float32)[:4]
+    assert (typed, bits, high_bits) == (sums[0] + sums[1] + sums[2], typed, 0)
     got = bench.run("counter", image)
     image("d", np.float32)[:3] = sums
     assert_same(got, image)

@@ -1,8 +1,11 @@
 """Group barriers and a user's own pool, and that other kernels get none of the library."""
 
+import re
+
 import numpy as np
 import pytest
 
+from ascendrt import host
 from ascendrt._compile.host import on_demand
 
 SOURCE = """
@@ -65,3 +68,25 @@ def test_only_the_headers_that_a_kernel_names_are_compiled(device, monkeypatch, 
     assert added == []
     device.compile(kernel % "Sigmoid(t, t, 8)").close()
     assert added == ["math.h"]
+
+
+@pytest.mark.host_only
+def test_a_kernel_keeps_its_own_types_of_the_librarys_names(device, stream):
+    source = """
+    using namespace AscendC;
+    struct SumParams { int32_t value; };
+    enum class Pattern { kPlain = 2 };
+    using TopKInfo = int32_t;
+    extern "C" __global__ __vector__ void k(__gm__ TopKInfo* out) {
+      *out = SumParams{40}.value + static_cast<int32_t>(Pattern::kPlain);
+    }"""
+    out = device.zeros(1, np.int32)
+    with device.compile(source) as module:
+        module.kernel("k").launch(stream, 1, out)
+        assert out.numpy().tolist() == [42]
+
+
+def test_no_formatter_has_wrapped_a_list_of_names():
+    for header in (host.include_dir() / "ascendrt").rglob("*.h"):
+        for after in re.findall(r"Included on demand for:.*\n(?=(.*))", header.read_text("utf-8")):
+            assert after.startswith(("// Included on demand for: ", "#pragma once")), header.name

@@ -70,6 +70,13 @@ STATEMENTS = {
     "axpy": "Axpy(D<float>(), A<half>(), half(2), TMP, p[0])",
     "by address": """void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, uint32_t) =
         Floor<float, false>; f(D<float>(), A<float>(), 16)""",
+    "basic by address": """using X = const LocalTensor<float>&;
+        void (*unary)(X, X, const int32_t&) = Abs;
+        void (*scalar)(X, X, const float&, const int32_t&) = Adds<float>;
+        void (*masked)(X, X, X, uint64_t, uint8_t, const BinaryRepeatParams&) = Div;
+        const auto d = D<float>(), a = A<float>();
+        unary(d, a, 16); PipeBarrier<PIPE_V>(); scalar(d, d, -3, 16); PipeBarrier<PIPE_V>();
+        Muls(d, d, -1, 16); PipeBarrier<PIPE_V>(); masked(d, d, a, 16, 1, {})""",
     "whole tensor": "auto x = A<float>(); x.SetSize(16); Floor(D<float>(), x)",
     "given buffer": """auto tmp = TMP; tmp.SetSize(p[0]);
         Duplicate(tmp.ReinterpretCast<float>(), 1.0F, 8);
@@ -108,7 +115,7 @@ def test_axpy_takes_a_buffer(bench):
     assert part(image, "d", np.float32, 3).tolist() == [9, 12, 15]
 
 
-@pytest.mark.parametrize("form", ["whole tensor", "by address"])
+@pytest.mark.parametrize("form", ["whole tensor", "by address", "basic by address"])
 def test_other_ways_to_call(bench, form):
     image = run(bench, form, a=np.full(32, 1.5, np.float32))
     assert part(image, "d", np.float32, 32).tolist() == [1] * 16 + [0] * 16

@@ -33,6 +33,12 @@ CALLS = {
     "arange": "ArithProgression<int32_t>(D<int32_t>(), 7, -3, m); Arange<float>(X, 0.5, 2, m)",
     "pad": """Pad(Y, X, {1, 2, 9}, {4, 5, 5}); PipeBarrier<PIPE_V>();
         UnPad(B<float>(), Y, {0, 3}, {4, 8})""",
+    "pointers": """auto* local = (uint32_t*)Y.GetPhyAddr();
+        auto* global = (uint32_t*)G(float).GetPhyAddr();
+        DataCopyPadGm2UBImpl(local, global, DataCopyExtParams{2, 12, 4, 0, 0},
+                             DataCopyPadExtParams<uint32_t>{true, 1, 0, 9});
+        PipeBarrier<PIPE_ALL>();
+        DataCopyPadUB2GMImpl(global + 16, local, DataCopyExtParams{2, 16, 0, 0, 0})""",
     "select": "Select(Y, X, -1, B<bool>(), TMP, {2, 16, 32})",
     "dropout": "DropOut(Y, X, B<uint8_t>(), 0.5F, {2, 16, m})",
     "quant": """AscendQuant(D<int8_t>(), X, 2.0F, 1.0F, 8);
@@ -198,3 +204,8 @@ def test_slices(bench):
 
 def test_untyped_deque_tuples_and_the_stack_buffer(bench):
     assert run(bench, "small gaps", 0, 0, 0)("a", np.int32)[0] == (192 * 1024 - 32) // 4
+
+
+def test_padded_copies_between_pointers(bench):
+    image = run(bench, "pointers", g=np.arange(8, dtype=np.uint32))
+    assert part(image, "g", np.uint32, 9, 16).tolist() == [9, 0, 1, 2, 9, 4, 5, 6, 0]

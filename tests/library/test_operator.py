@@ -12,7 +12,7 @@ pytestmark = pytest.mark.host_only
 
 # A repository in the vendor's layout. Pick's tiling is in the operator that it depends on.
 REPOSITORY = {
-    "common/inc/op_kernel/shared.h": "constexpr int kOffset = 1000;",
+    "common/inc/op_kernel/shared.h": '#include "unit.h"\nconst int kOffset = THOUSANDS * kUnit;',
     "index/base/op_kernel/twice.h": "inline int Twice(int x) { return 2 * x; }",
     "index/base/op_host/keys.h": """
         #include "ascendc/host_api/tiling/template_argument.h"
@@ -43,7 +43,17 @@ REPOSITORY = {
           return c->SetBlockDim(1);
         }
         IMPL_OP_OPTILING(Pick).Tiling(Tile).TilingParse<Info>(Parse);""",
-    "index/pick/op_host/CMakeLists.txt": "add_modules_sources(OPTYPE pick DEPENDENCIES base)",
+    "index/pick/op_host/CMakeLists.txt": """
+        add_modules_sources(OPTYPE pick DEPENDENCIES base)
+        set(EXTRA "${CMAKE_SOURCE_DIR}/extra")  # set(EXTRA nowhere)
+        add_ops_compile_options(OP_NAME Pick OPTIONS -I${EXTRA} -DTHOUSANDS=1 -I${UNKNOWN})
+        add_ops_compile_options(OP_NAME Pick COMPUTE_UNIT Ascend950PR OPTIONS -DTHOUSANDS=2)
+        if("${ASCEND_COMPUTE_UNIT}" STREQUAL "ascend950")
+          add_ops_compile_options(OP_NAME Pick OPTIONS -DTHOUSANDS=3)
+        else()
+          add_ops_compile_options(OP_NAME Pick OPTIONS --cce-auto-sync=off)
+        endif()""",
+    "extra/unit.h": "constexpr int kUnit = 1000;",
     "index/pick/op_host/pick_tiling_arch35.cpp": "#error for another chip",
     "index/pick/op_host/pick_def.cpp": """
         #include "register/op_def_registry.h"

@@ -56,6 +56,22 @@ STATEMENTS = {
     .replace(");\n", "); PipeBarrier<PIPE_V>();")
     for key, ctype in CASES
 }
+TRUTHS = [(name, axes, "uint8_t") for name in ("Any", "All") for axes in ("AR", "RA")]
+TRUTHS += [("Any", "RA", "float"), ("All", "AR", "float")]
+STATEMENTS |= {
+    (name, axes, ctype): f"""using T = {ctype}; const uint32_t shape[] = {{p[0], p[1]}};
+        Reduce{name}<T, Pattern::Reduce::{axes}>(D<T>(), A<T>(), TMP, shape, true)"""
+    for name, axes, ctype in TRUTHS
+} | {
+    "xor sum": "ReduceXorSum(D<int16_t>(), A<int16_t>(), B<int16_t>(), TMP, p[0])",
+    "shifted": """auto Y = D<half>(), X = A<half>(), factor = B<half>();
+        auto mean = C<float>(), sum = mean[64], max = mean[128];
+        SoftmaxFlashV3<half, float, false>(Y, mean, sum, max, X, factor, mean, sum, max, {},
+                                           {8, 512, 8, 512, 1, 8, 0.9375});
+        PipeBarrier<PIPE_V>();
+        SoftmaxFlashV3<half, float, true>(Y[4096], mean, sum, max, X[4096], factor, mean, sum, max,
+                                          TMP, {}, {8, 512, 8, 512, 2, 8, 0.9375})""",
+}
 
 
 def softmax(x):
@@ -107,6 +123,26 @@ def test_pattern_reductions(bench, shape):
         assert_close(case.vector(expected.size), expected)
 
 
+@pytest.mark.parametrize("shape", [(1, 1), (9, 5), (6, 37)])
+def test_any_and_all(bench, shape):
+    for name, axes, ctype in TRUTHS:
+        dtype, axis, is_any = TYPES[ctype], axes.index("R"), name == "Any"
+        # About half of the results are true, and the padding would change the others.
+        rare = seeded(name, axes, shape).random(shape) < 0.6 / shape[axis]
+        x = (rare == is_any).astype(dtype)
+        rows = padded(x, in_blocks(shape[1], dtype), is_any)
+        expected = x.any(axis) if is_any else x.all(axis)
+        image = run(bench, (name, axes, ctype), *shape, a=rows)
+        assert part(image, "d", dtype, expected.size).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("count", [1, 17, 200])
+def test_sum_of_xors(bench, count):
+    a, b = seeded("xor sum").integers(-100, 100, (2, 256), np.int16)
+    image = run(bench, "xor sum", count, a=a, b=b)
+    assert part(image, "d", np.int16, 2).tolist() == [(a ^ b)[:count].sum(), 0]
+
+
 @each_shape
 @each_type
 def test_sum_and_mean(bench, shape, ctype):
@@ -150,6 +186,19 @@ def test_flash_forms_go_on_from_earlier_columns(bench, shape):
     earlier, later = np.hsplit(softmax(np.hstack([case.g, case.x])), 2)
     assert_close(case.matrix(), later)
     assert_close(case.block_statistic(2), earlier.sum(1))
+
+
+def test_the_shifted_flash_form_gives_the_softmax_of_the_scores(bench):
+    # Its input is the scores, less 15/16 of the mean of each eighth of a row.
+    x = seeded("shifted").normal([[[[0.1]]], [[[0.15]]]], 0.5, (2, 8, 8, 64)).astype(np.float16)
+    scores = (x + 15 * x.mean(3, float, keepdims=True)).reshape(2, 8, 512)
+    image = run(bench, "shifted", a=x)
+    earlier, later = part(image, "d", np.float16, (2, 8, 512)).astype(float)
+    factor = part(image, "b", np.float16, (8, 16))[:, :1]
+    means, sums = part(image, "c", F, (2, 8, 8))[..., :1]
+    got = np.hstack([earlier * factor, later]) / sums
+    np.testing.assert_allclose(got, softmax(np.hstack(scores)), rtol=2.0**-9, atol=1e-8)
+    assert_close(means[:, 0], x.mean((0, 2, 3), float))
 
 
 @each_shape

@@ -30,7 +30,7 @@ _ENTRY = re.compile(r"_ZN8ascendrt5entry6KernelI.*E3runEPKv")
 _WORK = {"ascendrt_vector_work": 1, "ascendrt_cube_work": 2}
 _CUBE_NAME = re.compile(
     r"\b(Mmad\w*|LoadData\w*|Fixpipe|MatmulImpl|[AB]1|CO1"
-    r"|CrossCoreSetFlag(?= ?< ?[^0 ])|register_matmuls|REGIST_MATMUL_OBJ)\b"
+    r"|CrossCoreSetFlag(?= ?< ?[^0 ])|NotifyEvent|register_matmuls|REGIST_MATMUL_OBJ)\b"
 )
 _SIDE_MACRO = re.compile(r"__DAV_(C220_)?(CUBE|VEC)__")
 

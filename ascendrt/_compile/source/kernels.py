@@ -31,6 +31,9 @@ from ascendrt._errors import CompileError
 
 KERNEL_MARK, KEY_MARK = "ascendrt_mark_kernel", "ascendrt_mark_key"
 WORKSPACE_MARK = "ascendrt_mark_workspace"
+_MARKS_WITH_ARGUMENTS = {
+    f"ascendrt_mark_{word}" for word in ("core", "task", "tiling", "declared", "selected")
+}
 
 
 def keys_tested(tokens: Tokens, scope: Scope) -> tuple[int, ...] | None:
@@ -56,6 +59,8 @@ class Kernel:
     scope: Scope
     # Whether this or an earlier declaration of it is extern "C".
     has_c_linkage: bool = False
+    # The KERNEL_TYPE_... that ASCENDC_TPL_SEL gives the instance that is being built.
+    selected_task: str = ""
 
     @cached_property
     def _name_index(self) -> int:
@@ -143,6 +148,8 @@ class Kernel:
 
     def task(self, key: int | None = None) -> str:
         """The KERNEL_TYPE_... that it states, if any."""
+        if self.selected_task:
+            return self.selected_task
         tokens = self.declaration.tokens
         stated = [spell(inner) for _, inner in calls(tokens, "ascendrt_mark_core")]
         for _, inner in calls(tokens, "ascendrt_mark_task"):
@@ -234,5 +241,5 @@ def marker_spans(tokens: Tokens) -> Iterator[Tokens]:
             yield [token]
         elif token.text == "[" and is_execution_space(tokens, index):
             yield tokens[index : skip_group(tokens, index)]
-        elif token.text in ("ascendrt_mark_core", "ascendrt_mark_task", "ascendrt_mark_tiling"):
+        elif token.text in _MARKS_WITH_ARGUMENTS:
             yield tokens[index : skip_group(tokens, index + 1)]

@@ -136,7 +136,8 @@ def read_header(unit: Unit) -> tuple[str, TilingClasses]:
 class Tiling:
     """Chooses the struct that GET_TILING_DATA reads."""
 
-    def __init__(self, unit: Unit, header: TilingClasses | None) -> None:
+    def __init__(self, unit: Unit, header: TilingClasses | None, selected: str = "") -> None:
+        self._selected = selected
         self._classes = header or _classes(unit, qualified=True)
         self._everywhere = list(self._registered(unit.text.tokens))
 
@@ -152,6 +153,8 @@ class Tiling:
 
     def struct(self, tokens: Tokens, scope: Scope, key: int | None) -> str | None:
         """The struct for the code `tokens`, whose names are looked up in `scope`."""
+        if self._selected:
+            return self._selected
         names = Scope(scope)
         if key is not None:
             names.define("TILING_KEY_VAR", key)

@@ -3,6 +3,8 @@
 // them before anything is compiled.
 #pragma once
 
+#define ASCENDRT_MARKERS
+
 #undef __global__
 #undef __vector__
 #undef __cube__

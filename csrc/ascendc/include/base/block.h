@@ -68,6 +68,7 @@ class BlockScope {
   uint64_t pad_value = ~uint64_t{0};
   uint64_t kept_count = 0;
   float accumulator = 0;
+  uint32_t accumulator_bits = 0;  // in the type that was summed
   float dequantize_scale = 1;
   uint32_t polls = 0;
   uint32_t reads = 0;

@@ -67,6 +67,7 @@ ASCENDRT_LIBRARY(Exp, (class T, uint8_t kTaylorTerms, bool kReuseSource = false)
 ASCENDRT_LIBRARY(Ceil, (class T, bool kReuseSource = false),
                  (ASCENDRT_OF(T) dst, ASCENDRT_OF(T) src), (uint32_t count, ),
                  apply<CeilFormula>(request, dst, src, src, 0, count))
+ASCENDRT_ADDRESSABLE(Ceil)
 
 template <class D, class S, bool kReuseSource = false>
 ASCENDRT_INLINE void Axpy(ASCENDRT_OF(D) dst, ASCENDRT_OF(S) src, ASCENDRT_GIVEN(S) scalar,

@@ -137,23 +137,17 @@ inline constexpr int kAnyAlgorithm = 0;
                    apply<Formula>(request, dst, x, y, scalar, x.GetSize()))
 #define ASCENDRT_MAP_TEMPLATE \
   (class T, bool kReuseSource = false, const auto& kConfig = ascendrt::lib::kAnyAlgorithm)
-// Operators also take a function's address, with the vendor's exact parameters. Only a pointer's
-// type can give `Result`, so a call never chooses this overload.
-#define ASCENDRT_ADDRESS(Name, Sources, ...)                                 \
-  template <class T, bool kReuseSource = false, class Result>                \
-  Result Name(ASCENDRT_OF(T) dst, ASCENDRT_UNWRAP Sources, uint32_t count) { \
-    Name<T>(dst, __VA_ARGS__, count);                                        \
-  }
 #define ASCENDRT_ONE(Name)                                    \
   ASCENDRT_MAP(Name, Name##Formula, (ASCENDRT_OF(T) x), x, 0) \
-  ASCENDRT_ADDRESS(Name, (ASCENDRT_OF(T) x), x)
+  ASCENDRT_ADDRESSABLE(Name)
 #define ASCENDRT_TWO(Name)                                                      \
   ASCENDRT_MAP(Name, Name##Formula, (ASCENDRT_OF(T) x, ASCENDRT_OF(T) y), y, 0) \
-  ASCENDRT_ADDRESS(Name, (ASCENDRT_OF(T) x, ASCENDRT_OF(T) y), x, y)
+  ASCENDRT_ADDRESSABLE(Name)
 #define ASCENDRT_GELU(Name)                                                                     \
   ASCENDRT_LIBRARY(Name, (class T, bool kHighPrecision = false, bool kHighPerformance = false), \
                    (ASCENDRT_OF(T) dst, ASCENDRT_OF(T) x), (uint32_t count, ),                  \
-                   apply<Name##Formula>(request, dst, x, x, 0, count))
+                   apply<Name##Formula>(request, dst, x, x, 0, count))                          \
+  ASCENDRT_ADDRESSABLE(Name)
 #define ASCENDRT_CLAMP(Name)                                    \
   ASCENDRT_LIBRARY(Name, (class T, bool kReuseSource = false),  \
                    (ASCENDRT_OF(T) dst, ASCENDRT_OF(T) x),      \

@@ -1,6 +1,6 @@
 // Sums, means, running sums and the reductions of a matrix along one axis.
 // Included on demand for: Sum(Params)? Mean(Params)? CumSum\w* Pattern
-// Reduce(Mean|Prod|Any|All|XorSum)
+// Included on demand for: Reduce(Mean|Prod|Any|All|XorSum)
 #pragma once
 
 #include "ascendrt/lib/operation.h"

@@ -1,7 +1,7 @@
 // SoftMax along the last axis, its flash forms and its gradient.
 // Included on demand for: (Simple|Log)?SoftMax SoftMax(ShapeInfo|Params|\w+TilingFunc)
-// AdjustSoftMaxRes Included on demand for: Softmax(Flash(V[23])?|Grad(Front)?|Config|Mode)
-// SOFTMAX_DEFAULT_CFG
+// Included on demand for: Softmax(Flash(V[23])?|Grad(Front)?|Config|Mode)
+// Included on demand for: AdjustSoftMaxRes SOFTMAX_DEFAULT_CFG
 #pragma once
 
 #include "ascendrt/lib/operation.h"

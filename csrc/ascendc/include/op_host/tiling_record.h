@@ -104,6 +104,3 @@ struct TilingDef {};
 #define GET_TPL_TILING_KEY(...) \
   ::ascendrt::op_host::encode_key(ascendrt_key_fields, ::ascendrt::op_host::numbers(__VA_ARGS__))
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))
-
-enum { ASCENDC_TPL_UI_RANGE, ASCENDC_TPL_UI_LIST, ASCENDC_TPL_UI_MIX };
-enum { ASCENDC_TPL_1_BW = 1, ASCENDC_TPL_2_BW = 2, ASCENDC_TPL_4_BW = 4, ASCENDC_TPL_8_BW = 8 };

@@ -138,6 +138,13 @@ ASCENDRT_INLINE void CrossCoreWaitFlag(uint16_t id, ascendrt::device::Site site 
   ascendrt::device::wait_cross_core_flag(id % 16, site);
 }
 
+// The older names, for the flags between a block's cube core and its vector cores.
+template <pipe_t kPipe>
+ASCENDRT_INLINE void NotifyEvent(uint16_t id, ascendrt::device::Site site = {}) {
+  CrossCoreSetFlag<2, kPipe>(id, site);
+}
+
+template <pipe_t kPipe = PIPE_S>
 ASCENDRT_INLINE void WaitEvent(uint16_t id, ascendrt::device::Site site = {}) {
   CrossCoreWaitFlag(id, site);
 }

@@ -7,6 +7,7 @@
 #include "ascendrt/vector/lane_math.h"
 
 #define ASCENDRT_EXPORT(Name)   \
+  ASCENDRT_ADDRESSABLE(Name)    \
   }                             \
   namespace AscendC {           \
   using ascendrt::device::Name; \
@@ -191,6 +192,9 @@ ASCENDRT_INLINE void MulAddDst(const LocalTensor<D>& dst, const LocalTensor<S>& 
   run_binary(accumulating<MulAddDstLanes, D, S>(), dst, src0, src1, mask, kSetMask, repeats, params,
              site);
 }
+
+ASCENDRT_ADDRESSABLE(Axpy)
+ASCENDRT_ADDRESSABLE(MulAddDst)
 
 }  // namespace ascendrt::device
 

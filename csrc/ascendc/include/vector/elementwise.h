@@ -206,6 +206,14 @@ inline constexpr Instruction kMap{Operation::kName,
 
 }  // namespace ascendrt::device
 
+// Operators pass operations by address, as pointers with the vendor's exact parameters, which have
+// no Site. Only a pointer's type can give `Result`, so a call never chooses this overload.
+#define ASCENDRT_ADDRESSABLE(Name)                                  \
+  template <class T, bool... kOptions, class Result, class... Rest> \
+  Result Name(const LocalTensor<T>& dst, Rest... rest) {            \
+    Name<T, kOptions...>(dst, rest...);                             \
+  }
+
 #define ASCENDRT_LANE_OPERATION(Name, takes_scalar, expression)                \
   struct Name##Lanes {                                                         \
     static constexpr char kName[] = #Name;                                     \

@@ -108,7 +108,11 @@ class Reduction {
       poke<Raw<T>>(result_at(call, dst + sizeof(T), sizeof(T), undefined), index);
     }
     write(call, dst, result, undefined);
-    if (kSum) core().accumulator = peek<T>(locate(call, dst, sizeof(T)));
+    if constexpr (kSum) {
+      const T sum = peek<T>(locate(call, dst, sizeof(T)));
+      core().accumulator = sum;
+      core().accumulator_bits = bits_of(sum);
+    }
     // The chip waits for the vector unit, and stores the result from the scalar unit.
     order_pipes(PIPE_V, PIPE_S);
     order_pipes(PIPE_S, PIPE_V);
@@ -312,6 +316,14 @@ template <class T>
 ASCENDRT_INLINE T GetReduceRepeatSumSpr() {
   return GetAccVal<T>();
 }
+
+// Without a type they give the register, whose low bits are the sum's.
+ASCENDRT_UNSEEN int64_t GetAccVal() {
+  order_pipes(PIPE_V, PIPE_S);
+  return core().accumulator_bits;
+}
+
+ASCENDRT_INLINE int64_t GetReduceRepeatSumSpr() { return GetAccVal(); }
 
 }  // namespace ascendrt::device
 
