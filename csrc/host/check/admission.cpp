@@ -78,6 +78,7 @@ bool Admission::can_reach(const Allocation& allocation) const {
   if (const Device* owner = allocation.place.device) {
     return owner == device_ || (device_->peers.load() >> owner->index() & 1) != 0;
   }
+  if (allocation.place.kind == MemoryKind::kManaged) return true;
   const std::lock_guard hold(memory.lock);
   const Region* region = memory.holding(allocation.begin);
   return region == nullptr || region->has_device_pointer;

@@ -270,9 +270,9 @@ void free_refused(const void* pointer) {
   const auto begin = reinterpret_cast<uintptr_t>(pointer);
   const Access free{host_operation("a second free"), Use::kWrite, {}};
   const auto [verdict, allocation] = find(begin, *free.operation);
-  if (verdict == Verdict::kFreed && allocation->begin == begin && !allocation->pooled) {
-    report_double_free(*allocation, free);
-  }
+  if (verdict != Verdict::kFreed || allocation->begin != begin || allocation->pooled) return;
+  // Closing an import is not a free. Freeing one, before or afterwards, only gives an error code.
+  if (allocation->place.kind != MemoryKind::kImported) report_double_free(*allocation, free);
 }
 
 void device_closing(Device& device) {
