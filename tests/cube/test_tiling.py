@@ -23,6 +23,7 @@ int main(int, char** words) {
   tiling.SetAType(TPosition(given(7)), CubeFormat::ND, types[given(4)]);
   tiling.SetBType(TPosition::GM, CubeFormat::ND, types[given(4)]);
   tiling.SetCType(TPosition::GM, CubeFormat::ND, DataType::DT_FLOAT);
+  tiling.EnableMultiCoreSplitK(given(8));
   TCubeTiling t;
   SysTilingTempBufSize sizes;
   if (tiling.SetFixSplit(given(5), given(6)) != 0 || tiling.GetTiling(t) != 0) return 1;
@@ -40,8 +41,8 @@ def plan(tmp_path_factory):
     command = [sys.executable, "-m", "ascendrt", "cc", "-O0", "plan.cpp", "-o", "plan"]
     subprocess.run(command, cwd=folder, check=True)
 
-    def make(m, n, k, cores, size=2, tile=(-1, -1), place=0):
-        given = map(str, (m, n, k, cores, size, *tile, place))
+    def make(m, n, k, cores, size=2, tile=(-1, -1), place=0, split_k=0):
+        given = map(str, (m, n, k, cores, size, *tile, place, split_k))
         found = map(int, subprocess.check_output([folder / "plan", *given]).split())
         return SimpleNamespace(**dict(zip(["l1", *FIELDS.split()], found, strict=True)))
 
@@ -61,6 +62,12 @@ def test_a_plan_covers_the_product_and_fits_the_chip(plan):
         assert max(a * t.dbL0A, b * t.dbL0B, t.baseM * t.baseN * 2) <= 64 << 10
         assert {t.depthA1 / (t.stepM * t.stepKa), t.depthB1 / (t.stepN * t.stepKb)} <= {1, 2}
         assert t.depthA1 * a + t.depthB1 * b == t.l1 <= 512 << 10
+
+
+@pytest.mark.parametrize(("k", "cores", "share"), [(1280, 20, 64), (1120, 14, 80), (1000, 1, 1000)])
+def test_k_is_shared_out_without_a_tail(plan, k, cores, share):
+    t = plan(16, 16, k, 24, split_k=1)
+    assert (t.usedCoreNum, t.singleCoreK) == (cores, share)
 
 
 @pytest.mark.parametrize(

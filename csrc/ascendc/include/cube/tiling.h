@@ -239,6 +239,15 @@ class MatmulApiTilingBase {
     return held(even, single_range_.least.*axis, single_range_.most.*axis);
   }
 
+  // Kernels that share K out seldom have code for a tail of it, so these shares are even.
+  int64_t share_of_k(int64_t size, int64_t most_parts) const {
+    for (int64_t parts = most_parts; parts >= 1; --parts) {
+      const int64_t k = share(&Sizes::k, size, parts, unit_of(a_, true));
+      if (size % k == 0) return k;
+    }
+    return share(&Sizes::k, size, most_parts, unit_of(a_, true));
+  }
+
   // Tries each way to cut M and N. The least work for a core wins, and in the end the least to
   // read.
   bool divide() {
@@ -254,8 +263,7 @@ class MatmulApiTilingBase {
       for (int64_t across = 1; across <= most_across && down * across <= cores_; ++across) {
         const int64_t m = share(&Sizes::m, whole.m, down, unit_of(a_, a_.transposed));
         const int64_t n = share(&Sizes::n, whole.n, across, unit_of(b_, !b_.transposed));
-        const int64_t deep = splits_k_ ? cores_ / (down * across) : 1;
-        const int64_t k = share(&Sizes::k, whole.k, deep, unit_of(a_, true));
+        const int64_t k = share_of_k(whole.k, splits_k_ ? cores_ / (down * across) : 1);
         const Sizes parts{parts_of(whole.m, m), parts_of(whole.n, n),
                           splits_k_ ? parts_of(whole.k, k) : 1};
         // Shares that the caller has fixed stand, even if there are more of them than cores.
