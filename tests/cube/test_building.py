@@ -38,6 +38,11 @@ PROGRAM = r"""
 #include <cstdio>
 #include "acl/acl.h"
 #include "kernel_operator.h"
+#include "lib/matrix/matmul/tiling.h"
+#include "opdev/fp16_t.h"
+// Host code works out its expected values in this type, which rounds after each step.
+static_assert(op::fp16_t(2048) + op::fp16_t(1) + op::fp16_t(1) == 2048);
+static_assert(op::fp16_t(2048) + 1.0f == 2049);
 static const int announced = std::printf("once ");
 struct Both {
   template <int32_t kCore = g_coreType> void run(int32_t* out);

@@ -19,6 +19,18 @@ struct HostFloat {
   constexpr HostFloat& operator*=(float other) { return *this = *this * other; }
   constexpr HostFloat& operator/=(float other) { return *this = *this / other; }
 
+  // Arithmetic on two of them is rounded to this type, and any other is that of float.
+#define ASCENDRT_HOST_OPERATOR(symbol)                                        \
+  template <class T, std::enable_if_t<std::is_same_v<T, HostFloat>, int> = 0> \
+  constexpr HostFloat operator symbol(T other) const {                        \
+    return float{*this} symbol float{other};                                  \
+  }
+  ASCENDRT_HOST_OPERATOR(+)
+  ASCENDRT_HOST_OPERATOR(-)
+  ASCENDRT_HOST_OPERATOR(*)
+  ASCENDRT_HOST_OPERATOR(/)
+#undef ASCENDRT_HOST_OPERATOR
+
   uint16_t val = 0;
 };
 
