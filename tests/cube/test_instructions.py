@@ -91,6 +91,10 @@ STATEMENTS = {
         f"if (p[10] == 2) Fixpipe(L1({to}), L0C({of}), L1(uint64_t), q)"
         for mode, (of, to) in MODES.items()
     },
+    "bursts": f"FixpipeParams<float> q({given(4)}); q.quantParams = {{F322F16}};"
+    "q.nz2ndParams = {p[4] != 0, 1, 0, 0, p[4]}; Fixpipe(GM(half), L0C(float), q)",
+    "dump": "icache_preload(1); asc_dump_l1buf((__cbuf__ uint8_t*)L1(uint8_t).GetPhyAddr(5), 1, 1);"
+    "asc_dump_cbuf<uint8_t>((__cc__ uint8_t*)L0C(uint8_t).GetPhyAddr(), 2, 1)",
     "atomic": "SetAtomicAdd<half>(); SetFixpipeNz2ndFlag(1, 0, 0); DataCopy(GM(half), L0C(float),"
     "DataCopyCO12DstParams(16, 16, 16, 16, F322F16, 0, false, true)); SetAtomicNone()",
 }
@@ -107,6 +111,9 @@ BROKEN = {
     "only 16-bit": "LoadData(L0A(float), L1(float), LoadData2DParams(0, 1, 1, 0, 0, 1, 0))",
     "not deduce the mode": "Fixpipe(GM(half), L0C(float), FixpipeParamsV220(16, 16, 16, 16, 0))",
     "for other chips": "LoadData(L0A(half), L1(half), LoadData2DParamsV2{})",
+    "EnhancedParams is for": "DataCopy(At<float>(TPosition::VECIN), L0C(float), DataCopyParams(),"
+    "DataCopyEnhancedParams())",
+    "with a srcStride": "Fixpipe(GM(float), L0C(float), FixpipeParams<float>(1, 32, 1, 0))",
 }
 
 
@@ -355,6 +362,25 @@ def test_fixpipe_converts_and_lays_out(cube, mode):
         store(after["l1" if route == 2 else "gm"], bits, places, patterns_of(values, bits))
         given = (n, m, stride, dst_stride, relu, words[0], count, 20, step, splits, route)
         cube.check(("fix", mode), before, after, *given)
+
+
+def test_the_older_fixpipe_counts_groups_and_gaps(cube):
+    for rng, before, after in rounds("bursts"):
+        m, n, gap, to_rows = pick(rng, (1, 40), (1, 40), (0, 3), (0, 1))
+        sums = before["l0c"].view(np.float32)
+        after["l0c"].view(np.float32)[:] = sums[:] = rng.integers(-99, 99, len(sums))
+        i, j = np.indices((m, n if to_rows else parts(n, 16) * 16))
+        places = i * (n + gap) + j if to_rows else (j // 16 * (m + gap) + i) * 16 + j % 16
+        after["gm"].view(np.float16)[places] = sums[result(i, j, m)]
+        cube.check("bursts", before, after, parts(n, 16), 2 * m, 0, n * to_rows + gap, n * to_rows)
+
+
+@pytest.mark.host_only
+def test_a_dump_finds_the_memory_of_its_pointer(cube, capfd):
+    images = cube.run("dump", junk(seeded("dump")))
+    printed = capfd.readouterr().out
+    assert f"position=L1, dump_size=1\n[{images['l1'][5]}]" in printed
+    assert f"position=L0C, dump_size=1\n[{images['l0c'][0]}]" in printed
 
 
 def test_an_atomic_result_is_converted_and_then_added(cube):

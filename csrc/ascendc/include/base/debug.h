@@ -71,10 +71,11 @@ ASCENDRT_COLD void dump(const uint8_t* elements, const char* position, uint32_t 
   text.print();
 }
 
+constexpr char kPositions[][8] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "BIAS", "FIXBUF"};
+
 template <class T>
 void DumpTensor(const LocalTensor<T>& tensor, uint32_t label, uint32_t count,
                 const AscendC::ShapeInfo& shape = {}, Site site = {}) {
-  constexpr char kPositions[][8] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "BIAS", "FIXBUF"};
   const Local at = local_of(tensor);
   // Looking at junk is what a dump is for, so the checker is not told.
   dump<T>(locate({"DumpTensor", site}, at, count * sizeof(T)), kPositions[index_of(at.memory)],
@@ -94,14 +95,17 @@ void DumpAccChkPoint(const Tensor& tensor, uint32_t label, uint32_t first, uint3
   DumpTensor(tensor[first], label, count, {}, site);
 }
 
-// From a pointer into either memory.
+// From a pointer into any memory.
 template <class T>
 ASCENDRT_OUTLINED void asc_dump(const T* elements, uint32_t label, uint32_t count, Site site = {}) {
   const auto* bytes = reinterpret_cast<const uint8_t*>(elements);
-  const uint64_t offset = reinterpret_cast<uint64_t>(bytes) -
-                          reinterpret_cast<uint64_t>(ascendrt_block->unified_buffer);
-  if (offset < ascendrt_block->unified_bytes) {
-    return dump<T>(locate({"asc_dump", site}, {offset}, count * sizeof(T)), "UB", label, count, {});
+  for (int index = index_of(Hardware::UB); index < kMemories; ++index) {
+    const auto memory = static_cast<Hardware>(index);
+    const Local at{reinterpret_cast<uint64_t>(bytes) - reinterpret_cast<uint64_t>(base_of(memory)),
+                   memory};
+    if (at.offset >= capacity_of(memory)) continue;
+    const uint8_t* located = locate({"asc_dump", site}, at, count * sizeof(T));
+    return dump<T>(located, kPositions[index], label, count, {});
   }
   report(bytes, count * sizeof(T), ASCENDRT_ACCESS_READ, site);
   dump<T>(bytes, "GM", label, count, {});
@@ -110,6 +114,17 @@ ASCENDRT_OUTLINED void asc_dump(const T* elements, uint32_t label, uint32_t coun
 }  // namespace ascendrt::device
 
 using ascendrt::device::asc_dump;
+
+#define ASCENDRT_DUMP(name)                                                                        \
+  template <class T>                                                                               \
+  void name(const T* elements, uint32_t label, uint32_t count, ascendrt::device::Site site = {}) { \
+    asc_dump(elements, label, count, site);                                                        \
+  }
+ASCENDRT_DUMP(asc_dump_gm)
+ASCENDRT_DUMP(asc_dump_ubuf)
+ASCENDRT_DUMP(asc_dump_l1buf)
+ASCENDRT_DUMP(asc_dump_cbuf)
+#undef ASCENDRT_DUMP
 
 namespace AscendC {
 using ascendrt::device::DumpAccChkPoint;

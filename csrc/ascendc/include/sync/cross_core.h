@@ -235,3 +235,4 @@ ASCENDRT_INLINE void wait_flag_dev(int64_t id, ascendrt::device::Site site = {})
   AscendC::CrossCoreWaitFlag(id, site);
 }
 inline void set_ffts_base_addr(uint64_t /*address*/) {}
+inline void icache_preload(int64_t /*length*/) {}
