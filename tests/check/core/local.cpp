@@ -48,6 +48,12 @@ BUG(junk_in_a_sum, 1, "uninitialized", "GetValue at .* reads them") {
   y.SetValue(0, b.GetValue(0));
 }
 
+BUG(junk_in_the_accumulator, 1, "uninitialized", "GetAccVal at .*local.cpp.* reads them") {
+  load(a, x, 56);
+  ReduceSum(b, a, c, mended ? 56 : 57);
+  y.SetValue(0, GetAccVal<float>());
+}
+
 BUG(padding_that_was_given_no_value, 1, "uninitialized", "never written") {
   Abs(c, a[224], 64);  // The read outside its buffer is not the cause.
   WholeReduceSum(c, c, 64, 1, 1, 1, 8);

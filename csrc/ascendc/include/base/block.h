@@ -69,6 +69,7 @@ class BlockScope {
   uint64_t kept_count = 0;
   float accumulator = 0;
   uint32_t accumulator_bits = 0;  // in the type that was summed
+  int32_t undefined_sum_at = -1;  // for the checker: where that sum is stored, if it is undefined
   float dequantize_scale = 1;
   uint32_t polls = 0;
   uint32_t reads = 0;

@@ -112,6 +112,7 @@ class Reduction {
       const T sum = peek<T>(locate(call, dst, sizeof(T)));
       core().accumulator = sum;
       core().accumulator_bits = bits_of(sum);
+      if (kChecked) core().undefined_sum_at = undefined != 0 ? dst.offset : -1;
     }
     // The chip waits for the vector unit, and stores the result from the scalar unit.
     order_pipes(PIPE_V, PIPE_S);
@@ -305,25 +306,32 @@ ASCENDRT_INLINE void RepeatReduceSum(const LocalTensor<T>& dst, const LocalTenso
 }
 // clang-format on
 
+// The checker knows only local memory, so it is shown the stored copy of an undefined sum.
+ASCENDRT_INLINE void await_accumulator(Site site) {
+  order_pipes(PIPE_V, PIPE_S);
+  if (!kChecked || core().undefined_sum_at < 0) return;
+  read_local({"GetAccVal", site, PIPE_S}, Local{} + core().undefined_sum_at, 1);
+}
+
 // The result of the last ReduceSum.
 template <class T>
-ASCENDRT_UNSEEN T GetAccVal() {
-  order_pipes(PIPE_V, PIPE_S);
+ASCENDRT_UNSEEN T GetAccVal(Site site = {}) {
+  await_accumulator(site);
   return core().accumulator;
 }
 
 template <class T>
-ASCENDRT_INLINE T GetReduceRepeatSumSpr() {
-  return GetAccVal<T>();
+ASCENDRT_INLINE T GetReduceRepeatSumSpr(Site site = {}) {
+  return GetAccVal<T>(site);
 }
 
 // Without a type they give the register, whose low bits are the sum's.
-ASCENDRT_UNSEEN int64_t GetAccVal() {
-  order_pipes(PIPE_V, PIPE_S);
+ASCENDRT_UNSEEN int64_t GetAccVal(Site site = {}) {
+  await_accumulator(site);
   return core().accumulator_bits;
 }
 
-ASCENDRT_INLINE int64_t GetReduceRepeatSumSpr() { return GetAccVal(); }
+ASCENDRT_INLINE int64_t GetReduceRepeatSumSpr(Site site = {}) { return GetAccVal(site); }
 
 }  // namespace ascendrt::device
 
