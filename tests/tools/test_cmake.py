@@ -63,7 +63,8 @@ def test_the_asc_language_rebuilds_what_a_header_reaches(project):
 
 
 def test_ascendc_library_gives_launchers_their_headers_and_a_binary(project, device, stream):
-    run(project, "cmake", "-S", "legacy", "-B", "build", "-G", "Ninja")
+    (link := project / "ascendc_kernel_cmake").symlink_to(host.cmake_dir())
+    run(project, "env", f"ASCENDC_CMAKE_DIR={link}", "cmake", "-Slegacy", "-Bbuild", "-GNinja")
     run(project, "cmake", "--build", "build", "-j1", "--target", "install")
     assert run(project, "build/demo") == "scaled by 3: 63\n"
     assert "no work to do" in run(project, "cmake", "--build", "build")

@@ -1,7 +1,9 @@
 # find_package(ASC) for the host device. It adds the language ASC, whose compiler is `ascendrt cc`.
 # Projects call it before project(), so nothing here may need an enabled language.
 
-get_filename_component(ASCENDRT_PACKAGE_DIR "${CMAKE_CURRENT_LIST_DIR}/../.." ABSOLUTE)
+# This folder may be reached through a link, from the place where CANN has its own.
+get_filename_component(ASCENDRT_PACKAGE_DIR "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+get_filename_component(ASCENDRT_PACKAGE_DIR "${ASCENDRT_PACKAGE_DIR}/../.." ABSOLUTE)
 
 # An installed package lies in PREFIX/lib/pythonX.Y/site-packages, and its command in PREFIX/bin.
 # Only a checkout's command has to be on PATH.
