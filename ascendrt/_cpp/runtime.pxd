@@ -31,6 +31,8 @@ cdef extern from "runtime/deadline.h" namespace "ascendrt" nogil:
         Deadline()
         Deadline(double seconds)
 
+    bint is_being_debugged()
+
 
 cdef extern from "runtime/device.h" namespace "ascendrt" nogil:
     cppclass CDeviceProperties "ascendrt::DeviceProperties":

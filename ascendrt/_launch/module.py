@@ -357,6 +357,8 @@ def compile_module(
     chip = device.properties.name
     if on_host:
         request = replace(request, coverage=coverage.folder())
+        if not debug and _base.debugged():
+            request = replace(request, options=(*request.options, "-g"))
     else:
         request = replace(request, chip=chip, toolkit=_toolkit_root())
     if on_host and core != "aicpu" and not chip.startswith(_MODELLED_CHIPS):

@@ -18,8 +18,8 @@ from ascendrt._cpp.driver cimport (
     take_report
 )
 from ascendrt._cpp.runtime cimport (
-    count_devices, deferred_count, event_count, graph_count, load_library, poll_and_collect,
-    stream_count, warn_of_unreported_failures
+    count_devices, deferred_count, event_count, graph_count, is_being_debugged, load_library,
+    poll_and_collect, stream_count, warn_of_unreported_failures
 )
 
 import atexit
@@ -261,6 +261,11 @@ def device_count():
 def checking():
     """Whether the checker is on."""
     return checker_enabled()
+
+
+def debugged():
+    """Whether a debugger is attached to the process."""
+    return is_being_debugged()
 
 
 def check_setting():

@@ -15,6 +15,9 @@ KERNEL = Path(__file__).with_name("ragged.cpp")
 pytestmark = [
     pytest.mark.host_only,
     pytest.mark.skipif(not shutil.which("gdb"), reason="needs gdb"),
+    pytest.mark.skipif(
+        "libasan" in os.environ.get("LD_PRELOAD", ""), reason="gdb fails under ASan"
+    ),
 ]
 # Another kernel is loaded first, and pipes take the descriptors that loading may have freed.
 PROGRAM = """
@@ -33,23 +36,16 @@ if sys.argv[2:]:
     stream.synchronize(timeout=4)
     print("result", x.numpy()[-1])
 """
+LINE = KERNEL.read_text().partition("The tile is doubled")[0].count("\n") + 1
+STOP = ("set breakpoint pending on", f"break {KERNEL.name}:{LINE}", "run")
 
 
-@pytest.mark.skipif("libasan" in os.environ.get("LD_PRELOAD", ""), reason="gdb fails under ASan")
-def test_a_breakpoint_shows_locals_and_tensors_and_times_nothing_out():
-    run_python(PROGRAM, KERNEL, timeout=600)  # This fills the cache.
-    line = KERNEL.read_text().partition("The tile is doubled")[0].count("\n") + 1
-    commands = [
-        *("set breakpoint pending on", f"break {KERNEL.name}:{line}", "run"),
-        *("print n", "print done", "print tile", "print x", "backtrace 2"),
-        # The stop is longer than the kernel's timeout and the wait's.
-        *("shell sleep 6", "delete", "continue"),
-    ]
+def under_gdb(program, commands):
     done = subprocess.run(
         [
             *("timeout", "--signal=KILL", "300", "gdb", "-nx", "-batch", "-x", host.gdb_script()),
             *(word for command in commands for word in ("-ex", command)),
-            *("--args", sys.executable, "-c", PROGRAM, KERNEL, "launch"),
+            *("--args", sys.executable, "-c", program, KERNEL, "launch"),
         ],
         env=child_environment({"DEBUGINFOD_URLS": ""}),
         stdin=subprocess.DEVNULL,
@@ -57,7 +53,18 @@ def test_a_breakpoint_shows_locals_and_tensors_and_times_nothing_out():
         text=True,
         check=False,
     )
-    shown = done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+def test_a_breakpoint_shows_locals_and_tensors_and_times_nothing_out():
+    run_python(PROGRAM, KERNEL, timeout=600)  # This fills the cache.
+    commands = [
+        *STOP,
+        *("print n", "print done", "print tile", "print x", "backtrace 2"),
+        # The stop is longer than the kernel's timeout and the wait's.
+        *("shell sleep 6", "delete", "continue"),
+    ]
+    shown = under_gdb(PROGRAM, commands)
     for expected in (
         "$1 = 16\n$2 = 0\n",
         "$3 = LocalTensor<half> in VECIN at offset 0, 32 bytes = {0, 0.5, 1, 1.5, 2,",
@@ -65,3 +72,8 @@ def test_a_breakpoint_shows_locals_and_tensors_and_times_nothing_out():
         "result 7.5",
     ):
         assert expected in shown, shown
+
+
+def test_a_breakpoint_is_hit_without_a_debug_build():
+    shown = under_gdb(PROGRAM.replace(", debug=True", ""), [*STOP, "delete", "continue"])
+    assert "hit Breakpoint 1" in shown and "result 7.5" in shown, shown
