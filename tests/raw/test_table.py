@@ -36,8 +36,8 @@ def test_optional_parameters_come_last():
 
 def test_the_reference_lists_what_the_host_device_does_not_implement():
     page = (Path(__file__).parents[2] / "docs/reference/runtime-api.md").read_text()
-    headings = {"refused": "Refused", "placeholder": "Placeholders", "unmodelled": "Not modelled"}
+    headings = {"refused": "Refused", "placeholder": "Placeholders"}
     for kind, heading in headings.items():
-        section = page.partition(f"## {heading}")[2].partition("\n## ")[0].partition("So do")[0]
+        section = page.partition(f"## {heading}")[2].partition("\n## ")[0]
         listed = set(re.findall(r"`((?:acl|rt)\w+)`", section))
         assert listed == {row["name"] for row in rows("functions") if row.get("host") == kind}

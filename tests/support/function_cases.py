@@ -5,10 +5,16 @@ import ctypes
 from ascendrt import acl, rt
 from support import raw_launches
 from support.graph_cases import Adder
-from support.raw_cases import case, code_of
+from support.kernels import build_kernels
+from support.raw_cases import TO_DEVICE, TO_HOST, case, code_of
 from support.raw_launches import read_word, words
 
 INVALID, UNSUPPORTED = 107000, 207000
+WITH_VARIABLES = r"""
+#include "kernel_operator.h"
+__gm__ uint64_t totals[2] = {5, 6};
+extern "C" __global__ __aicore__ void fold() { totals[0] += totals[1]; }
+"""
 
 
 @case
@@ -39,6 +45,47 @@ def facts_about_kernels(stream):
     ) == (100, UNSUPPORTED)
     assert code_of(acl.aclrtRegisterCpuFunc, add.binary, "add_1", "Add") == INVALID
     acl.aclrtBinaryUnLoad(on_cpu)
+
+
+@case
+def variables_of_a_binary(stream):
+    first, second = (acl.aclrtBinaryLoadFromFile(build_kernels(WITH_VARIABLES)) for _ in range(2))
+    address, size = acl.aclrtBinaryGetGlobal(first, "totals")
+    assert (size, acl.aclrtPointerGetAttributes(address).location.id) == (16, 0)
+    acl.aclrtMemcpy(address + 8, 8, words(10), 8, TO_DEVICE)
+    fold = acl.aclrtBinaryGetFunction(first, "fold")
+    acl.aclrtLaunchKernelWithHostArgs(fold, 1, stream, None, words(0), 8)
+    acl.aclrtSynchronizeStream(stream)
+    assert (read_word(address), read_word(acl.aclrtBinaryGetGlobal(second, "totals")[0])) == (15, 5)
+    assert code_of(read_word, address + 12) == code_of(acl.aclrtFree, address) == INVALID
+    assert code_of(acl.aclrtBinaryGetGlobal, first, "total") == acl.ACL_ERROR_RT_SYMBOL_NOT_FOUND
+    for binary in (first, second):
+        acl.aclrtBinaryUnLoad(binary)
+    assert code_of(acl.aclrtBinaryGetGlobal, first, "totals") != 0
+
+
+@case
+def variables_by_address(stream):
+    library = ctypes.CDLL(str(build_kernels(WITH_VARIABLES, options=["-fvisibility=default"])))
+    symbol, seen = ctypes.addressof(ctypes.c_char.in_dll(library, "totals")), words(0, 0)
+    assert acl.aclrtGetSymbolSize(symbol) == 16
+    acl.aclrtMemcpyToSymbol(symbol, words(7), 8, 8, TO_DEVICE)
+    acl.aclrtMemcpyFromSymbol(seen, 16, symbol, 16, 0, TO_HOST)
+    assert (seen, read_word(acl.aclrtGetSymbolAddress(symbol) + 8)) == (words(5, 7), 7)
+    acl.aclrtMemcpyToSymbolAsync(symbol, words(9), 8, 0, acl.ACL_MEMCPY_DEFAULT, stream)
+    acl.aclrtMemcpyFromSymbolAsync(seen, 16, symbol, 16, 0, TO_HOST, stream)
+    acl.aclrtSynchronizeStream(stream)
+    assert seen == words(9, 7)
+    for count, offset, kind in ((16, 8, TO_DEVICE), (8, 2**64 - 4, TO_DEVICE), (8, 0, TO_HOST)):
+        assert code_of(acl.aclrtMemcpyToSymbol, symbol, seen, count, offset, kind) == 100000
+    assert code_of(acl.aclrtMemcpyFromSymbol, seen, 8, symbol, 16, 0, TO_HOST) == 100000
+    assert code_of(acl.aclrtMemcpyToSymbol, 1, seen, 0, 0, TO_HOST) == 0
+    for wrong in (symbol + 4, id(seen)):
+        assert code_of(acl.aclrtGetSymbolSize, wrong) == acl.ACL_ERROR_RT_INVALID_SYMBOL
+    acl.aclrtSetDevice(1)
+    assert code_of(acl.aclrtGetSymbolSize, symbol) == UNSUPPORTED
+    acl.aclrtResetDevice(1)
+    acl.aclrtSetDevice(0)
 
 
 @case

@@ -63,18 +63,27 @@ def _header() -> str:
 
 
 def _overload(row: Row) -> str:
-    """A function under another name, with `fixed` arguments left out and `void **` made `T **`."""
+    """A function under another name, with `fixed` arguments left out.
+
+    A `symbol` becomes a reference to the variable. In other functions `void **` becomes `T **`.
+    """
     fixed = row.get("fixed", {})
+    given = named("functions")[row["calls"]]["params"]
+    has_symbol = any(parameter["name"] == "symbol" for parameter in given)
     parameters, arguments = [], []
-    for parameter in named("functions")[row["calls"]]["params"]:
+    for parameter in given:
         name = parameter["name"]
-        typed = bare(parameter["type"]) == "void**"
-        arguments.append(f"(void **){name}" if typed else fixed.get(name, name))
+        shown = declare(parameter) + (" = nullptr" if parameter.get("optional") else "")
+        passed = fixed.get(name, name)
+        if name == "symbol":
+            shown, passed = "const T &symbol", "(const void *)&symbol"
+        elif bare(parameter["type"]) == "void**" and not has_symbol:
+            shown, passed = f"T **{name}", f"(void **){name}"
+        arguments.append(passed)
         if name not in fixed:
-            default = " = nullptr" if parameter.get("optional") else ""
-            parameters.append(f"T **{name}" if typed else declare(parameter) + default)
+            parameters.append(shown)
     declared = ", ".join(parameters)
-    head = "template <typename T>" if "T **" in declared else "inline"
+    head = "template <typename T>" if has_symbol or "T **" in declared else "inline"
     body = f"return {row['calls']}({', '.join(arguments)});"
     return f"{head} aclError {row['name']}({declared}) {{ {body} }}"
 

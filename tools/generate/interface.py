@@ -25,8 +25,8 @@ that `takes_memory` refuses its range, the checker is asked what the range was.
 the tracer only watches the call, and "no" where a name that suggests work is not traced.
 
 `library` is null for what CANN declares without exporting. `host` marks what the host device does
-not implement: "refused" by a 910B too, a "placeholder", or "unmodelled". With an `answer`, its
-entry point is generated and always gives that code.
+not implement: "refused" by a 910B too, or a "placeholder". With an `answer`, its entry point is
+generated and always gives that code.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ KEYS = {
 VALUES = {
     "role": "out inout out_text out_array out_list text format read write read_each write_each "
     "value patched array numbers copied by_address pointers callback handler payload",
-    "host": "refused placeholder unmodelled",
+    "host": "refused placeholder",
 }
 SUGGESTS_WORK = re.compile("Malloc|MemAlloc|Free|Memcpy|Memset|Launch|Synchronize|Wait")
 

@@ -51,7 +51,7 @@ bool Admission::is_passed_as_argument(const Range& range) const {
   for (uintptr_t at = arguments_.begin; at + sizeof at <= arguments_.end; at += sizeof at) {
     uintptr_t word = 0;
     std::memcpy(&word, reinterpret_cast<const void*>(at), sizeof word);
-    if (range.holds(word)) return true;
+    if (range.holds(word) && !is_device_memory(reinterpret_cast<void*>(word), 1)) return true;
   }
   return false;
 }

@@ -76,7 +76,9 @@ void switch_to(bool on) {
   state.blocks.clear();
   state.dead.clear();
   state.dead_without_chunks = 0;
-  for (const auto& [begin, region] : memory.regions) adopt_region(region, true);
+  for (const auto& [begin, region] : memory.regions) {
+    if (region.place.is_checked()) adopt_region(region, true);
+  }
 }
 
 // The kinds that a setting lists, between commas or spaces.

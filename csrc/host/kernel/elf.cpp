@@ -209,4 +209,25 @@ std::string check_elf(const uint8_t* bytes, size_t size) {
   return tags.count(DT_SONAME) != 0 ? image.text(strings, tags[DT_SONAME]) : "";
 }
 
+DataSymbols data_symbols(const uint8_t* bytes, size_t size) {
+  const Image image(bytes, size);
+  const auto header = image.table<Elf64_Ehdr>(0, 1, "header")[0];
+  const auto sections = image.table<Elf64_Shdr>(header.e_shoff, header.e_shnum, "section headers");
+  DataSymbols found;
+  for (const Elf64_Shdr& table : sections) {
+    if (table.sh_type != SHT_SYMTAB || table.sh_link >= sections.size()) continue;
+    const Elf64_Shdr& strings = sections[table.sh_link];
+    image.require_range(strings.sh_offset, strings.sh_size, "names");
+    for (const Elf64_Sym& symbol :
+         image.table<Elf64_Sym>(table.sh_offset, table.sh_size / sizeof(Elf64_Sym), "symbols")) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_size == 0 ||
+          symbol.st_shndx == SHN_UNDEF) {
+        continue;
+      }
+      found[image.text(strings, symbol.st_name)] = {symbol.st_value, symbol.st_size};
+    }
+  }
+  return found;
+}
+
 }  // namespace ascendrt::host

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +14,7 @@
 #include <optional>
 
 #include "host/base/anonymous_file.h"
+#include "host/base/file.h"
 #include "host/check/observer.h"
 #include "host/kernel/elf.h"
 #include "host/kernel/loader_path.h"
@@ -28,30 +28,6 @@ namespace {
 
 constexpr uint64_t kMaxBinaryBytes = uint64_t{32} << 30;
 constexpr size_t kMaxListedBytes = 1024;
-
-class File {
- public:
-  explicit File(int descriptor) : descriptor_(descriptor) {}
-  ~File() {
-    if (bytes_ != MAP_FAILED) munmap(bytes_, size_);
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-
-  int descriptor() const { return descriptor_; }
-  const uint8_t* map(size_t size) {
-    size_ = size;
-    bytes_ = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor_, 0);
-    if (bytes_ == MAP_FAILED) fail(kInvalid, "the binary cannot be read: %s", strerror(errno));
-    return static_cast<const uint8_t*>(bytes_);
-  }
-
- private:
-  int descriptor_;
-  void* bytes_ = MAP_FAILED;
-  size_t size_ = 0;
-};
 
 void check_size(uint64_t size) {
   if (size == 0) fail(kInvalid, "the binary is empty");
@@ -145,6 +121,7 @@ class Module : public std::enable_shared_from_this<Module> {
 
   ~Module() {
     retire_functions();
+    variables_.withdraw();
     for (const auto& [name, function] : by_name_) functions.recycle(*function);
     if (library_ == nullptr) return;
     if (base_ != 0 && check::enabled()) check::module_unloaded(base_);
@@ -171,6 +148,8 @@ class Module : public std::enable_shared_from_this<Module> {
     }
     if (library_ == nullptr) fail(kInvalid, "the binary cannot be loaded: %s", dlerror());
     add_functions(device);
+    variables_.read(bytes, size, base_);
+    device_ = device;
     if (check::enabled()) check::module_loaded(base_, bytes, size);
   }
 
@@ -193,6 +172,10 @@ class Module : public std::enable_shared_from_this<Module> {
   bool is_called(std::string_view name) const {
     return name == soname_ || name == path_ ||
            name == std::string_view(path_).substr(path_.rfind('/') + 1);
+  }
+
+  Variable variable(std::string_view name) {
+    return variables_.named(name, device_ != nullptr ? *device_ : current_device());
   }
 
   const Function* find(std::string_view name) const {
@@ -249,6 +232,8 @@ class Module : public std::enable_shared_from_this<Module> {
   }
 
   LoaderPath loader_path_;
+  Variables variables_;
+  const Device* device_ = nullptr;
   void* library_ = nullptr;
   uintptr_t base_ = 0;
   std::string path_;
@@ -387,6 +372,11 @@ void* function_named(void* binary, std::string_view name) {
 void* function_with_key(void* binary, uint64_t tiling_key) {
   const std::lock_guard hold(registry.lock);
   return module_of(binary).with_key(tiling_key);
+}
+
+Variable variable_named(void* binary, std::string_view name) {
+  const std::lock_guard hold(registry.lock);
+  return find_or_fail(binaries, binary, "binary", kInvalid).module->variable(name);
 }
 
 void register_stub(void* handle, const void* stub, std::string_view name) {

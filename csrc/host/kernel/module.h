@@ -10,6 +10,7 @@
 
 #include "abi/kernel_abi.h"
 #include "host/device/context.h"
+#include "host/kernel/variables.h"
 #include "host/queue/task.h"
 
 namespace ascendrt::host {
@@ -53,6 +54,8 @@ void* function_of_stub(const void* stub);
 // `library` is the file name or soname of a loaded binary, or else a path to load.
 void* aicpu_function(const std::string& library, std::string_view name);
 void* register_kernel(const AscendrtKernel* stored, uint32_t version);
+
+Variable variable_named(void* binary, std::string_view name);
 
 void register_stub(void* binary, const void* stub, std::string_view name);
 

@@ -78,11 +78,11 @@ void Memory::changed() { epoch.fetch_add(1, kRelease); }
 void Memory::add(const Region& region) {
   regions.emplace(region.begin, region);
   changed();
-  if (check::enabled()) check::region_added(region);
+  if (check::enabled() && region.place.is_checked()) check::region_added(region);
 }
 
 void Memory::remove(const Region& region) {
-  if (check::enabled()) check::region_removed(region);
+  if (check::enabled() && region.place.is_checked()) check::region_removed(region);
   const uintptr_t begin = region.begin;
   regions.erase(begin);
   changed();

@@ -17,6 +17,7 @@ enum class MemoryKind : uint8_t {
   kDevice,      // aclrtMalloc and its kin
   kMapped,      // aclrtMapMem
   kRuntime,     // the hidden overflow and sync addresses
+  kVariable,    // a kernel's global variable, which the checker takes for the kernel's own data
   kImported,    // aclrtIpcMemImportByKey
   kManaged,     // aclrtMemAllocManaged, which belongs to no device
   kPinned,      // aclrtMallocHost
@@ -25,6 +26,7 @@ enum class MemoryKind : uint8_t {
 
 struct Place {
   bool is_pageable() const { return kind == MemoryKind::kPageable; }
+  bool is_checked() const { return kind != MemoryKind::kVariable; }
   bool is_device() const { return device != nullptr; }
 
   MemoryKind kind;
