@@ -158,7 +158,7 @@ class Bench:
             result = self.site.result(case, name, failure.status, str(failure))
             if failure.status == "hang" and not self._stream.is_done:
                 self._stuck_in = case
-        return Row(result, self._job.fingerprint(case, launch))
+        return Row(result, self._job.fingerprint(case, launch), self._job.sources.headers())
 
     def cancel(self) -> None:
         """Make a `measure` on another thread give up, and stop its kernel if the runtime can."""

@@ -6,7 +6,7 @@ import functools
 import hashlib
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeVar
@@ -29,10 +29,11 @@ class Case(NamedTuple):
 
 
 class Row(NamedTuple):
-    """A result, and the fingerprint of what was measured."""
+    """A result, the fingerprint of what was measured, and the digests of headers by path."""
 
     result: Result[object]
     fingerprint: str
+    headers: Mapping[str, str]
 
 
 class Site(NamedTuple):

@@ -140,4 +140,4 @@ class RayWorkers:
         launch = self._job.launch_of(case)
         message = f"{_MOST_DEATHS} workers died while they ran this candidate: {error}"
         result = actor.site.result(case, launch.kernel or self._job.kernel or "", "fault", message)
-        return Row(result, self._job.fingerprint(case, launch))
+        return Row(result, self._job.fingerprint(case, launch), {})

@@ -24,8 +24,8 @@ _FRONT = (*_CATLASS, "status", "backend", "chip", "min(us)", "max(us)")
 _BACK = ("message", "node", "samples(us)", "parameters", "fingerprint", "format", "checksum")
 _REPEATS = ("task_duration(us)", "description", "min(us)", "max(us)")
 _CHECKED = tuple(name for name in (*_FRONT, *_BACK[:-1]) if name not in _REPEATS)
-# Format 2 adds this column. A file that was begun without it goes on in format 1.
-COUNTS = "counts(json)"
+# Format 2 adds these columns. A file that was begun without them goes on in format 1.
+ADDED = _COUNTS, _HEADERS = "counts(json)", "headers(json)"
 NEEDED = (*_CHECKED, "checksum")
 
 # Text that a spreadsheet may take for a formula, a number, a date or a truth value.
@@ -59,13 +59,13 @@ def cell_text(cell: str) -> str:
 def _parameter_column(name: str) -> str:
     return (
         f"{name} (parameter)"
-        if name.strip().lower() in (*_FRONT, *_BACK, COUNTS)
+        if name.strip().lower() in (*_FRONT, *_BACK, *ADDED)
         else text_cell(name)
     )
 
 
 def header(parameters: Iterable[str]) -> list[str]:
-    return [*_FRONT, *sorted(map(_parameter_column, parameters)), COUNTS, *_BACK]
+    return [*_FRONT, *sorted(map(_parameter_column, parameters)), *ADDED, *_BACK]
 
 
 def _value_cell(value: object) -> str:
@@ -100,18 +100,19 @@ def to_cells(row: Row, version: int = _VERSION) -> dict[str, str]:
         "min(us)": _microseconds(result.min_us),
         "max(us)": _microseconds(result.max_us),
         "samples(us)": json.dumps(result.samples_us),
-        COUNTS: json.dumps(dict(result.counts)),
+        _COUNTS: json.dumps(dict(result.counts)),
+        _HEADERS: json.dumps(dict(row.headers)),
         "parameters": to_json(result.candidate),
     }
     return {**cells, "checksum": _checksum(cells)}
 
 
-def _has_counts(cells: Mapping[str, str]) -> bool:
+def _is_format_2(cells: Mapping[str, str]) -> bool:
     return cells["format"].removeprefix("'") != f"{_FORMAT_NAME}1"
 
 
 def _checksum(cells: Mapping[str, str]) -> str:
-    columns = (*_CHECKED, COUNTS) if _has_counts(cells) else _CHECKED
+    columns = (*_CHECKED, *ADDED) if _is_format_2(cells) else _CHECKED
     return digest(*(cells.get(column, "").removeprefix("'") for column in columns))
 
 
@@ -142,6 +143,7 @@ def from_cells(cells: Mapping[str, str]) -> Row:
         node=cell_text(cells["node"]),
         backend=cell_text(cells["backend"]),
         chip=cell_text(cells["chip"]),
-        counts=json.loads(cells[COUNTS]) if _has_counts(cells) else {},
+        counts=json.loads(cells[_COUNTS]) if _is_format_2(cells) else {},
     )
-    return Row(result, cells["fingerprint"])
+    headers = json.loads(cells[_HEADERS]) if _is_format_2(cells) else {}
+    return Row(result, cells["fingerprint"], headers)

@@ -119,7 +119,8 @@ class Store:
     def add(self, row: Row) -> None:
         if self._cut_at is not None:
             self._file.truncate(self._cut_at)
-        cells = _rows.to_cells(row) if _rows.COUNTS in self._columns else _rows.to_cells(row, 1)
+        has_added = all(name in self._columns for name in _rows.ADDED)
+        cells = _rows.to_cells(row) if has_added else _rows.to_cells(row, 1)
         self._file.write(self._lacking + _line(cells.get(name, "") for name in self._columns))
         self._cut_at, self._lacking = None, b""
         self._file.flush()

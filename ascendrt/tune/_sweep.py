@@ -13,6 +13,7 @@ from ascendrt.tune._launch import Launch
 from ascendrt.tune._local import Devices, LocalWorkers
 from ascendrt.tune._progress import progress_bar
 from ascendrt.tune._results import Result, Results
+from ascendrt.tune._sources import SavedHeaders
 from ascendrt.tune._space import Candidate, Value, candidates, to_json
 from ascendrt.tune._store import MOST_SAMPLES, Store
 
@@ -157,12 +158,13 @@ def sweep(
         owned.callback(workers.close)
         store = None if csv is None else owned.enter_context(contextlib.closing(Store(csv, space)))
         site = workers.start()
-        results = _resumed(store, job, cases, site) if store else []
+        headers = SavedHeaders(job.source)
+        results = _resumed(store, job, cases, site, headers) if store else []
         done = {result.case_id for result in results}
         advance = owned.enter_context(progress_bar(len(cases), results, wanted=progress))
         for row in workers.run(case for case in cases if case.id not in done):
             if store:
-                store.add(row)
+                store.add(row._replace(headers=headers.to_save(row.headers)))
             results.append(row.result)
             advance(row.result)
     return cast("Results[Value]", Results(results))
@@ -184,9 +186,11 @@ def _workers(job: Job, most: int, devices: Devices | None, *, ray: bool) -> Work
     return RayWorkers(job, most)
 
 
-def _resumed(store: Store, job: Job, cases: Sequence[Case], site: Site) -> list[Result[object]]:
+def _resumed(
+    store: Store, job: Job, cases: Sequence[Case], site: Site, headers: SavedHeaders
+) -> list[Result[object]]:
     """The saved results, if every one of them belongs to this sweep."""
-    for result, fingerprint in store.rows:
+    for result, fingerprint, saved in store.rows:
         case = cases[result.case_id - 1] if result.case_id <= len(cases) else None
         if (result.backend, result.chip) != (site.backend, site.chip):
             reason = f"was measured on an {result.chip} ({result.backend} backend), and {site}"
@@ -196,6 +200,8 @@ def _resumed(store: Store, job: Job, cases: Sequence[Case], site: Site) -> list[
             reason = f"is {result.candidate}, and this sweep's is {case.candidate}"
         elif fingerprint != job.fingerprint(case, job.launch_of(case)):
             reason = "was measured with another source, launch, tolerance or timing setting"
+        elif changed := headers.first_changed(saved):
+            reason = f"was measured with another version of the header {changed}"
         else:
             continue
         raise ValueError(

@@ -238,7 +238,7 @@ def test_the_file_of_another_source_or_chip_is_refused(sweep, path):
         )  # fmt: skip
     path.unlink()
     store = Store(path, ["a"])
-    store.add(Row(dataclasses.replace(result, chip="Ascend310P3"), "x"))
+    store.add(Row(dataclasses.replace(result, chip="Ascend310P3"), "x", {}))
     store.close()
     with pytest.raises(ValueError, match="measured on an Ascend310P3"):
         sweep({"a": [1]}, csv=path)
@@ -257,7 +257,7 @@ def test_a_folder_is_refused(sweep, tmp_path):
 def test_a_file_without_counts_is_resumed_in_format_1(sweep, path):
     space = {"a": [0, 1]}
     sweep(space, csv=path, repeats=1)
-    header = [name for name in table_of(path)[0] if name != "counts(json)"]
+    header = [name for name in table_of(path)[0] if not name.endswith("(json)")]
     path.write_text(",".join(header) + "\n")
     sweep(space, csv=path, repeats=1)
     assert [row[header.index("format")] for row in table_of(path)[1:]] == ["ascendrt-tune-1"] * 2

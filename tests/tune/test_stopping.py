@@ -44,6 +44,8 @@ def test_an_edit_ends_the_sweep_and_the_earlier_version_resumes(run, tmp_path, n
     with pytest.raises(ValueError, match=f"{name} changed during the sweep"):
         run(editing)
     assert [result.status for result in tune.load(tmp_path / "rows.csv")] == ["ok"] * 2
+    with pytest.raises(ValueError, match=f"another source|another version of the header {name}"):
+        run(plan)
     path.write_text(original)
     assert run(plan) == ["ok"] * 3
 
