@@ -30,6 +30,7 @@ cdef extern from "ops/op_context.h" namespace "ascendrt" nogil:
 
     cppclass TilingPool:
         PoolUsage usage()
+        void close()
 
     cppclass RunnerUsage:
         size_t pooled

@@ -12,6 +12,7 @@ cdef class OpContext(Closable):
     cdef shared_ptr[CContext] native
     cdef readonly DeviceBase device
     cdef readonly Py_ssize_t host_blocks, device_blocks, tiling_block_size
+    cdef object _allocate, _free, _freer
     cdef tuple _streams
     cdef Stream _copy_stream
 

@@ -1,6 +1,7 @@
 """The operation context: what operations share."""
 
 cimport cython
+from cpython.object cimport PyObject
 from cython.operator cimport dereference
 from libcpp.vector cimport vector
 
@@ -17,6 +18,7 @@ from ascendrt._runtime.base cimport (
 )
 from ascendrt._runtime.stream cimport enter_stream, leave_stream
 
+import weakref
 from collections.abc import Iterable
 
 import numpy as np
@@ -50,24 +52,39 @@ cdef object as_tiling_array(object data):
 
 @cython.final
 @cython.internal
+cdef class Freer:
+    """Lends the user's `free` to the blocks, which the collector cannot see.
+
+    The context keeps it alive, so a cycle through it can be found. Once the context is garbage,
+    `kept` does, until the last block has gone back.
+    """
+
+    cdef PyObject* free
+    cdef object kept
+
+
+@cython.final
+@cython.internal
 cdef class CustomBlock:
     """Gives what the user's `allocate` returned back to `free`, when the core drops it."""
 
-    cdef object free, memory
+    cdef Freer freer
+    cdef object memory
 
     def __dealloc__(self):
-        if self.free is not None:
-            self.free(self.memory)
+        if self.freer is not None:
+            (<object>self.freer.free)(self.memory)
 
 
-cdef int allocate_custom(tuple callbacks, size_t size, BlockMemory* out) except -1:
+cdef int allocate_custom(OpContext context, size_t size, BlockMemory* out) except -1:
     cdef size_t address
     cdef CustomBlock block = CustomBlock()
-    allocate, free, device = callbacks
-    memory = allocate(size)
+    if context is None:
+        raise ValueError("the OpContext is closed")
+    device, memory = context.device, context._allocate(size)
     if memory is None or (type(memory) is int and memory == 0):
         raise OutOfMemoryError(f"the allocate callback gave no memory for {size} bytes")
-    block.free, block.memory = free, memory
+    block.freer, block.memory = context._freer, memory
     if not isinstance(memory, Buffer) and is_tensor(reader_of(memory), memory):
         memory = import_tensor(reader_of(memory), memory, "the result of the allocate callback")
     if not isinstance(memory, Buffer):
@@ -78,7 +95,7 @@ cdef int allocate_custom(tuple callbacks, size_t size, BlockMemory* out) except 
     else:
         raise ValueError(f"the allocate callback gave {memory!r} for {size} bytes on {device!r}")
     if address == 0:
-        block.free = None
+        block.freer = None
         raise OutOfMemoryError(f"the allocate callback gave a null pointer for {size} bytes")
     out.data, out.owner = <char*>address, share(block)
     return 0
@@ -92,9 +109,9 @@ cdef int wait_until_idle(Buffer buffer) except -1:
     return check(status)
 
 
-cdef Status call_allocate(void* callbacks, size_t size, BlockMemory* out) noexcept with gil:
+cdef Status call_allocate(void* weak_context, size_t size, BlockMemory* out) noexcept with gil:
     try:
-        allocate_custom(<tuple>callbacks, size, out)
+        allocate_custom((<object>weak_context)(), size, out)
     except BaseException as error:
         return fail_with(error)
     return kOk
@@ -149,7 +166,9 @@ free=None, check_overflow=False)\n--\n
             if not callable(allocate) or not callable(free):
                 raise TypeError("allocate and free must be callable")
             options.allocate = call_allocate
-            options.allocator = share((allocate, free, self.device))
+            options.allocator = share(weakref.ref(self))
+            self._allocate, self._free, self._freer = allocate, free, Freer()
+            (<Freer>self._freer).free = <PyObject*>free
         note_caller()
         with nogil:
             status = CContext.create(dereference(self.device.native), options, &self.native)
@@ -157,6 +176,15 @@ free=None, check_overflow=False)\n--\n
         self.launch_mode = launch_mode
         self.streams = stream
         self.async_tiling_copy = async_tiling_copy
+
+    def __del__(self):
+        if self._freer is None:
+            return
+        (<Freer>self._freer).kept = self._free
+        cdef shared_ptr[CContext] native = self.native
+        if native.get() != NULL:
+            with nogil:
+                native.get().device_pool().close()
 
     def __dealloc__(self):
         with nogil:

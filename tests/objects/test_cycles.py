@@ -147,6 +147,34 @@ def test_an_exception_that_refers_to_its_stream_is_freed_and_still_reported(devi
         device.synchronize()
 
 
+class Pooled:
+    """Its methods supply the blocks of its own context."""
+
+    def __init__(self, device, stream, log):
+        self.device, self.log = device, log
+        self.context = art.OpContext(device, stream, allocate=self.take, free=self.give)
+
+    def take(self, nbytes):
+        return self.device.alloc(nbytes)
+
+    def give(self, memory):
+        self.log.append(memory.nbytes)
+
+
+def test_a_context_in_a_cycle_gives_its_blocks_back_after_their_work(device, stream):
+    log, target = [], device.empty(32, np.uint8)
+    owner = Pooled(device, stream, log)
+    with gate(stream):
+        target.copy_from(owner.context.stage_tiling(bytes(range(32))), stream=stream)
+        del owner
+        gc.collect()
+        assert log == []
+    stream.synchronize()
+    assert (log, target.numpy().tolist()) == ([3 << 20], list(range(32)))
+    gc.collect()
+    assert not any(type(one) is Pooled for one in gc.get_objects())
+
+
 def test_cycles_do_not_use_up_the_streams(device, stream):
     gc.disable()
     try:
