@@ -11,6 +11,7 @@ from libc.string cimport memcpy
 
 from ascendrt._cpp.driver cimport ACL_ERROR_INVALID_PARAM, fail_call, has_symbol, kMissingSymbol
 from ascendrt._cpp.runtime cimport load_library
+from ascendrt._memory.buffer cimport as_buffer_or_array
 from ascendrt._runtime.base cimport as_address, check, enter_python, leave_python
 
 import array
@@ -75,11 +76,19 @@ cdef uint64_t unsigned_number(object value, const char* name, uint64_t highest) 
     return in_range(value, name, 0, highest)
 
 
+cdef object without_tensor(object value, const char* name):
+    """A tensor becomes the Buffer or the array that has its memory."""
+    if PyObject_CheckBuffer(value) or not hasattr(value, "__dlpack__"):
+        return value
+    return as_buffer_or_array(value, name.decode())
+
+
 cdef size_t address(object value, const char* name) except? 1:
     if type(value) is int:
         return unsigned_number(value, name, UINT64_MAX)
     if value is None:
         return 0
+    value = without_tensor(value, name)
     if PyObject_CheckBuffer(value) and hasattr(value, "__len__"):
         raise wrong_type(value, name, "an address or handle")
     return as_address(getattr(value, "_as_parameter_", value), name.decode())
@@ -140,6 +149,7 @@ cdef object memory(object value, const char* name, size_t* pointer, Access acces
     if type(value) is int or value is None:
         pointer[0] = address(value, name)
         return None
+    value = without_tensor(value, name)
     if not PyObject_CheckBuffer(value) or (access != VALUE and type(value) is void_pointer):
         if not isinstance(value, (int, void_pointer)) and not hasattr(value, "_as_parameter_"):
             raise wrong_type(value, name, "an address or an object with the buffer protocol")

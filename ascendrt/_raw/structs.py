@@ -23,6 +23,10 @@ class _NumPyObject(Protocol):  # before Python 3.12, NumPy's stubs have no __buf
     def __array_interface__(self) -> object: ...
 
 
+class _Tensor(Protocol):
+    def __dlpack_device__(self) -> object: ...
+
+
 class _Parameter(Protocol):
     @property
     def _as_parameter_(self) -> object: ...
@@ -35,7 +39,7 @@ _Enum = TypeVar("_Enum", bound=IntEnum)
 _Struct = TypeVar("_Struct", bound="Struct")
 
 Address: TypeAlias = int | _Parameter
-Memory: TypeAlias = Address | _Exporter | _NumPyObject
+Memory: TypeAlias = Address | _Exporter | _NumPyObject | _Tensor
 Items: TypeAlias = Sequence[_Struct] | _Struct | int
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, SupportsIndex, cast, final
 import numpy as np
 
 from ascendrt import Buffer, LaunchConfig
+from ascendrt._memory.dtypes import numpy_dtype
 from ascendrt.tune._space import Shadowed
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ class Operand:
 def output(shape: Shape, dtype: DTypeLike) -> Operand:
     """An array that the kernel must write in full. It holds junk before each run."""
     extents = shape if isinstance(shape, Iterable) else (shape,)
-    return Operand("output", tuple(map(operator.index, extents)), np.dtype(dtype))
+    return Operand("output", tuple(map(operator.index, extents)), numpy_dtype(dtype))
 
 
 def inout(array: NDArray[np.generic]) -> Operand:

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import ascendrt as art
+from ascendrt import acl, tune
 from ascendrt.testing import gate
 
 pytestmark = pytest.mark.usefixtures("npu_backend")
@@ -251,3 +252,19 @@ def test_a_signature_takes_torch_dtypes(device, stream, load_kernels):
     out = device.zeros(1, torch.int32)
     module.kernel("k", [art.PTR[torch.int32], torch.int32]).launch(stream, 1, out, -5)
     assert out.item() == -5
+
+
+def test_the_raw_layer_takes_tensors_as_memory(device):
+    on_device = torch.from_dlpack(device.zeros(6, np.int32))
+    given, seen = torch.arange(1, 5, dtype=torch.int32), torch.empty(6, dtype=torch.int32)
+    acl.aclrtMemcpy(strided(on_device, (4,), (1,), 2), 16, given, 16, acl.ACL_MEMCPY_HOST_TO_DEVICE)
+    acl.aclrtMemcpy(seen, 24, on_device, 24, acl.ACL_MEMCPY_DEVICE_TO_HOST)
+    assert seen.tolist() == [0, 0, 1, 2, 3, 4]
+    with pytest.raises(ValueError, match="has 24 bytes, but the call needs 28"):
+        acl.aclrtMemset(on_device, 28, 0, 28)
+    with pytest.raises(ValueError, match="contiguous"):
+        acl.aclrtMemcpy(seen[::2], 12, on_device, 12, acl.ACL_MEMCPY_DEVICE_TO_HOST)
+
+
+def test_the_tuner_takes_a_torch_dtype():
+    assert tune.output(4, torch.bfloat16).dtype == ml_dtypes.bfloat16
