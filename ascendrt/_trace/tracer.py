@@ -77,7 +77,17 @@ class Trace:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Trace:
-        """Read a trace that was saved as JSON."""
+        """Read a trace that was saved as JSON.
+
+        Parameters
+        ----------
+        path : str or Path
+
+        Raises
+        ------
+        ValueError
+            If the file is not a trace, or is of a newer version.
+        """
         with Path(path).open(encoding="utf-8") as file:
             return cls(chrome.read(file))
 
@@ -103,7 +113,17 @@ class Trace:
 
     @contextmanager
     def range(self, name: str) -> Iterator[None]:
-        """Name the time that this thread spends in a `with` block. Ranges nest."""
+        """Name the time that this thread spends in a `with` block. Ranges nest.
+
+        Parameters
+        ----------
+        name : str
+
+        Raises
+        ------
+        ValueError
+            If the trace is closed.
+        """
         scope = self._annotate("range", name)
         try:
             yield
@@ -111,11 +131,31 @@ class Trace:
             scope.end()
 
     def mark(self, name: str) -> None:
-        """Name this moment."""
+        """Name this moment.
+
+        Parameters
+        ----------
+        name : str
+
+        Raises
+        ------
+        ValueError
+            If the trace is closed.
+        """
         self._annotate("mark", name)
 
     def step(self, name: str = "step") -> None:
-        """Mark the boundary between two iterations, for `leaks(between_steps=True)`."""
+        """Mark the boundary between two iterations, for `leaks(between_steps=True)`.
+
+        Parameters
+        ----------
+        name : str
+
+        Raises
+        ------
+        ValueError
+            If the trace is closed.
+        """
         self._annotate("step", name)
 
     @property
@@ -148,7 +188,20 @@ class Trace:
         return memory.step_leaks()
 
     def peak_memory(self, device: Device | int | None = None, *, pinned: bool = False) -> Peak:
-        """The most memory in use at once: on one device, on all, or in pinned host memory."""
+        """The most memory in use at once: on one device, on all, or in pinned host memory.
+
+        Parameters
+        ----------
+        device : Device or int, optional
+            By default all devices count together.
+        pinned : bool
+            Whether to count pinned host memory instead.
+
+        Raises
+        ------
+        ValueError
+            If both are given.
+        """
         if device is None:
             return self._memory().peak(lambda block: (block.device is None) == pinned)
         if pinned:
@@ -161,7 +214,13 @@ class Trace:
         return describe(self._recording())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a report for `.html`, msMemScope's columns for `.csv`, or else Chrome JSON."""
+        """Write a report for `.html`, msMemScope's columns for `.csv`, or else Chrome JSON.
+
+        Parameters
+        ----------
+        path : str or Path
+            Its suffix chooses the format. A file that is there is replaced.
+        """
         target = Path(path)
         recording = self._recording()
         with target.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -211,13 +270,24 @@ def trace(
 ) -> Trace:
     """Record every launch, allocation, free, copy and wait of all threads, until it is closed.
 
-    Args:
-        stacks: Also record Python call stacks: True for 32 frames, or how many.
-        device_times: Also record when queued work started and ended on the device.
-        capacity: The most events to keep. Later ones are counted in `dropped`.
-        before_launch: Called with each launch's event on the launching thread, before the
-            launch. It may not allocate, submit or wait. What it raises is raised on closing.
-        after_launch: The same, once the launch has been queued or refused.
+    Parameters
+    ----------
+    stacks : bool or int
+        Also record Python call stacks: True for 32 frames, or how many.
+    device_times : bool
+        Also record when queued work started and ended on the device.
+    capacity : int
+        The most events to keep. Later ones are counted in `dropped`.
+    before_launch : callable, optional
+        Called with each launch's event on the launching thread, before the launch. It may not
+        allocate, submit or wait. What it raises is raised on closing.
+    after_launch : callable, optional
+        The same, once the launch has been queued or refused.
+
+    Returns
+    -------
+    Trace
+        It is a context manager.
     """
     for name, hook in (("before_launch", before_launch), ("after_launch", after_launch)):
         if hook is not None and not callable(hook):

@@ -63,12 +63,16 @@ def _as_buffer(buffer: Tensor) -> Buffer:
 class DevContext:
     """A stream with time limits, a workspace, and buffers that are checked and freed on closing.
 
-    Args:
-        device: A Device or its index.
-        workspace: The size of `workspace`, whose bytes are 0xAA.
-        timeout: Seconds, or None, for each wait for the stream and each kernel on it.
-        guard_bytes: How many marked bytes surround each buffer, rounded up to 64. By default 512,
-            or none under the checker, which finds the stray access itself.
+    Parameters
+    ----------
+    device : Device or int
+    workspace : int
+        The size of `workspace`, whose bytes are 0xAA.
+    timeout : float or None
+        Seconds for each wait for the stream and each kernel on it.
+    guard_bytes : int, optional
+        How many marked bytes surround each buffer, rounded up to 64. By default 512, or none under
+        the checker, which finds the stray access itself.
     """
 
     def __init__(
@@ -132,7 +136,17 @@ class DevContext:
         self._timeout = timeout
 
     def full(self, shape: Shape, value: Scalar, dtype: DType) -> Buffer:
-        """A tracked buffer with `value` in every element."""
+        """A tracked buffer with `value` in every element.
+
+        It blocks until the buffer is filled.
+
+        Parameters
+        ----------
+        shape : int or sequence of int
+        value : number
+            `check_written` later looks for elements that still have it.
+        dtype : dtype
+        """
         tracked = self._allocate(shape, dtype)
         buffer = tracked.buffer
         buffer.fill(value)
@@ -140,7 +154,14 @@ class DevContext:
         return buffer
 
     def to_device(self, array: Source) -> Buffer:
-        """A tracked buffer with the shape, type and values of a host array."""
+        """A tracked buffer with the shape, type and values of a host array.
+
+        It blocks until the copy is done.
+
+        Parameters
+        ----------
+        array : array, CPU tensor or bytes-like
+        """
         values = as_host_array(array, "array")
         tracked = self._allocate(values.shape, values.dtype)
         tracked.buffer.copy_from(values)
@@ -148,7 +169,22 @@ class DevContext:
         return tracked.buffer
 
     def track(self, buffer: Tensor) -> Buffer:
-        """Have a buffer from elsewhere closed with the context, and return it."""
+        """Have a buffer from elsewhere closed with the context, and return it.
+
+        Parameters
+        ----------
+        buffer : Buffer or tensor
+
+        Returns
+        -------
+        Buffer
+            `buffer` itself, or one over the tensor's memory.
+
+        Raises
+        ------
+        ValueError
+            If it is on another device.
+        """
         buffer = _as_buffer(buffer)
         self._require_own_device(buffer)
         if not any(known is buffer for known in self.buffers):
@@ -160,6 +196,10 @@ class DevContext:
 
         Its 64-bit words are the byte offset of the pointer table; each tensor's rank and extents;
         then the pointers. A launch does not see the tensors behind it, so use `read` for them.
+
+        Parameters
+        ----------
+        buffers : iterable of Buffer or tensor
         """
         tensors = [self.track(buffer) for buffer in buffers]
         shapes = [word for tensor in tensors for word in (len(tensor.shape), *tensor.shape)]
@@ -167,24 +207,62 @@ class DevContext:
         return self.to_device(np.array(words, np.uint64))
 
     def synchronize(self) -> None:
-        """Wait for the stream, and raise what failed or wrote to a guard."""
+        """Wait for the stream, and raise what failed or wrote to a guard.
+
+        Raises
+        ------
+        KernelError, DeviceTimeoutError
+            If a kernel failed, or the stream was not done within `timeout`.
+        CheckError
+            If a guard was overwritten, or the checker has found something.
+        """
         self.stream.synchronize()
         self._check_guards()
 
     def read(self, buffer: Tensor, dtype: DType | None = None) -> NDArray[np.number]:
-        """Synchronize, then copy a buffer back, as its own element type or viewed as `dtype`."""
+        """Synchronize, then copy a buffer back, as its own element type or viewed as `dtype`.
+
+        Parameters
+        ----------
+        buffer : Buffer or tensor
+        dtype : dtype, optional
+
+        Raises
+        ------
+        KernelError, DeviceTimeoutError
+            If a kernel failed, or the stream was not done within `timeout`.
+        CheckError
+            If a guard was overwritten, or the checker has found something.
+        """
         buffer = _as_buffer(buffer)
         self.synchronize()
         return (buffer if dtype is None else buffer.view(dtype)).numpy()
 
     def dump(self, buffer: Tensor | None = None, nbytes: int = 64) -> str:
-        """The first bytes of a buffer, by default the newest, as 16-bit words in hexadecimal."""
+        """The first bytes of a buffer, by default the newest, as 16-bit words in hexadecimal.
+
+        It waits and raises as `read` does.
+
+        Parameters
+        ----------
+        buffer : Buffer or tensor, optional
+        nbytes : int
+            How many bytes to show.
+        """
         buffer = self.buffers[-1] if buffer is None else _as_buffer(buffer)
         data = self.read(buffer.reshape(-1).view(np.uint8)[: _count(nbytes, "nbytes")]).tobytes()
         return " ".join(data[at : at + 2][::-1].hex() for at in range(0, len(data), 2))
 
     def check_written(self, buffer: Buffer) -> None:
-        """Raise CheckError if an element still has the value that `full` gave it."""
+        """Raise CheckError if an element still has the value that `full` gave it.
+
+        It first waits and raises as `read` does.
+
+        Parameters
+        ----------
+        buffer : Buffer
+            One that this context's `full` returned.
+        """
         self._ensure_open()
         filling = next((one.filling for one in self._tracked if one.buffer is buffer), None)
         if filling is None:

@@ -49,20 +49,37 @@ class Operand:
 
 
 def output(shape: Shape, dtype: DTypeLike) -> Operand:
-    """An array that the kernel must write in full. It holds junk before each run."""
+    """An array that the kernel must write in full. It holds junk before each run.
+
+    Parameters
+    ----------
+    shape : int or sequence of int
+    dtype : dtype
+    """
     extents = shape if isinstance(shape, Iterable) else (shape,)
     return Operand("output", tuple(map(operator.index, extents)), numpy_dtype(dtype))
 
 
 def inout(array: NDArray[np.generic]) -> Operand:
-    """An array that the kernel changes in place. It is restored before each run."""
+    """An array that the kernel changes in place. It is restored before each run.
+
+    Parameters
+    ----------
+    array : NumPy array
+        Its values before the run.
+    """
     if not isinstance(array, np.ndarray):
         raise TypeError(f"inout takes a NumPy array, not {type(array).__name__}")
     return Operand("inout", array.shape, array.dtype, array)
 
 
 def workspace(nbytes: SupportsIndex) -> Operand:
-    """Scratch memory. It holds junk before each run, and is not checked."""
+    """Scratch memory. It holds junk before each run, and is not checked.
+
+    Parameters
+    ----------
+    nbytes : int
+    """
     return Operand("workspace", (operator.index(nbytes),), np.dtype(np.uint8))
 
 
@@ -73,6 +90,18 @@ class Launch:
     A NumPy array among the arguments is an input; `output`, `inout` and `workspace` name the other
     kinds of memory. Anything else goes to the kernel as it is. `kernel` and `expected` replace
     those of the sweep.
+
+    Parameters
+    ----------
+    blocks : int
+    *args
+        One for each of the kernel's parameters.
+    defines : mapping, optional
+        The macros that this candidate is compiled with.
+    kernel : str, optional
+    tiling_key : int, optional
+    config : LaunchConfig, optional
+    expected : array, sequence of arrays or callable, optional
     """
 
     def __init__(

@@ -74,7 +74,17 @@ def _parse(data: bytes, path: Path) -> _Content:
 
 
 def load(path: str | os.PathLike[str]) -> Results[object]:
-    """The results in the CSV of a sweep, which may be unfinished or still running."""
+    """The results in the CSV of a sweep, which may be unfinished or still running.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Raises
+    ------
+    ValueError
+        If the file is not a sweep's, or a row was changed. The message gives the line.
+    """
     path = Path(path)
     data = path.read_bytes()  # the header comes with the first row
     results = Results(row.result for row in (_parse(data, path).rows if data else ()))
