@@ -86,6 +86,17 @@ BUG(a_flag_on_the_wrong_pipe, 2, "race", "one core reads what another writes") {
   store(fresh[own * 8], b, 8);
 }
 
+// The wait ends only when every core has set the flag, and so this one too.
+BUG(a_load_of_a_sum_that_the_core_has_added_to, 2, "pipe", "MTE3_MTE2") {
+  load(a, x, 8);
+  SetAtomicAdd<float>();
+  DataCopy(y, a, 8);
+  SetAtomicNone();
+  mended ? CrossCoreSetFlag<0, PIPE_MTE3>(1) : CrossCoreSetFlag<0, PIPE_MTE2>(1);
+  CrossCoreWaitFlag(1);
+  DataCopy(b, y, 8);
+}
+
 CLEAN(shared_reads_and_the_same_stores, 4) {
   y.SetValue(0, x.GetValue(0));
   y.SetValue(1, x.GetValue(1));

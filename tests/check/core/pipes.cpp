@@ -94,7 +94,7 @@ BUG(calls_that_order_nothing, 1, "pipe", "MTE2_V") {
   DataSyncBarrier<MemDsbT::ALL>();
   order<HardEvent::MTE2_MTE1>();
   order<HardEvent::MTE1_V>();
-  CrossCoreSetFlag<0, PIPE_MTE2>(1);
+  CrossCoreSetFlag<0, PIPE_MTE3>(1);
   CrossCoreWaitFlag(1);
   if (mended) {
     TQueSync<PIPE_MTE2, PIPE_V> flags;

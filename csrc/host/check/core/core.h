@@ -20,7 +20,7 @@ class CoreCheck {
   void library(const AscendrtCall* call);
   void mode(uint32_t mode, bool on, Site site);
   void signal(uint32_t channel, Pipe pipe);
-  void observe(uint32_t channel) { sharing_.observe(index_, channel); }
+  void observe(uint32_t channel) { pipes_.acquire(kScalar, sharing_.observe(index_, channel)); }
   void flush(uintptr_t address) { sharing_.flush(index_, address); }
   void global(AscendrtCall& call, uintptr_t address, uint64_t bytes, Use use);
   // The scalar unit's accesses to global memory. They may be told late, but before any other call.

@@ -8,10 +8,6 @@ namespace {
 // A pipe's queue holds at least this many instructions, so those further apart cannot overlap.
 constexpr uint32_t kQueueDepth = 16;
 
-void join(PipeClock& clock, const PipeClock& other) {
-  for (size_t pipe = 0; pipe < kPipeCount; ++pipe) clock[pipe] = std::max(clock[pipe], other[pipe]);
-}
-
 std::string flag_name(Pipe from, Pipe to, uint32_t id) {
   return format("flag %u of %s_%s", id, name_of(from), name_of(to));
 }

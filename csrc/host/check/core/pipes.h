@@ -19,6 +19,10 @@ const char* name_of(Pipe pipe);
 // An instruction's number for each pipe.
 using PipeClock = std::array<uint32_t, kPipeCount>;
 
+inline void join(PipeClock& clock, const PipeClock& other) {
+  for (size_t pipe = 0; pipe < kPipeCount; ++pipe) clock[pipe] = std::max(clock[pipe], other[pipe]);
+}
+
 struct Instruction {
   bool operator==(const Instruction& other) const {
     return number == other.number && label == other.label && pipe == other.pipe;

@@ -37,17 +37,21 @@ void Sharing::end_launch() {
 
 void Sharing::signal(uint32_t core, uint32_t channel, const PipeClock& complete) {
   Core& own = cores_[core];
-  for (size_t pipe = 0; pipe < kPipeCount; ++pipe) {
-    own.published[pipe] = std::max(own.published[pipe], complete[pipe]);
-  }
+  join(own.published, complete);
   Channel& raised = channels_[channel];
-  raised = {time_, std::max(raised.seen, own.seen)};
+  raised.time = time_;
+  raised.seen = std::max(raised.seen, own.seen);
+  join(raised.completed[core], complete);
+  for (const auto& [other, clock] : own.completed) join(raised.completed[other], clock);
 }
 
-void Sharing::observe(uint32_t core, uint32_t channel) {
+const PipeClock& Sharing::observe(uint32_t core, uint32_t channel) {
   const Channel& raised = channels_[channel];
-  cores_[core].signalled = std::max(cores_[core].signalled, raised.time);
-  cores_[core].seen = std::max(cores_[core].seen, raised.seen);
+  Core& own = cores_[core];
+  own.signalled = std::max(own.signalled, raised.time);
+  own.seen = std::max(own.seen, raised.seen);
+  for (const auto& [other, clock] : raised.completed) join(own.completed[other], clock);
+  return own.completed[core];
 }
 
 void Sharing::flush(uint32_t core, uintptr_t address) {

@@ -44,7 +44,8 @@ class Sharing {
   void advance() { ++time_; }
   void pass_barrier(uint32_t core) { ++cores_[core].phase; }
   void signal(uint32_t core, uint32_t channel, const PipeClock& complete);
-  void observe(uint32_t core, uint32_t channel);
+  // Gives how much of the core's own work the flags that it has waited for have waited for.
+  const PipeClock& observe(uint32_t core, uint32_t channel);
   // The line at this address, or all for 0.
   void flush(uint32_t core, uintptr_t address);
 
@@ -59,11 +60,15 @@ class Sharing {
   void write(uint32_t core, const Instruction& by, Path path, uintptr_t begin, uintptr_t end);
 
  private:
+  // By core: the work that a chain of cross-core flags has shown to be complete.
+  using Completed = std::map<uint32_t, PipeClock>;
+
   struct Core {
     uint32_t phase = 0;
     uint64_t seen = 0;       // the latest time of a flag in memory that it has read
     uint64_t signalled = 0;  // and of a cross-core flag that it has waited for
     PipeClock published{};   // its own work that its cross-core flags have covered
+    Completed completed;
     uint64_t last_full_flush = 0;
     bool has_flushed = false;
     Intervals<uint64_t> fetched;  // when each line came into its cache; 0 if it is not there
@@ -72,6 +77,7 @@ class Sharing {
   struct Channel {
     uint64_t time = 0;
     uint64_t seen = 0;
+    Completed completed;
   };
 
   struct Uses {
