@@ -69,7 +69,8 @@ bool poll(Position position) {
     return false;
   }
   // So is one that waited for each of the last tasks, and a brief task is then worth a moment.
-  return stream.awaited.load(kRelaxed) >= position.count && announce_waiter(stream, position.count) &&
+  return stream.awaited.load(kRelaxed) >= position.count &&
+         announce_waiter(stream, position.count) &&
          spin_until([&] { return reached(position); }, 0);
 }
 
