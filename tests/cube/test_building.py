@@ -56,7 +56,7 @@ struct Both {
   }
 };
 template <class Op>
-static __global__ __aicore__ void adapter(__gm__ int32_t* out) { Op().run(out); }
+static __global__ __aicore__ void adapter(__gm__ int32_t* __restrict out) { Op().run(out); }
 int main() {
   aclInit(nullptr), aclrtSetDevice(0);
   int32_t *out, seen[3];

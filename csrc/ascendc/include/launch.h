@@ -85,8 +85,9 @@ void submit(const char* name, const entry::Sides* sides, const Argument&... argu
   // The hidden overflow pointer follows the parameters.
   void* block[(Kernel::kLayout.end + sizeof(void*) - 1) / sizeof(void*) + 1] = {};
   [[maybe_unused]] const AscendrtParameter* slot = Kernel::kLayout.slots;
+  // The cast drops the __restrict or volatile of a parameter.
   (__builtin_memcpy(reinterpret_cast<char*>(block) + (slot++)->offset,
-                    __builtin_addressof(arguments), sizeof(Argument)),
+                    (const void*)__builtin_addressof(arguments), sizeof(Argument)),
    ...);
   void* function = nullptr;
   int status = find_function<Kernel>(name, sides, &function);
