@@ -26,6 +26,12 @@ _INFERENCE = re.compile(r"infer(_?shape|\.)|proto")
 # Where the vendor's repositories keep the headers that their operators share.
 _SHARED_HEADERS = ("common/inc", "common/include", "utils/inc")
 _REPOSITORY_DEPTH = 4
+_GUARD = re.compile(r"^#ifndef (\w+)\s+#define \1\b", re.MULTILINE)
+# The folders of CANN's headers. Sources include many of those that they make no use of.
+_VENDOR_HEADER = re.compile(
+    r"(aclnn|adv_api|atvoss|base|exe_graph|graph|lib|log|op_common|opdev|platform|register|runtime"
+    r"|tiling|toolchain)(/\w[\w.]*)+"
+)
 
 
 class Folder:
@@ -144,6 +150,39 @@ def _support(command: Sequence[str]) -> Path:
     return place
 
 
+def _guard_for_other_chips(messages: str) -> str | None:
+    """The include guard of the header with the first error, if that is for other chips."""
+    for error in diagnostics.errors(messages)[:1]:
+        header = Path(error.file)
+        if header.suffix == ".h" and _OTHER_CHIPS.search(f"{header.parent.name}/{header.name}"):
+            guard = _GUARD.search(header.read_text(errors="replace"))
+            return guard[1] if guard else None
+    return None
+
+
+def _compile_leniently(command: list[str | Path], work: Path, lacked: dict[str, str]) -> str:
+    """The messages of a failure, or "". `lacked` gets CANN's headers that were read as empty.
+
+    A header for other chips that fails without those is skipped.
+    """
+    command += ["-idirafter", work / "empty"]
+    while not (result := tools.attempt(command)).succeeded:
+        if missing := tools.MISSING_INCLUDE.search(result.messages):
+            name = missing[1] or missing[2]
+            if name in lacked or not _VENDOR_HEADER.fullmatch(name):
+                return result.messages
+            lacked[name] = missing[0] + "\n"
+            (work / "empty" / name).parent.mkdir(parents=True, exist_ok=True)
+            (work / "empty" / name).touch()
+        elif (guard := _guard_for_other_chips(result.messages)) and lacked:
+            if f"-D{guard}" in command:
+                return result.messages
+            command.append(f"-D{guard}")
+        else:
+            return result.messages or "the compiler failed, and said nothing"
+    return ""
+
+
 class Program(NamedTuple):
     path: Path
     # What was left out, for the message if the program turns out to need it.
@@ -157,6 +196,7 @@ class _Builder:
         self._flags = [*_FLAGS, "-include", str(self._support / "prelude.h")]
         self._flags += [f"-D{name}={value}" for name, value in defines]
         self._flags += [f"-I{path}" for path in (*folder.host_include_dirs(), tools.INCLUDE_DIR)]
+        self._folders = set(folder.host_include_dirs())
         self._objects: list[Path] = []
         self.files: set[str] = set()
         self.failures: list[str] = []
@@ -171,12 +211,13 @@ class _Builder:
             cache.start_clock(work)
             output, rules = work / "host.o", work / "host.d"
             command = [*self._compiler, *self._flags, "-MMD", "-MF", str(rules)]
-            result = tools.attempt([*command, "-c", source, "-o", output])
-            if not result.succeeded:
-                return result.messages
+            lacked: dict[str, str] = {}
+            if messages := _compile_leniently([*command, "-c", source, "-o", output], work, lacked):
+                return "".join([*lacked.values(), messages])
             words = re.findall(r"(?:\\ |[^\s\\])+", os.fsdecode(rules.read_bytes()))[1:]
             read = sorted({os.path.normpath(word.replace("\\ ", " ")) for word in words})
-            inputs = cache.Inputs(dict.fromkeys(read, True), set(), set())
+            read = [file for file in read if not file.startswith(str(work))]
+            inputs = cache.Inputs(dict.fromkeys(read, True), self._folders, set(lacked))
             return cache.store(key, "host.o", output.read_bytes(), inputs, read, work)
 
     def add(self, sources: Sequence[Path], is_needed: Callable[[Path], bool]) -> None:

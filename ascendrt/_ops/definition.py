@@ -11,7 +11,7 @@ import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -37,8 +37,13 @@ TYPES = {
     27: ("bfloat16", "bfloat16_t"),
 }
 UNDEFINED, ND = 28, 2
+# The formats that kernels compare their FORMAT_ macros with.
+_FORMATS = {"NCHW": 0, "NHWC": 1, "ND": ND, "NC1HWC0": 3, "FRACTAL_Z": 4, "NC1HWC0_C04": 12}
+_FORMATS |= {"FRACTAL_Z_C04": 13, "HWCN": 16, "NDHWC": 27, "FRACTAL_ZZ": 28, "FRACTAL_NZ": 29}
+_FORMATS |= {"NCDHW": 30, "DHWCN": 31, "NDC1HWC0": 32, "FRACTAL_Z_3D": 33, "NCL": 47}
 _ATTRIBUTE_TYPES = {"Bool": "?", "Int": "q", "Float": "f"}
 _TIME_LIMIT = 60
+_Value = TypeVar("_Value")
 
 
 class TilingError(AscendError, ValueError):
@@ -68,7 +73,8 @@ class Parameter(NamedTuple):
     any_combination: bool
     # Whether host code reads its values.
     is_read: bool
-    initial: int | None
+    # What an output starts as, for each combination; empty if it is not filled.
+    initial: list[float]
     type_from: str
     shape_from: str
 
@@ -193,7 +199,7 @@ class Definition:
 
     def macros(self, given: Tensors, combination: int) -> dict[str, object]:
         """The kernel's macros for these inputs and outputs."""
-        macros: dict[str, object] = {"FORMAT_ND": ND, "FORMAT_FRACTAL_NZ": 29}
+        macros: dict[str, object] = {f"FORMAT_{name}": code for name, code in _FORMATS.items()}
         for parameter, tensors in zip(self.inputs + self.outputs, given, strict=True):
             number = tensors[0].type if tensors else pick(parameter.types or [0], combination)
             name = parameter.name.upper()
@@ -258,8 +264,8 @@ class Definition:
         return "".join([*written.values(), *ends]) or None
 
 
-def pick(values: Sequence[int], combination: int) -> int:
-    """A parameter's type or format in a combination. A shorter list repeats."""
+def pick(values: Sequence[_Value], combination: int) -> _Value:
+    """A parameter's type, format or first value in a combination. A shorter list repeats."""
     return values[combination % len(values)]
 
 

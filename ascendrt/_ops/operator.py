@@ -48,6 +48,7 @@ class _Plan:
     workspaces: tuple[int, ...]
     data: bytes
     clears: bool
+    combination: int
     kernel: Kernel
 
 
@@ -220,9 +221,9 @@ class Operator:
         for parameter, buffers, tensors in zip(own.outputs, outputs, plan.outputs, strict=True):
             if not buffers:
                 buffers += [self._allocate(parameter, tensor, stream) for tensor in tensors]
-            if parameter.initial is not None or plan.clears:
+            if parameter.initial or plan.clears:
                 for buffer in buffers:
-                    buffer.fill(parameter.initial or 0, stream=stream)
+                    buffer.fill(pick(parameter.initial or [0], plan.combination), stream=stream)
         sides = list(zip(own.inputs + own.outputs, inputs + outputs, strict=True))
         arguments = [self._table(b, stream) if p.is_list and b else _only(b) for p, b in sides]
         results = [b if p.is_list else _only(b) for p, b in sides[len(inputs) :]]
@@ -322,6 +323,7 @@ class Operator:
             tuple(said["workspaces"]),
             data,
             said["clears"],
+            combination,
             kernel,
         )
 

@@ -39,6 +39,10 @@ CALLS = {
                              DataCopyPadExtParams<uint32_t>{true, 1, 0, 9});
         PipeBarrier<PIPE_ALL>();
         DataCopyPadUB2GMImpl(global + 16, local, DataCopyExtParams{2, 16, 0, 0, 0})""",
+    "pointer lists": """half *to[16], *from[16];
+        for (int i = 0; i < 16; ++i) to[i] = (half*)D<half>()[16 * i].GetPhyAddr();
+        for (int i = 0; i < 16; ++i) from[i] = (half*)A<half>()[16 * i].GetPhyAddr();
+        TransDataTo5HDImpl(to, from, {false, false, 1, 0, 0})""",
     "select": "Select(Y, X, -1, B<bool>(), TMP, {2, 16, 32})",
     "dropout": "DropOut(Y, X, B<uint8_t>(), 0.5F, {2, 16, m})",
     "quant": """AscendQuant(D<int8_t>(), X, 2.0F, 1.0F, 8);
@@ -209,3 +213,8 @@ def test_untyped_deque_tuples_and_the_stack_buffer(bench):
 def test_padded_copies_between_pointers(bench):
     image = run(bench, "pointers", g=np.arange(8, dtype=np.uint32))
     assert part(image, "g", np.uint32, 9, 16).tolist() == [9, 0, 1, 2, 9, 4, 5, 6, 0]
+
+
+def test_transposing_between_pointers(bench):
+    x = np.arange(256, dtype=H).reshape(16, 16)
+    assert (part(run(bench, "pointer lists", a=x), "d", H, (16, 16)) == x.T).all()

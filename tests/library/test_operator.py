@@ -7,6 +7,7 @@ import pytest
 from manual.pages import ROOT
 
 import ascendrt as art
+from ascendrt._ops import operator as operator_module
 
 pytestmark = pytest.mark.host_only
 
@@ -38,7 +39,8 @@ REPOSITORY = {
           *c->GetTilingData<Plan>() = {*c->GetRequiredInputTensor(2)->GetData<int64_t>(),
               int64_t(c->GetIrInputInstanceInfo(0)->GetInstanceNum()),
               std::accumulate(terms->GetData(), terms->GetData() + terms->GetSize(), 0)};
-          ASCENDC_TPL_SEL_PARAM(c, c->GetInputDesc(0)->GetDataType(), *c->GetAttrs()->GetInt(0));
+          const int64_t step = *c->GetAttrs()->GetInt(0) + c->GetDeterministicLevel();
+          ASCENDC_TPL_SEL_PARAM(c, c->GetInputDesc(0)->GetDataType(), step, );
           c->GetWorkspaceSizes(1)[0] = c->GetCompileInfo<Info>()->cores;
           return c->SetBlockDim(1);
         }
@@ -159,6 +161,20 @@ def test_types_must_be_a_declared_combination(device, pick, given):
         TypeError, match=r"does not take xs: int32, at: int64, y: float32; it takes \("
     ):
         pick(**given | {"out": device.empty(3, np.float32)})
+
+
+def test_the_folder_says_whether_the_compiler_synchronises(device, repository, given, monkeypatch):
+    asked, compile_module = [], operator_module.compile_module
+
+    def noting(*arguments, auto_sync, **named):
+        asked.append(auto_sync)
+        return compile_module(*arguments, auto_sync=False, **named)
+
+    monkeypatch.setattr(operator_module, "compile_module", noting)
+    for auto_sync in (None, True):
+        with art.Operator(device, repository / "index/pick", auto_sync=auto_sync) as pick:
+            pick.prepare(**given)
+    assert asked == [False, True]
 
 
 def test_closed(pick, given):

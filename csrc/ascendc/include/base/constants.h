@@ -1,6 +1,7 @@
 // The 910B's figures, and the enumerations that several parts share.
 #pragma once
 
+#include "ascendrt/base/block_sizes.h"
 #include "ascendrt/base/support.h"
 
 enum pipe_t : uint8_t {
@@ -20,10 +21,8 @@ constexpr int32_t MIX = 0;
 constexpr int32_t AIC = 1;
 constexpr int32_t AIV = 2;
 
-constexpr uint16_t ONE_BLK_SIZE = 32;
 constexpr int32_t ONE_REPEAT_BYTE_SIZE = 256;
 constexpr int32_t ONE_BYTE_BIT_SIZE = 8;
-constexpr int32_t BLOCK_CUBE = 16;
 constexpr int32_t DEFAULT_BLK_NUM = 8;
 constexpr int32_t DEFAULT_BLK_STRIDE = 1;
 constexpr int32_t DEFAULT_BLOCK_SIZE = 256;

@@ -48,6 +48,8 @@
 #define KERNEL_TASK_TYPE_DEFAULT(type)
 #endif
 #define ENABLE_DETERMINISTIC()
+// It fetches instructions ahead.
+#define PRELOAD(length) static_cast<void>(length)
 
 enum KernelMetaType : unsigned char {
   KERNEL_TYPE_AIV_ONLY,

@@ -180,6 +180,7 @@ class TilingContext : public TilingParseContext {
     return GetCompiledInfo<T>();
   }
   int32_t GetDeterministic() const { return 0; }
+  int32_t GetDeterministicLevel() const { return 0; }
 
   ASCENDRT_SETTING(TilingKey, uint64_t, key)
   ASCENDRT_SETTING(BlockDim, uint32_t, blocks)

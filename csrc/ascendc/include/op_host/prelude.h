@@ -25,4 +25,8 @@
 
 using std::map, std::string, std::vector;
 
+#define ASCENDRT_AFTER_OP_HOST_PRELUDE
+#define FMK_FUNC_HOST_VISIBILITY
+#define FMK_FUNC_DEV_VISIBILITY
+
 #endif

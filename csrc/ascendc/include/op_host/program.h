@@ -50,10 +50,20 @@ struct Notes {
   std::vector<std::string> fields;
   std::map<std::string, std::string> structs;
   std::map<uint64_t, std::string> template_arguments;
+  std::map<std::pair<const void*, size_t>, void*> tied;
 };
+// It is never destroyed, as a static tiling struct uses it when the program ends.
 Notes& notes() {
-  static Notes all;
+  static Notes& all = *new Notes;
   return all;
+}
+
+void tie_struct(const void* data, size_t bytes, void* buffer) {
+  notes().tied[{data, bytes}] = buffer;
+}
+
+void untie_struct(const void* data, size_t bytes) {
+  if (const auto tie = notes().tied.extract({data, bytes})) std::memmove(tie.mapped(), data, bytes);
 }
 
 bool note_field(const char* owner, const char* type, const char* name, int64_t length) {
@@ -106,8 +116,8 @@ std::string describe(const std::deque<ops::OpParamDef>& parameters) {
   for (const ops::OpParamDef& p : parameters) {
     parts.push_back(
         joined({json(p.name), json(p.option == ops::OPTIONAL), json(p.option == ops::DYNAMIC),
-                json(p.types), json(p.formats), json(p.any_combination), json(p.is_read), p.initial,
-                json(p.type_from), json(p.shape_from)}));
+                json(p.types), json(p.formats), json(p.any_combination), json(p.is_read),
+                json(p.initial), json(p.type_from), json(p.shape_from)}));
   }
   return joined(parts);
 }
@@ -195,6 +205,7 @@ std::string tile(const std::string& name) {
   if (functions.make_compile_info != nullptr) context.compile_info = functions.make_compile_info();
   if (functions.parse != nullptr) require(functions.parse(&context));
   require(functions.tiling(&context));
+  while (!notes().tied.empty()) std::apply(untie_struct, std::pair(notes().tied.begin()->first));
   require(context.data.GetDataSize() > context.data.GetCapacity());
   const auto* data = static_cast<const uint8_t*>(context.data.GetData());
   const size_t* sizes = context.workspaces.data();

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ascendrt/op_host/context.h"
+#include "ascendrt/op_host/graph_engine.h"
 
 // A call that only the vendor's graph engine or build has a use for.
 #define ASCENDRT_IGNORED(Class, Name) \
@@ -90,6 +91,30 @@ enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC, VIRTUAL };
 enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
 enum class DependScope { ALL, TILING };
 
+enum class ScalarType {
+  UINT64,
+  INT64,
+  UINT32,
+  INT32,
+  UINT16,
+  INT16,
+  UINT8,
+  INT8,
+  FLOAT32,
+  FLOAT16
+};
+
+// An output's first value. It takes the output's type.
+struct ScalarVar {
+  template <class T>
+  ScalarVar(ScalarType /*type*/, T value)
+      : text(std::is_integral_v<T> ? std::to_string(value)
+                                   : ascendrt::op_host::json(static_cast<double>(value))) {}
+  friend std::string json(const ScalarVar& value) { return value.text; }
+
+  std::string text;
+};
+
 // Entry i of every input's and output's types and formats is one combination that the operator
 // takes.
 struct OpParamDef {
@@ -103,8 +128,9 @@ struct OpParamDef {
   ASCENDRT_SETTER(OpParamDef, FormatList, Formats, Format(value))
   ASCENDRT_SETTER(OpParamDef, UnknownShapeFormat, Formats, (void)value)
   ASCENDRT_SETTER(OpParamDef, DataTypeForBinQuery, Types, (void)value)
-  ASCENDRT_SETTER(OpParamDef, InitValue, uint64_t,
-                  initial = ascendrt::op_host::json(int64_t(value)))
+  ASCENDRT_SETTER(OpParamDef, InitValue, uint64_t, InitValue(ScalarVar{ScalarType::UINT64, value}))
+  ASCENDRT_SETTER(OpParamDef, InitValue, const ScalarVar&, initial = {value})
+  ASCENDRT_SETTER(OpParamDef, InitValue, const std::vector<ScalarVar>&, initial = value)
   OpParamDef& ValueDepend(Option option_of_value, DependScope = DependScope::ALL) {
     is_read = option_of_value != IGNORE;
     return *this;
@@ -129,7 +155,7 @@ struct OpParamDef {
   std::vector<int64_t> formats;
   bool any_combination = false;
   bool is_read = false;
-  std::string initial = "null";
+  std::vector<ScalarVar> initial;
   std::string type_from;
   std::string shape_from;
 };
@@ -201,7 +227,12 @@ struct OpAICoreDef {
     return *this;
   }
   ASCENDRT_IGNORED(OpAICoreDef, SetCheckSupport)
+  ASCENDRT_IGNORED(OpAICoreDef, GetCheckSupport)
+  ASCENDRT_IGNORED(OpAICoreDef, GetOpSelectFormat)
   ASCENDRT_IGNORED(OpAICoreDef, SetOpSelectFormat)
+  ASCENDRT_IGNORED(OpAICoreDef, SetOpSupportInfo)
+  ASCENDRT_IGNORED(OpAICoreDef, SetOpSpecInfo)
+  ASCENDRT_IGNORED(OpAICoreDef, SetParamGeneralize)
   ASCENDRT_IGNORED(OpAICoreDef, LaunchWithZeroEleOutputTensors)
 
   ascendrt::op_host::Functions* functions;

@@ -80,12 +80,20 @@ struct CompileTimeTensorDesc : StorageFormat {
   ge::DataType type = ge::DT_UNDEFINED;
 };
 
+enum TensorPlacement { kOnDeviceHbm, kOnHost, kFollowing };
+
+struct TensorPlacementUtils {
+  static bool IsOnDevice(TensorPlacement place) { return place == kOnDeviceHbm; }
+  static bool IsOnHost(TensorPlacement place) { return !IsOnDevice(place); }
+};
+
 // It has data only if the operator says that its host code depends on the values.
 struct Tensor : CompileTimeTensorDesc, StorageShape {
   // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): both names are the vendor's.
   const StorageShape& GetShape() const { return *this; }
   int64_t GetShapeSize() const { return shape.GetShapeSize(); }
   size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), type); }
+  TensorPlacement GetPlacement() const { return data.empty() ? kOnDeviceHbm : kOnHost; }
   const void* GetAddr() const { return data.empty() ? nullptr : data.data(); }
   template <class T>
   const T* GetData() const {

@@ -17,6 +17,11 @@ namespace ascendrt::op_host {
 bool note_field(const char* owner, const char* type, const char* name, int64_t length);
 bool note_struct(const char* operator_name, const char* name);
 
+// A struct that SetDataPtr has tied to a buffer is copied there when it or the tiling function
+// ends.
+void tie_struct(const void* data, size_t bytes, void* buffer);
+void untie_struct(const void* data, size_t bytes);
+
 template <class T>
 constexpr const char* scalar_name() {
   if constexpr (std::is_enum_v<T>) return scalar_name<std::underlying_type_t<T>>();
@@ -39,9 +44,16 @@ struct KeyField {
 
 uint64_t encode_key(const std::vector<KeyField>& fields, const std::vector<uint64_t>& arguments);
 
-template <class... Values>
-std::vector<uint64_t> numbers(Values... values) {
-  return {static_cast<uint64_t>(values)...};
+// Lists are in braces, since operators end them with a comma. An element may be of any enum.
+struct Number {
+  template <class T>
+  Number(T given) : value(static_cast<uint64_t>(given)) {}
+  operator uint64_t() const { return value; }
+
+  uint64_t value;
+};
+inline std::vector<uint64_t> numbers(std::initializer_list<Number> values) {
+  return {values.begin(), values.end()};
 }
 
 }  // namespace ascendrt::op_host
@@ -63,13 +75,17 @@ struct TilingDef {};
   static inline const bool ascendrt_##name =    \
       ::ascendrt::op_host::note_field(kOwnName, type, #name, length);
 
-#define BEGIN_TILING_DATA_DEF(name)                          \
-  struct alignas(8) name {                                   \
-    static constexpr const char* kOwnName = #name;           \
-    size_t GetDataSize() const { return sizeof(*this); }     \
-    void SaveToBuffer(void* buffer, size_t capacity) const { \
-      if (capacity < sizeof(*this)) __builtin_trap();        \
-      __builtin_memcpy(buffer, this, sizeof(*this));         \
+#define BEGIN_TILING_DATA_DEF(name)                                     \
+  struct alignas(8) name {                                              \
+    static constexpr const char* kOwnName = #name;                      \
+    ~name() { ::ascendrt::op_host::untie_struct(this, sizeof(*this)); } \
+    void SetDataPtr(void* buffer) {                                     \
+      ::ascendrt::op_host::tie_struct(this, sizeof(*this), buffer);     \
+    }                                                                   \
+    size_t GetDataSize() const { return sizeof(*this); }                \
+    void SaveToBuffer(void* buffer, size_t capacity) const {            \
+      if (capacity < sizeof(*this)) __builtin_trap();                   \
+      __builtin_memcpy(buffer, this, sizeof(*this));                    \
     }
 #define TILING_DATA_FIELD_DEF(type, name)                                \
   ASCENDRT_NOTE_FIELD(::ascendrt::op_host::scalar_name<type>(), name, 0) \
@@ -93,7 +109,7 @@ struct TilingDef {};
 #define ASCENDC_TPL_ARGS_DECL(op_type, ...) \
   static const std::vector<::ascendrt::op_host::KeyField> ascendrt_key_fields = {__VA_ARGS__};
 #define ASCENDRT_KEY_FIELD(name, kind, bits, ...) \
-  {#name, ::ascendrt::op_host::KeyField::kind, bits, ::ascendrt::op_host::numbers(__VA_ARGS__)}
+  {#name, ::ascendrt::op_host::KeyField::kind, bits, ::ascendrt::op_host::numbers({__VA_ARGS__})}
 #define ASCENDC_TPL_UINT_DECL(name, bits, ...) \
   ASCENDRT_KEY_FIELD(name, kUnsigned, bits, __VA_ARGS__)
 #define ASCENDC_TPL_BOOL_DECL(name, ...) ASCENDRT_KEY_FIELD(name, kNumber, 1, )
@@ -102,5 +118,5 @@ struct TilingDef {};
 #define ASCENDC_TPL_KERNEL_TYPE_DECL(name, ...) ASCENDRT_KEY_FIELD(name, kNumber, 8, )
 #define ASCENDC_TPL_DATATYPE_DECL(name, ...) ASCENDRT_KEY_FIELD(name, kType, 8, )
 #define GET_TPL_TILING_KEY(...) \
-  ::ascendrt::op_host::encode_key(ascendrt_key_fields, ::ascendrt::op_host::numbers(__VA_ARGS__))
+  ::ascendrt::op_host::encode_key(ascendrt_key_fields, ::ascendrt::op_host::numbers({__VA_ARGS__}))
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))

@@ -244,6 +244,13 @@ struct AscendCUtils {
     SetVectorMask<T>(values...);
   }
   ASCENDRT_INLINE static void ResetMask() { AscendC::ResetMask(); }
+  ASCENDRT_INLINE static void SetMaskCount() { AscendC::SetMaskCount(); }
+  ASCENDRT_INLINE static void SetMaskNorm() { AscendC::SetMaskNorm(); }
+  static constexpr int32_t GetBitSize(int32_t bytes) { return bytes * ONE_BYTE_BIT_SIZE; }
+  static constexpr int32_t GetC0Size() { return ONE_BLK_SIZE; }
+  static constexpr int32_t GetC0Count(int32_t element_bytes) {
+    return ONE_BLK_SIZE / element_bytes;
+  }
   // Only the device's own saturation mode counts here.
   static void SetOverflow(uint64_t /*mode*/) {}
 };

@@ -1,9 +1,9 @@
-// DataCopyPad between plain pointers. The vendor's manual does not list these, but operators call
-// them to move 64-bit elements as pairs of words.
-// Included on demand for: DataCopyPad(Gm2UB|UB2GM)Impl
+// Operations on plain pointers. The vendor's manual does not list these, but operators call them.
+// Included on demand for: DataCopyPad(Gm2UB|UB2GM)Impl TransDataTo5HDImpl
 #pragma once
 
 #include "ascendrt/memory/data_copy.h"
+#include "ascendrt/vector/transpose.h"
 
 namespace ascendrt::device {
 
@@ -31,9 +31,22 @@ ASCENDRT_INLINE void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& pa
            site);
 }
 
+template <class T>
+ASCENDRT_INLINE void TransDataTo5HDImpl(T* const* dst, T* const* src,
+                                        const AscendC::TransDataTo5HDParams& params,
+                                        Site site = {}) {
+  uint64_t addresses[2][kSide];
+  for (size_t i = 0; i < kSide; ++i) {
+    addresses[0][i] = reinterpret_cast<uint64_t>(dst[i]);
+    addresses[1][i] = reinterpret_cast<uint64_t>(src[i]);
+  }
+  TransDataTo5HD<T>(addresses[0], addresses[1], params, site);
+}
+
 }  // namespace ascendrt::device
 
 namespace AscendC {
 using ascendrt::device::DataCopyPadGm2UBImpl;
 using ascendrt::device::DataCopyPadUB2GMImpl;
+using ascendrt::device::TransDataTo5HDImpl;
 }  // namespace AscendC
