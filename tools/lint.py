@@ -25,6 +25,10 @@ ADDED_FLAGS = {
     "examples/kernels/matmul": [
         f"-includeascendrt/cube/{name}.h" for name in ("layout_copy", "load", "mmad", "fixpipe")
     ],
+    "tests/check/core/cube": [
+        f"-includeascendrt/cube/{name}.h" for name in ("load", "mmad", "fixpipe")
+    ],
+    "tests/check/core/unsynchronised": ["-includeascendrt/lib/shape.h"],
     "examples/row_softmax/op_host": ["-DASCENDRT_OP_HOST", "-includeascendrt/op_host/prelude.h"],
 }
 # An operator's kernel parses only with the tiling struct and types that its host code generates.

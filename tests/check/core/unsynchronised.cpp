@@ -14,11 +14,12 @@ BUG(work_in_place_after_a_read, 1, "pipe", "Abs at .* reads on pipe V.*Muls at .
   Muls(a, a, 2, 64);
 }
 
-BUG(a_high_level_call_that_reads_at_once, 1, "pipe", "Silu at .* reads") {
+BUG(a_high_level_call_that_reads_at_once, 1, "pipe", "Broadcast at .* reads") {
   Duplicate(a, 1, 64);
   if (mended) PipeBarrier<PIPE_V>();
   Duplicate(b, 1, 64);
-  Silu(b, a, 64);
+  const uint32_t rows[] = {8, 8}, column[] = {8, 1};
+  Broadcast<float, 2, 1>(b, a, rows, column);
 }
 
 BUG(scalar_after_vector, 1, "pipe", "GetValue.*V_S") {

@@ -112,7 +112,8 @@ class Reduction {
       const T sum = peek<T>(locate(call, dst, sizeof(T)));
       core().accumulator = sum;
       core().accumulator_bits = bits_of(sum);
-      if (kChecked) core().undefined_sum_at = undefined != 0 ? dst.offset : -1;
+      if (kChecked)
+        core().undefined_sum_at = undefined != 0 ? static_cast<int32_t>(dst.offset) : -1;
     }
     // The chip waits for the vector unit, and stores the result from the scalar unit.
     order_pipes(PIPE_V, PIPE_S);
