@@ -20,7 +20,7 @@ _FLAGS = shlex.split(
     "-fdiagnostics-color=never -DASCENDRT_OP_HOST"
 )
 # Parts of a path that mark code for newer chips, and code that is no part of tiling.
-_OTHER_CHIPS = re.compile(r"arch3[5-9]|arch5\d|regbase|_apt\b|simt|ascend950")
+_OTHER_CHIPS = re.compile(r"arch3[5-9]|arch5\d|regbase|_apt\b|simt|ascend950|\bv35\b")
 _NOT_TILING = re.compile(r"(^|/)(op_api|tests?)/|(^|/)aclnn_|fallback")
 _INFERENCE = re.compile(r"infer(_?shape|\.)|proto")
 # Where the vendor's repositories keep the headers that their operators share.
@@ -229,7 +229,8 @@ class _Builder:
                 self._objects.append(result.path)
                 self.files.update(result.warnings)
                 continue
-            if is_needed(source):
+            # Only code for newer chips uses atvoss, whatever its file is called.
+            if is_needed(source) and not re.search(r"fatal error: \S*atvoss/", result):
                 error = diagnostics.explain(result, Source.of(source), on_host=False)
                 if re.search("No such file|file not found", result):
                     raise CompileError(f"{error}\nName that header's folder in include_dirs.")

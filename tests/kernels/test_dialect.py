@@ -57,6 +57,24 @@ def test_what_the_vendors_compiler_takes(device, stream):
 
 
 @pytest.mark.host_only
+def test_copies_of_parts_of_the_tiling_and_a_pair_of_keys(device, stream):
+    source = """
+    struct Part { int32_t a, b; };
+    struct Plan { int32_t sizes[2]; Part part; };
+    extern "C" __global__ __aicore__ void k(__gm__ int32_t* out, GM_ADDR tiling) {
+      REGISTER_NONE_TILING;
+      GET_TILING_DATA_PTR_WITH_STRUCT(Plan, plan, tiling);
+      COPY_TILING_WITH_STRUCT(Part, &plan->part, part);
+      COPY_TILING_WITH_ARRAY(int32_t, 2, plan->sizes, sizes);
+      if (TILING_KEY_LIST(1, 2)) *out = (*sizes)[1] + part->b;
+    }"""
+    out = device.zeros(1, np.int32)
+    with device.compile(source) as module:
+        module.kernel("k", tiling_key=2).launch(stream, 1, out, art.inline(np.int32([1, 2, 4, 8])))
+        assert out.numpy().tolist() == [10]
+
+
+@pytest.mark.host_only
 def test_a_found_template_does_not_hide_an_unsupported_one(device):
     body = "AscendC::LocalTensor<float> t; Abs<float>(t, t, 8);\nHypot<float>(t);"
     with pytest.raises(art.CompileError, match="<source>:2: Hypot is unsupported") as caught:

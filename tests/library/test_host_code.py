@@ -14,6 +14,7 @@ FOLDER = {
 #include "atvoss/util/dag.h"
 using Graph = Ops::Base::Bind<int>;
 #endif""",
+    "op_host/newer.cpp": '#include "atvoss/reduce/reduce_tiling.h"\nReduceOpTilingData data;',
     "op_host/stamp.cpp": """
         #include "../op_kernel/arch35/graph.h"
         #include "graph/operator_reg.h"
@@ -32,6 +33,7 @@ using Graph = Ops::Base::Bind<int>;
           Plan plan;
           plan.SetDataPtr(c->GetRawTilingData()->GetData());
           c->GetRawTilingData()->SetDataSize(plan.GetDataSize());
+          if (c->InputIsView(0)) return c->GetInputStride(0)->GetStride(0);
           int32_t value = 0;
           if (gert::TensorPlacementUtils::IsOnHost(c->GetInputTensor(0)->GetPlacement()) ||
               !Ops::Base::GetConstInt(c, 1, value)) return ge::GRAPH_NULL_PTR;

@@ -14,6 +14,8 @@
 #undef KERNEL_TASK_TYPE_DEFAULT
 #undef TILING_KEY_VAR
 #undef TILING_KEY_IS
+#undef TILING_KEY_LIST
+#undef REGISTER_NONE_TILING
 #undef REGISTER_TILING_DEFAULT
 #undef REGISTER_TILING_FOR_TILINGKEY
 #undef GET_TILING_DATA
@@ -29,6 +31,8 @@
 
 #define TILING_KEY_VAR ascendrt_mark_key
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))
+#define REGISTER_NONE_TILING
 #define REGISTER_TILING_DEFAULT(...) ascendrt_mark_tiling(default, __VA_ARGS__)
 #define REGISTER_TILING_FOR_TILINGKEY(condition, ...) ascendrt_mark_tiling(condition, __VA_ARGS__)
 

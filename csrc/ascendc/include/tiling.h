@@ -14,11 +14,18 @@ __aicore__ inline T read(const __gm__ void* address, unsigned long offset = 0) {
   return value;
 }
 
+template <typename T, unsigned long kCount>
+struct Array {
+  T elements[kCount];
+};
+
 }  // namespace ascendrt::tiling
 
 #undef GET_TILING_DATA_WITH_STRUCT
 #undef GET_TILING_DATA_PTR_WITH_STRUCT
 #undef GET_TILING_DATA_MEMBER
+#undef COPY_TILING_WITH_STRUCT
+#undef COPY_TILING_WITH_ARRAY
 
 #define GET_TILING_DATA_WITH_STRUCT(type, name, address) \
   auto name = ::ascendrt::tiling::read<type>(address);
@@ -27,3 +34,10 @@ __aicore__ inline T read(const __gm__ void* address, unsigned long offset = 0) {
 #define GET_TILING_DATA_MEMBER(type, member, name, address) \
   auto name =                                               \
       ::ascendrt::tiling::read<decltype(type::member)>(address, __builtin_offsetof(type, member));
+#define COPY_TILING_WITH_STRUCT(type, address, name)                         \
+  const auto ascendrt_copy_##name = ::ascendrt::tiling::read<type>(address); \
+  const auto* name = &ascendrt_copy_##name;
+#define COPY_TILING_WITH_ARRAY(type, count, address, name)                       \
+  const auto ascendrt_copy_##name =                                              \
+      ::ascendrt::tiling::read<::ascendrt::tiling::Array<type, count>>(address); \
+  const auto* name = &ascendrt_copy_##name.elements;

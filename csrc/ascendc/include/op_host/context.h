@@ -175,6 +175,9 @@ class TilingContext : public TilingParseContext {
  public:
   ASCENDRT_INPUTS(Shape, const StorageShape*, )
   const StorageShape* GetOutputShape(size_t index) const { return outputs.at(index); }
+  // Only dense tensors are taken, and only a view has strides.
+  bool InputIsView(size_t /*index*/) const { return false; }
+  const Stride* GetInputStride(size_t /*index*/) const { return nullptr; }
   template <class T = void>
   const T* GetCompileInfo() const {
     return GetCompiledInfo<T>();

@@ -53,6 +53,10 @@ class Shape {
   int64_t extents_[kMaxDimNum] = {};
 };
 
+struct Stride : Shape {
+  int64_t GetStride(size_t axis) const { return GetDim(axis); }
+};
+
 // Tensors here are stored as they are given, so the original and the stored shape are one.
 struct StorageShape {
   const Shape& GetOriginShape() const { return shape; }
