@@ -20,7 +20,8 @@ extern "C" __global__ __aicore__ void twice(__gm__ float* x) {
   GlobalTensor<float> global;
   global.SetGlobalBuffer(x, 64);
   DataCopy(local, global, 64);
-  Add(local, local, local, 64, 1, {1, 1, 1, 8, 8, 8});
+  // This length ends inside a vector of the CPU, whichever width each part was compiled for.
+  Add(local, local, local, 61, 1, {1, 1, 1, 8, 8, 8});
   DataCopy(global, local, 64);
 }
 """
@@ -48,4 +49,4 @@ def test_either_compiler_builds_with_and_without_it(device, stream, monkeypatch,
     monkeypatch.setenv("CXX", compiler)
     x = device.to_device(np.arange(64, dtype=np.float32))
     device.compile(DOUBLE, options=options).kernel("twice").launch(stream, 1, x)
-    assert x.numpy().tolist() == list(range(0, 128, 2))
+    assert x.numpy().tolist() == [*range(0, 122, 2), 61, 62, 63]

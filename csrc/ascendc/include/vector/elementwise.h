@@ -7,7 +7,12 @@
 
 namespace ascendrt::device {
 
-// `count` is a multiple of kLanes.
+// The prebuilt functions are compiled for any CPU and a kernel's loops for this one, so the two may
+// differ in kLanes. Both divide this.
+constexpr uint32_t kLoopStep = 8;
+static_assert(kLoopStep % kLanes == 0);
+
+// `count` is a multiple of kLoopStep.
 using Loop = void (*)(uint8_t* dst, const uint8_t* a, const uint8_t* b, uint64_t scalar,
                       size_t count);
 
@@ -51,7 +56,7 @@ ASCENDRT_PREBUILT void run_on_copies(const Instruction& instruction, uint8_t* ds
                                      const uint8_t* b, uint64_t scalar, size_t count) {
   Staged staged[3];
   const uint8_t* const from[] = {dst, a, b};
-  const size_t padded = (count + kLanes - 1) / kLanes * kLanes;
+  const size_t padded = (count + kLoopStep - 1) / kLoopStep * kLoopStep;
   for (int i = 0; i < 3; ++i, compiler_fence()) {
     const size_t bits = i == 0 ? instruction.dst_bits : instruction.src_bits;
     const size_t size = (count * bits + 7) / 8;
@@ -83,10 +88,10 @@ ASCENDRT_PREBUILT void run_dense(const Instruction& instruction, const Local& to
 
   // A result that is wider than its source and lies over it is made from the end backwards.
   const bool backwards = dst_bits > src_bits && dst >= a && dst < a + src_bytes;
-  const uint64_t direct = backwards ? 0 : count / kLanes * kLanes;
+  const uint64_t direct = backwards ? 0 : count / kLoopStep * kLoopStep;
   instruction.loop(dst, a, b, scalar, direct);
   for (uint64_t end = count; end > direct;) {
-    const uint64_t at = (end - 1) / kLanes * kLanes;
+    const uint64_t at = (end - 1) / kLoopStep * kLoopStep;
     run_on_copies(instruction, dst + at * dst_bits / 8, a + at * src_bits / 8,
                   b + at * src_bits / 8, scalar, end - at);
     end = at;
