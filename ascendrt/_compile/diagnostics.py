@@ -41,7 +41,10 @@ _UNDECLARED = re.compile(
     re.MULTILINE,
 )
 _IN_ASCENDC = re.compile(r"(of|namespace) 'AscendC'|'AscendC::\w+' has not")
-ONLY_FOR_CLANG = "explicit specialization in non-namespace scope"
+# g++ 12 crashes where a template passes one of its own local constants as a template argument.
+ONLY_FOR_CLANG = re.compile(
+    "explicit specialization in non-namespace scope|internal compiler error: in tsubst"
+)
 _DTYPE = re.compile(r"(?:ORIG_)?(DTYPE_\w+)")
 # An error, and the quoted source lines that follow it.
 _ERROR = re.compile(
@@ -147,7 +150,7 @@ def _advice(
     undeclared = undeclared_names(messages)
     if advice := missing_dtypes(undeclared):
         yield advice
-    if ONLY_FOR_CLANG in messages:
+    if ONLY_FOR_CLANG.search(messages):
         yield (
             "The NPU's compiler and clang++ accept this, and g++ does not: install clang (for "
             "example `apt install clang`), and leave CXX unset or set CXX=clang++."

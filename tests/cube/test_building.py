@@ -94,6 +94,25 @@ def test_a_program_in_clangs_dialect_has_its_type_inferred(tmp_path, monkeypatch
     assert subprocess.check_output([tmp_path / "both"], text=True) == "once 2 2 1"
 
 
+@pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang")
+def test_a_templates_local_constant_can_be_a_template_argument(device, stream, monkeypatch):
+    monkeypatch.delenv("CXX", raising=False)
+    source = """
+    struct Config { constexpr Config(int n) : n(n) {} int n; };
+    template <class T, const Config& kConfig> void put(T* out) {
+      if constexpr (kConfig.n == 7) *out = 7;
+    }
+    template <int> struct Op {
+      void run(int32_t* out) { static constexpr Config kOwn{7}; put<int32_t, kOwn>(out); }
+    };
+    extern "C" __global__ __aicore__ void k(__gm__ int32_t* out) { Op<0>().run(out); }
+    """
+    out = device.zeros(1, np.int32)
+    with device.compile(source, options=["-O0"]) as module:
+        module.kernel("k").launch(stream, 1, out)
+        assert out.numpy()[0] == 7
+
+
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")
 def test_without_clang_the_error_says_what_to_install(device, monkeypatch):
     monkeypatch.setenv("CXX", "g++")

@@ -21,7 +21,7 @@ def needs_permission(messages: str) -> bool:
 
 def can_turn_to_clang(messages: str) -> bool:
     """Whether g++ failed at what only clang accepts, and the user has left the choice to us."""
-    is_dialect = diagnostics.ONLY_FOR_CLANG in messages
+    is_dialect = bool(diagnostics.ONLY_FOR_CLANG.search(messages))
     return is_dialect and not os.environ.get("CXX") and shutil.which("clang++") is not None
 
 

@@ -135,8 +135,10 @@ template <class T,
 ASCENDRT_INLINE void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                               const AscendC::LoadData3DParamsV2<U>& p, Site site = {}) {
   if (!on_cube_core()) return;
-  if (kReset.isSetFMatrix) SetFmatrix(p.l1H, p.l1W, p.padList, AscendC::FmatrixMode{p.fMatrixCtrl});
-  if (kReset.isSetPadding) SetLoadDataPaddingValue(p.padValue);
+  if constexpr (kReset.isSetFMatrix) {
+    SetFmatrix(p.l1H, p.l1W, p.padList, AscendC::FmatrixMode{p.fMatrixCtrl});
+  }
+  if constexpr (kReset.isSetPadding) SetLoadDataPaddingValue(p.padValue);
   const Window window{p.channelSize,
                       p.kExtension,
                       p.mExtension,
