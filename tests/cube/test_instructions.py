@@ -110,6 +110,8 @@ BROKEN = {
     "left matrix in the L0A": "Mmad(L0C(float), L1(half), L0B(half), MmadParams(1, 1, 1, 0, 0, 1))",
     "only 16-bit": "LoadData(L0A(float), L1(float), LoadData2DParams(0, 1, 1, 0, 0, 1, 0))",
     "not deduce the mode": "Fixpipe(GM(half), L0C(float), FixpipeParamsV220(16, 16, 16, 16, 0))",
+    "does not convert": "Fixpipe(GM(half), L0C(float),"
+    "FixpipeParamsV220(16, 16, 16, 16, 0, QF322F16_PRE))",
     "for other chips": "LoadData(L0A(half), L1(half), LoadData2DParamsV2{})",
     "EnhancedParams is for": "DataCopy(At<float>(TPosition::VECIN), L0C(float), DataCopyParams(),"
     "DataCopyEnhancedParams())",

@@ -106,6 +106,8 @@ constexpr auto kNested = MakeLayout(MakeShape(MakeShape(4, 3), Std::Int<5>{}),
                                     MakeStride(MakeStride(1, 100), 10));
 static_assert(kNested(MakeCoord(MakeCoord(3, 2), 4)) == 243 && kNested(MakeCoord(11, 4)) == 243);
 static_assert(Crd2Idx(59, kNested) == 243 && !is_layout<Coord<int>>::value);
+static_assert(CeilAlign((1L << 32) + 1, 16L) == (1L << 32) + 16 && CeilAlign(17L, 16) == 32);
+static_assert(clz(5) == 61 && UFMode3 == 3 && SYNC_AIC_AIV_FLAG == 13);
 """
 
 

@@ -27,6 +27,11 @@ constexpr auto abs(T x, None... /*none*/) {
   return x <= 0 ? 0 - x : +x;
 }
 
+template <class T, class... None, class = IfNumber<T, None...>>
+constexpr int64_t clz(T x, None... /*none*/) {
+  return x == 0 ? 64 : __builtin_clzll(x);
+}
+
 template <class A, class B, class... None, class = IfNumber<A, None...>>
 constexpr auto min(A a, B b, None... /*none*/) -> decltype(a + b) {
   using Common = decltype(a + b);
@@ -93,9 +98,7 @@ constexpr int64_t GetSFFValue(uint64_t value) {
   return __builtin_ffsll(static_cast<int64_t>(kBit != 0 ? value : ~value)) - 1;
 }
 
-constexpr int64_t CountLeadingZero(uint64_t value) {
-  return value == 0 ? 64 : __builtin_clzll(value);
-}
+constexpr int64_t CountLeadingZero(uint64_t value) { return ascendrt::builtin::clz(value); }
 
 constexpr int64_t CountBitsCntSameAsSignBit(int64_t value) {
   return value == 0 || value == -1 ? -1 : __builtin_clrsbll(value);

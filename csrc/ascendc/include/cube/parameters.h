@@ -14,7 +14,23 @@ enum QuantMode_t : uint8_t {
   VQF322B8_PRE,
   REQ8,
   VREQ8,
+  // Kernels for several chips name these too. They fit no types on this one.
+  QF322F16_PRE,
+  VQF322F16_PRE,
+  QF322BF16_PRE,
+  VQF322BF16_PRE,
+  QF322F32_PRE,
+  VQF322F32_PRE,
+  QF322FP8_PRE,
+  VQF322FP8_PRE,
+  QF322HIF8_PRE,
+  VQF322HIF8_PRE,
+  QS322BF16_PRE,
+  VQS322BF16_PRE,
 };
+
+// The values of a unitFlag.
+enum : uint8_t { UFMode0, UFMode2 = 2, UFMode3 };
 
 namespace AscendC {
 

@@ -224,6 +224,10 @@ void DataCachePreload(const GlobalTensor<uint64_t>& /*tensor*/, T /*offset*/) {}
 
 inline void ICachePreLoad(int64_t /*length*/) {}
 
+// The ids of SyncAll's flags, which kernels use for barriers of their own.
+constexpr uint16_t SYNC_AIC_FLAG = 11, SYNC_AIV_FLAG = 12;
+constexpr uint16_t SYNC_AIC_AIV_FLAG = 13, SYNC_AIV_ONLY_ALL = 14;
+
 }  // namespace AscendC
 
 // The raw forms. A message is 1 | mode << 4 | id << 8.

@@ -7,6 +7,21 @@
 
 namespace matmul = AscendC;
 
+// Kernels use these helpers of the vendor's header. For two different types, it too has only 16
+// bits.
+namespace AscendC {
+template <class T>
+constexpr T Ceil(T size, T part) {
+  return (size + part - 1) / part;
+}
+template <class T>
+constexpr T CeilAlign(T size, T unit) {
+  return Ceil<T>(size, unit) * unit;
+}
+constexpr uint16_t CeilDiv(uint16_t size, uint16_t part) { return Ceil(size, part); }
+constexpr uint16_t CeilAlign(uint16_t size, uint16_t unit) { return CeilDiv(size, unit) * unit; }
+}  // namespace AscendC
+
 #define REGIST_MATMUL_OBJ(pipe, workspace, ...) \
   if (::ascendrt::device::register_matmuls({}, __VA_ARGS__)) return
 #define REGIST_CUBE_OBJ REGIST_MATMUL_OBJ

@@ -7,7 +7,6 @@
 #include <map>
 #include <vector>
 
-#include "ascendrt/cube/tiling.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
 #include "securec.h"
@@ -15,6 +14,7 @@
 
 // A kernel that is built with DTYPE_ macros has the names of ge::DataType as macros.
 #ifndef DT_FLOAT
+#include "ascendrt/cube/tiling.h"
 #include "ascendrt/lib/host_tiling.h"
 #endif
 
