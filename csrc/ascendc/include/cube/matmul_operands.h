@@ -79,6 +79,7 @@ struct TileOperands {
 // B keeps two of each four rows, and an index of 2 bits says which one each element stands for.
 // The indices lie as B's transpose would in NZ, so a line of 32 of them has 8 bytes.
 struct SparseOperands : TileOperands<int8_t> {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): multiply is given this type.
   ASCENDRT_OUTLINED void right(RightPanel& panel, Extent depth, Extent columns) const {
     constexpr uint64_t kLine = kPerLine<int8_t>;
     const Extent kept{depth.first / 2, parts_of(depth.count, 2)};
