@@ -11,7 +11,7 @@ MORE = Path(__file__).with_name("more_rules.tsv")
 
 
 @pytest.mark.parametrize(
-    ("table", "count"), [(rules(), 218), (rules(MORE), 74)], ids=["self_test", "more"]
+    ("table", "count"), [(rules(), 232), (rules(MORE), 98)], ids=["self_test", "more"]
 )
 def test_every_rule_gives_its_recorded_code(kernel_binary, table, count):
     got = {rule.id: outcome for rule, outcome in outcomes(library_path(), table, kernel_binary)}

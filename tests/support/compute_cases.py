@@ -84,7 +84,8 @@ def copies_that_read_their_operands_late(stream):
     assert code_of(acl.aclrtMemsetD32, target + 2, 8, 0, 1) == ACL_INVALID
     assert code_of(acl.aclrtMemsetD32, bytearray(8), 8, 0, 1) == ACL_INVALID
     acl.aclrtCmoSetDesc(descriptor, source, 8)
-    acl.aclrtCmoAsyncWithDesc(descriptor, acl.ACL_RT_CMO_TYPE_PREFETCH, stream)
+    prefetch = (descriptor, acl.ACL_RT_CMO_TYPE_PREFETCH, stream)
+    assert code_of(acl.aclrtCmoAsyncWithDesc, *prefetch) == 507000  # It is only for built graphs.
     assert (
         code_of(acl.aclrtCmoAsyncWithDesc, descriptor, acl.ACL_RT_CMO_TYPE_FLUSH, stream) == 207000
     )

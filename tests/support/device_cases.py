@@ -43,8 +43,8 @@ def the_log(stream):
 def capabilities(stream):
     assert [acl.aclGetDeviceCapability(0, item) for item in range(3)] == [24, 48, 192 << 20]
     assert code_of(acl.aclGetDeviceCapability, 9, 0) == ACL_INVALID
-    assert acl.aclGetCannAttributeList() == [acl.ACL_CANN_ATTR_INF_NAN, acl.ACL_CANN_ATTR_BF16]
-    assert [acl.aclGetCannAttribute(attribute) for attribute in range(3)] == [1, 1, 0]
+    assert acl.aclGetCannAttributeList() == list(map(acl.aclCannAttr, range(3)))
+    assert [acl.aclGetCannAttribute(attribute) for attribute in range(3)] == [1, 1, 1]
     chips = ("Ascend910B4", "Ascend310P3")
     assert [acl.aclrtCheckArchCompatibility(chip) for chip in chips] == [1, 0]
     assert code_of(acl.aclrtCheckArchCompatibility, "Ascend1") == INVALID

@@ -26,7 +26,7 @@ def facts_about_kernels(stream):
         add.binary,
     )
     assert code_of(acl.aclrtGetFunctionName, function, 5) == INVALID
-    assert [acl.aclrtGetFunctionAttribute(function, item) for item in (1, 2, 3)] == [2, 1, 0]
+    assert [acl.aclrtGetFunctionAttribute(function, item) for item in (1, 2, 3)] == [2, 0, 0]
     assert acl.aclrtFunctionGetParamCount(function) == 2
     assert acl.aclrtFunctionGetParamInfo(function, 1) == (8, 8)
     assert code_of(acl.aclrtFunctionGetParamInfo, function, 2) == INVALID

@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from ascendrt import acl
+from ascendrt import AscendError, acl
 from support import raw_launches
 from support.compute_cases import UNIFORM, download, random_task, upload
 from support.peer import write_word
@@ -131,8 +132,10 @@ def conditionals(stream):
                 with capturing(inner, side):
                     add(inner, amount)
         index, arms = conditional(stream, graph, acl.ACL_MODEL_RI_COND_TYPE_SWITCH, 3)
-        with capturing(inner, arms[2]):
-            add(inner, 1000)
+        for arm in arms:
+            with capturing(inner, arm):
+                if arm == arms[2]:
+                    add(inner, 1000)
         assert code_of(conditional, stream, graph, acl.ACL_MODEL_RI_COND_TYPE_WHILE, 2) == INVALID
         add(stream, 1)
     for chosen, arm, expected in ((0, 0, 301), (7, 2, 1031), (1, 3, 31)):
@@ -143,6 +146,14 @@ def conditionals(stream):
     assert code_of(acl.aclmdlRICaptureToModelRIBegin, inner, graph, RELAXED) == INVALID
     acl.aclmdlRIDestroy(graph)
     assert code_of(acl.aclmdlRIGetId, loop) == 107017
+
+
+@case
+def a_body_that_was_not_captured(stream):
+    with pytest.raises(AscendError) as caught, capturing(stream) as graph:
+        conditional(stream, graph, acl.ACL_MODEL_RI_COND_TYPE_IF, 1)
+    assert caught.value.code == acl.ACL_ERROR_RT_SUB_ACLGRAPH_IS_CAPTURING
+    assert acl.aclmdlRICaptureGetInfo(stream)[0] is acl.ACL_MODEL_RI_CAPTURE_STATUS_NONE
 
 
 def bound_streams(*flags):
@@ -161,6 +172,8 @@ def stream_switches(stream):
     assert code_of(acl.aclmdlRIBindStream, graph, head, 0) == 107005
     assert code_of(acl.aclrtRecordEvent, acl.aclrtCreateEvent(), head) == UNSUPPORTED
     acl.aclrtSwitchStream(left, acl.ACL_RT_LESS, right, acl.ACL_RT_SWITCH_INT32, taken, None, head)
+    acl.aclrtCmoSetDesc(descriptor := zeroed(), left, 8)
+    acl.aclrtCmoAsyncWithDesc(descriptor, acl.ACL_RT_CMO_TYPE_PREFETCH, taken)
     for branch, amount in ((head, 10), (taken, 100)):
         add(branch, amount)
         acl.aclrtActiveStream(last, branch)
@@ -238,6 +251,9 @@ def changing_tasks(stream):
     add, word = Adder(), zeroed()
     with capturing(stream) as graph:
         add(stream, 1)
+        assert code_of(acl.aclrtCacheLastTaskOpInfo, b"op", 2) == INTERNAL
+        switch = acl.aclrtStreamAttrValue(cacheOpInfoSwitch=1)
+        acl.aclrtSetStreamAttribute(stream, acl.ACL_STREAM_ATTR_CACHE_OP_INFO, switch)
         acl.aclrtCacheLastTaskOpInfo(b"op", 2)
         acl.aclrtValueWrite(word, 5, 0, stream)
         acl.aclrtMemsetAsync(word + 8, 8, 0, 8, stream)

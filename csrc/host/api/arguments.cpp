@@ -202,7 +202,8 @@ aclError aclrtKernelArgsInitByUserMem(aclrtFuncHandle function, aclrtArgsHandle 
     require(handle, "argsHandle");
     require(memory, "userHostMem");
     const AscendrtKernel& kernel = find_or_fail(functions, function, "function").kernel;
-    if (size == 0 || size > UINT32_MAX) fail(kInvalid, "the arguments have from 1 byte to 4 GiB");
+    if (size == 0) fail(kAclInvalid, "the arguments have no bytes");
+    if (size > UINT32_MAX) fail(kInvalid, "the arguments have at most 4 GiB");
     memset(handle, 0, kPlacedHandleBytes);
     const std::lock_guard hold(placed_lock);
     placed[handle].reset(kernel, memory, size);

@@ -298,8 +298,8 @@ aclError aclmdlRIEndTask(aclmdlRI graph, aclrtStream handle) {
 
 aclError aclmdlRIBuildEnd(aclmdlRI graph, void* reserved) {
   return locked(__func__, [&] {
+    if (reserved != nullptr) fail(kAclInvalid, "the reserved parameter must be null");
     GraphDetails& details = details_of(built_graph(graph));
-    if (reserved != nullptr) fail(kInvalid, "the reserved parameter must be null");
     if (details.bound_streams.empty()) fail(kBindingError, "no stream is bound to the graph");
     if (!details.has_end) fail(ACL_ERROR_RT_MODEL_EXECUTE, "the graph has no aclmdlRIEndTask");
     details.is_complete = true;
@@ -308,6 +308,7 @@ aclError aclmdlRIBuildEnd(aclmdlRI graph, void* reserved) {
 
 aclError aclrtPersistentTaskClean(aclrtStream handle) {
   return locked(__func__, [&] {
+    require(handle, "stream", kInvalid);
     BoundStream& stream = bound(handle, nullptr, kInternal);
     if (!details_of(stream.graph).is_complete) fail(kInternal, "the graph is still being built");
     if (stream.graph.is_running()) fail(ACL_ERROR_RT_MODEL_RUNNING, "the graph is running");
@@ -317,6 +318,7 @@ aclError aclrtPersistentTaskClean(aclrtStream handle) {
 
 aclError aclmdlRIAbort(aclmdlRI handle) {
   return api(__func__, [&] {
+    require(handle, "modelRI", kInvalid);
     std::unique_lock hold(captures_lock);
     Graph& graph = whole_graph(handle);
     if (!graph.layout.is_built) fail(kUnsupported, "only a built graph can be aborted");
@@ -330,6 +332,7 @@ aclError aclmdlRIAbort(aclmdlRI handle) {
 
 aclError aclrtActiveStream(aclrtStream other, aclrtStream handle) {
   return locked(__func__, [&] {
+    require(other, "activeStream");
     BoundStream& stream = bound(handle);
     Control::Decision decision;
     decision.target = bound(other, &stream.graph).branch;
@@ -427,6 +430,7 @@ aclError aclrtSwitchLabelByIndex(void* index, uint32_t count, aclrtLabelList lis
 aclError aclrtTaskUpdateAsync(aclrtStream holder, uint32_t id, aclrtTaskUpdateInfo* info,
                               aclrtStream handle) {
   return api(__func__, [&] {
+    require(holder, "taskStream", kInvalid);
     const aclrtTaskUpdateInfo wanted = required(info, "info");
     const StreamRef stream = own_stream(handle);
     std::unique_lock hold(captures_lock);

@@ -124,7 +124,7 @@ void remove_typed(Registry<Key, Function>& registry, aclRegisterCallbackType typ
 
 Key snapshot_slot(aclrtSnapShotStage stage, aclrtSnapShotCallBack function) {
   if (stage > ACL_RT_SNAPSHOT_UNLOCK_POST) fail(kInvalid, "%u is not a stage of a snapshot", stage);
-  return {stage, address_of(function)};
+  return {stage, address_of(function, kInvalid)};
 }
 
 bool is_live(const aclrtExceptionInfo* info) {
@@ -132,7 +132,7 @@ bool is_live(const aclrtExceptionInfo* info) {
 }
 
 const Task& failed_kernel(const aclrtExceptionInfo* info, int code_for_others) {
-  require(info, "info");
+  require(info, "info", static_cast<int>(kNoValue));
   if (!is_live(info)) fail(kInvalid, "the info is valid only inside its callback");
   if (info->task->kind != TaskKind::kKernel) fail(code_for_others, "the failed task is no kernel");
   return *info->task;
@@ -223,6 +223,7 @@ aclError aclrtExceptionInfoCallbackUnregister(aclrtExceptionInfoCallback functio
 aclError aclrtBinarySetExceptionCallback(aclrtBinHandle binary, aclrtOpExceptionCallback function,
                                          void* data) {
   return api(__func__, [&] {
+    require(binary, "binHandle");
     address_of(function);
     code_of_binary(binary);
     callbacks.of_binaries.remove(binary);

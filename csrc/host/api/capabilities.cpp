@@ -9,7 +9,8 @@ using namespace ascendrt::host;
 
 namespace {
 
-constexpr aclCannAttr kCannFeatures[] = {ACL_CANN_ATTR_INF_NAN, ACL_CANN_ATTR_BF16};
+constexpr aclCannAttr kCannFeatures[] = {ACL_CANN_ATTR_INF_NAN, ACL_CANN_ATTR_BF16,
+                                         ACL_CANN_ATTR_JIT_COMPILE};
 constexpr int kFirstBus = 0x10;
 
 // The driver's codes, for rtGetDeviceInfo.
@@ -17,8 +18,10 @@ enum DriverModule : int32_t { kAiCpu = 1, kAiCore = 4, kVectorCore = 7 };
 enum DriverInfo : int32_t { kCoreCount = 3, kCubeCount = 0x775A5A5A };
 
 // The chips that can only saturate have no bfloat16 either.
-size_t cann_feature_count() {
-  return read_settings().chip->family->has_infnan_mode ? std::size(kCannFeatures) : 0;
+// Every chip has the last of the features.
+const aclCannAttr* first_cann_feature() {
+  const bool has_all = read_settings().chip->family->has_infnan_mode;
+  return has_all ? std::begin(kCannFeatures) : std::end(kCannFeatures) - 1;
 }
 
 std::string bus_of(int32_t index) {
@@ -55,8 +58,8 @@ void give_atomics(uint32_t* results, const aclrtAtomicOperation* operations, uin
   constexpr uint32_t kDmaTypes =
       ACL_RT_ATOMIC_CAPABILITY_SIGNED | ACL_RT_ATOMIC_CAPABILITY_SCALAR8 |
       ACL_RT_ATOMIC_CAPABILITY_SCALAR16 | ACL_RT_ATOMIC_CAPABILITY_SCALAR32;
-  require(results, "capabilities");
-  require(operations, "operations");
+  require(results, "capabilities", kInvalid);
+  require(operations, "operations", kInvalid);
   if (count == 0) fail(kAclInvalid, "the count is 0");
   for (uint32_t i = 0; i < count; ++i) {
     const bool is_dma = operations[i] >= ACL_RT_ATOMIC_OPERATION_DMA_ADD &&
@@ -83,8 +86,8 @@ aclError aclGetDeviceCapability(uint32_t index, aclDeviceInfo item, int64_t* val
 
 aclError aclGetCannAttributeList(const aclCannAttr** list, size_t* count) {
   return api(__func__, [&] {
-    required(list, "cannAttrList") = kCannFeatures;
-    required(count, "num") = cann_feature_count();
+    required(list, "cannAttrList") = first_cann_feature();
+    required(count, "num") = std::end(kCannFeatures) - first_cann_feature();
   });
 }
 
@@ -93,15 +96,15 @@ aclError aclGetCannAttribute(aclCannAttr attribute, int32_t* value) {
     require(value, "value");
     if (attribute < 0 || attribute > ACL_CANN_ATTR_JIT_COMPILE)
       fail(kAclInvalid, "%d is not an attribute", attribute);
-    *value = static_cast<int32_t>(
-        std::count(kCannFeatures, kCannFeatures + cann_feature_count(), attribute));
+    *value =
+        static_cast<int32_t>(std::count(first_cann_feature(), std::end(kCannFeatures), attribute));
   });
 }
 
 aclError aclrtCheckArchCompatibility(const char* name, int32_t* is_compatible) {
   return api(__func__, [&] {
-    require(name, "socVersion");
-    require(is_compatible, "canCompatible");
+    require(name, "socVersion", kInvalid);
+    require(is_compatible, "canCompatible", kInvalid);
     const Chip* other = chip_named(name);
     if (other == nullptr)
       fail(kInvalid, "\"%.64s\" is not a chip that the host device knows", name);

@@ -289,7 +289,7 @@ aclError aclrtRandomNumAsync(const aclrtRandomNumTaskInfo* info, const aclrtStre
                              void* reserved) {
   return api(__func__, [&] {
     const aclrtRandomNumTaskInfo given = required(info, "taskInfo");
-    if (reserved != nullptr) fail(kAclInvalid, "the reserved parameter must be null");
+    if (reserved != nullptr) fail(kInvalid, "the reserved parameter must be null");
     const StreamRef stream = own_stream(handle);
     submit(stream, task_of(random_task(given)));
   });

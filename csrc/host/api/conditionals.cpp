@@ -92,6 +92,7 @@ std::vector<void*> add_conditional(const aclmdlRICondTaskParams& task, Stream& s
   for (uint32_t i = 0; i < task.size; ++i) {
     Graph* body = conditional.bodies.emplace_back(&new_graph(*graph.device, graph.root));
     details_of(*graph.root).on_destroy.emplace_back([body] { retire_body(*body); });
+    details_of(graph).bodies.push_back(body);
     handles.push_back(body->handle());
   }
   return handles;

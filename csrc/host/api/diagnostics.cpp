@@ -52,12 +52,18 @@ aclError aclrtGetOverflowStatus(void* output, size_t size, aclrtStream stream) {
 }
 
 aclError aclrtGetFloatOverflowStatus(void* output, uint64_t size, aclrtStream stream) {
-  return api(__func__, [&] { read_overflow(output, size, stream, InCapture::kRefused); });
+  return api(__func__, [&] {
+    require(output, "outputAddr", kInvalid);
+    read_overflow(output, size, stream, InCapture::kRefused);
+  });
 }
 
 aclError aclrtNpuGetFloatOverFlowStatus(void* output, uint64_t size, uint32_t /*mode*/,
                                         aclrtStream stream) {
-  return api(__func__, [&] { read_overflow(output, size, stream, InCapture::kRefused); });
+  return api(__func__, [&] {
+    require(output, "outputAddr", kInvalid);
+    read_overflow(output, size, stream, InCapture::kRefused);
+  });
 }
 
 aclError aclrtResetOverflowStatus(aclrtStream stream) {
@@ -74,7 +80,7 @@ aclError aclrtNpuClearFloatOverFlowStatus(uint32_t /*mode*/, aclrtStream stream)
 
 aclError aclrtCtxGetFloatOverflowAddr(void** address) {
   return api(__func__, [&] {
-    require(address, "overflowAddr");
+    require(address, "overflowAddr", kInvalid);
     *address = current_device().overflow_address;
   });
 }

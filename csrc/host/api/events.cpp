@@ -310,6 +310,7 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
 
 aclError aclrtStreamWaitEventWithTimeout(aclrtStream stream, aclrtEvent event, int32_t timeout) {
   return api(__func__, [&] {
+    require(event, "event", kInvalid);
     if (timeout < 0) fail(kAclInvalid, "the timeout is %d s, but must not be negative", timeout);
     wait_in_stream(stream, event, timeout);
   });

@@ -41,6 +41,7 @@ const AscendrtKernel& described(const void* handle) {
 
 aclError aclrtGetFunctionName(aclrtFuncHandle function, uint32_t capacity, char* name) {
   return api(__func__, [&] {
+    require(function, "funcHandle", kInvalid);
     require(name, "name");
     const char* text = function_of(function).kernel.name;
     const size_t size = strlen(text) + 1;
@@ -58,7 +59,8 @@ aclError aclrtGetFunctionAttribute(aclrtFuncHandle function, aclrtFuncAttribute 
       *value = type_of(kernel);
     } else if (attribute == ACL_FUNC_ATTR_KERNEL_RATIO) {
       const auto [cubes, vectors] = ratio_of(kernel);
-      *value = cubes << 16 | vectors;
+      *value =
+          kernel.vector_cores != 0 ? cubes << 16 | vectors : 0;  // Only mixed kernels have one.
     } else if (attribute == ACL_FUNC_ATTR_KERNEL_SCHED_MODE) {
       *value = 0;  // A host binary cannot ask for batch scheduling.
     } else {
@@ -95,7 +97,8 @@ aclError aclrtFunctionGetAvailDynUbufPerBlock(void* function, uint32_t flags, si
 
 aclError aclrtFunctionGetBinary(const aclrtFuncHandle function, aclrtBinHandle* binary) {
   return api(__func__, [&] {
-    require(binary, "binHandle");
+    require(function, "funcHandle", kInvalid);
+    require(binary, "binHandle", kInvalid);
     *binary = binary_of(function_of(function));
     if (*binary == nullptr)
       fail(kInvalid, "the kernel is linked into the program, and has no binary");
@@ -114,17 +117,20 @@ aclError aclrtGetFunctionAddr(aclrtFuncHandle function, void** cube, void** vect
 
 aclError aclrtGetFunctionSize(aclrtFuncHandle handle, size_t* cube, size_t* vector) {
   return api(__func__, [&] {
+    require(handle, "funcHandle", kInvalid);
     const Function& function = function_of(handle);
     const auto [cubes, vectors] = ratio_of(function.kernel);
-    required(cube, "aicSize") = cubes != 0 ? function.text_end - function.text_begin : 0;
-    required(vector, "aivSize") = vectors != 0 ? function.text_end - function.text_begin : 0;
+    required(cube, "aicSize", kInvalid) = cubes != 0 ? function.text_end - function.text_begin : 0;
+    required(vector, "aivSize", kInvalid) =
+        vectors != 0 ? function.text_end - function.text_begin : 0;
   });
 }
 
 aclError aclrtBinaryGetDevAddress(const aclrtBinHandle binary, void** address, size_t* size) {
   return api(__func__, [&] {
     require(binary, "binHandle");
-    std::tie(required(address, "binAddr"), required(size, "binSize")) = code_of_binary(binary);
+    std::tie(required(address, "binAddr", kInvalid), required(size, "binSize")) =
+        code_of_binary(binary);
   });
 }
 

@@ -93,7 +93,7 @@ std::vector<void*> tasks_of_branch(Graph& graph, uint32_t branch) {
 }
 
 std::vector<void*> tasks_of_stream(aclrtStream stream) {
-  require(stream, "stream");
+  require(stream, "stream", kInvalid);
   any_stream(stream);
   std::optional<std::vector<void*>> found;
   graphs.for_each([&](Graph& graph) {
@@ -168,7 +168,7 @@ Graph& changeable(Graph& graph) {
 void note_change(aclmdlRITask handle, const Task& changed, bool type_is_taken) {
   try {
     const std::lock_guard hold(captures_lock);
-    const TaskHandle& task = find_or_fail(task_handles, handle, "task");
+    const TaskHandle& task = find_or_fail(task_handles, handle, "task", kInvalid);
     GraphDetails& details = details_of(changeable(*task.graph));
     if (!type_is_taken || type_of(*task.graph, task.node) == ACL_MODEL_RI_TASK_DEFAULT) {
       details.is_spoilt = true;
@@ -251,6 +251,11 @@ std::string chrome_trace(Graph& graph, bool with_arguments) {
   return "[\n" + events + "\n]\n";
 }
 
+bool caches_op_info(Graph& graph) {
+  const auto capture = captures.find(&graph);
+  return capture != captures.end() && capture->second.members[0].stream->caches_op_info != 0;
+}
+
 void annotate(const void* bytes, size_t size, size_t most,
               std::map<uint32_t, std::string> GraphDetails::* notes) {
   require(bytes, "the information");
@@ -260,8 +265,11 @@ void annotate(const void* bytes, size_t size, size_t most,
   const LastNode last = per_thread<LastNode>();
   const std::lock_guard hold(captures_lock);
   Graph* graph = submitter.last_was_stored ? graphs.find(last.graph) : nullptr;
-  if (graph == nullptr)
-    fail(ACL_ERROR_RT_STREAM_NOT_CAPTURED, "this thread's last task is in no graph");
+  if (graph == nullptr) fail(ACL_ERROR_RT_INTERNAL_ERROR, "this thread's last task is in no graph");
+  if (notes == &GraphDetails::op_infos && !caches_op_info(*graph)) {
+    fail(ACL_ERROR_RT_INTERNAL_ERROR,
+         "the capturing stream's ACL_STREAM_ATTR_CACHE_OP_INFO is off");
+  }
   (details_of(*graph).*notes)[last.node] = text;
 }
 
@@ -297,7 +305,8 @@ aclError aclmdlRIGetName(aclmdlRI graph, uint32_t capacity, char* name) {
 
 aclError aclmdlRIDestroyRegisterCallback(aclmdlRI graph, aclrtCallback function, void* data) {
   return api(__func__, [&] {
-    if (function == nullptr) fail(kAclInvalid, "func is null");
+    require(graph, "modelRI", kInvalid);
+    if (function == nullptr) fail(kInvalid, "func is null");
     const std::lock_guard hold(captures_lock);
     auto& callbacks = details_of(whole_graph(graph)).destroy_callbacks;
     for (const auto& callback : callbacks) {
@@ -309,6 +318,7 @@ aclError aclmdlRIDestroyRegisterCallback(aclmdlRI graph, aclrtCallback function,
 
 aclError aclmdlRIDestroyUnregisterCallback(aclmdlRI graph, aclrtCallback function) {
   return api(__func__, [&] {
+    require(graph, "modelRI", kInvalid);
     const std::lock_guard hold(captures_lock);
     auto& callbacks = details_of(whole_graph(graph)).destroy_callbacks;
     const auto found = std::find_if(callbacks.begin(), callbacks.end(),
@@ -320,30 +330,31 @@ aclError aclmdlRIDestroyUnregisterCallback(aclmdlRI graph, aclrtCallback functio
 
 aclError aclmdlRIGetStreams(aclmdlRI graph, aclrtStream* list, uint32_t* count) {
   return api(__func__, [&] {
-    require(count, "numStreams");
+    require(graph, "modelRI", kInvalid);
+    require(count, "numStreams", kInvalid);
     give_list(read_locked([&] { return streams_of_graph(whole_graph(graph)); }), list, *count);
   });
 }
 
 aclError aclmdlRIGetTasksByStream(aclrtStream stream, aclmdlRITask* list, uint32_t* count) {
   return api(__func__, [&] {
-    require(count, "numTasks");
+    require(count, "numTasks", kInvalid);
     give_list(read_locked([&] { return tasks_of_stream(stream); }), list, *count);
   });
 }
 
 aclError aclmdlRITaskGetSeqId(aclmdlRITask task, uint32_t* id) {
   return api(__func__, [&] {
-    require(id, "id");
-    *id = find_or_fail(task_handles, task, "task").node;
+    require(id, "id", kInvalid);
+    *id = find_or_fail(task_handles, task, "task", kInvalid).node;
   });
 }
 
 aclError aclmdlRITaskGetType(aclmdlRITask handle, aclmdlRITaskType* type) {
   return api(__func__, [&] {
-    require(type, "type");
+    require(type, "type", kInvalid);
     *type = read_locked([&] {
-      const TaskHandle& task = find_or_fail(task_handles, handle, "task");
+      const TaskHandle& task = find_or_fail(task_handles, handle, "task", kInvalid);
       return type_of(*task.graph, task.node);
     });
   });
@@ -351,9 +362,9 @@ aclError aclmdlRITaskGetType(aclmdlRITask handle, aclmdlRITaskType* type) {
 
 aclError aclmdlRITaskGetParams(aclmdlRITask handle, aclmdlRITaskParams* params) {
   return api(__func__, [&] {
-    require(params, "params");
+    require(params, "params", kInvalid);
     *params = read_locked([&] {
-      const TaskHandle& task = find_or_fail(task_handles, handle, "task");
+      const TaskHandle& task = find_or_fail(task_handles, handle, "task", kInvalid);
       return params_of(*task.graph, task.node);
     });
   });
@@ -364,7 +375,7 @@ aclError aclmdlRIKernelTaskGetAttribute(aclmdlRITask handle, aclrtLaunchKernelAt
   return api(__func__, [&] {
     required(value, "attrValue") = {};
     const uint8_t ticks = read_locked([&] {
-      const TaskHandle& task = find_or_fail(task_handles, handle, "task");
+      const TaskHandle& task = find_or_fail(task_handles, handle, "task", kInvalid);
       if (type_of(*task.graph, task.node) != ACL_MODEL_RI_TASK_KERNEL)
         fail(kInvalid, "the task is no kernel");
       return task_at(*task.graph, task.node).timeout_ticks;
@@ -386,9 +397,9 @@ aclError aclmdlRIKernelTaskGetAttribute(aclmdlRITask handle, aclrtLaunchKernelAt
 
 aclError aclmdlRITaskSetParams(aclmdlRITask handle, aclmdlRITaskParams* params) {
   return api(__func__, [&] {
-    const aclmdlRITaskParams given = required(params, "params");
+    const aclmdlRITaskParams given = required(params, "params", kInvalid);
     const void* current = read_locked([&] {
-      const TaskHandle& task = find_or_fail(task_handles, handle, "task");
+      const TaskHandle& task = find_or_fail(task_handles, handle, "task", kInvalid);
       const Task& old = task_at(*task.graph, task.node);
       return old.kind == TaskKind::kKernel && old.storage != Storage::kDevice ? old.arguments()
                                                                               : nullptr;
@@ -413,6 +424,7 @@ aclError aclmdlRITaskDisable(aclmdlRITask task) {
 
 aclError aclmdlRIUpdate(aclmdlRI handle) {
   return api(__func__, [&] {
+    require(handle, "modelRI", kInvalid);
     const std::lock_guard hold(captures_lock);
     Graph& graph = changeable(whole_graph(handle));
     GraphDetails& details = details_of(graph);
@@ -456,7 +468,10 @@ aclError aclmdlRIDebugPrint(aclmdlRI graph) {
 }
 
 aclError aclrtCacheLastTaskExtendInfo(const char* const text, const size_t size) {
-  return api(__func__, [&] { annotate(text, size, size_t{4} << 10, &GraphDetails::extend_infos); });
+  return api(__func__, [&] {
+    require(text, "extendInfoPtr", kInvalid);
+    annotate(text, size, size_t{4} << 10, &GraphDetails::extend_infos);
+  });
 }
 
 aclError aclrtCacheLastTaskOpInfo(const void* const bytes, const size_t size) {

@@ -171,6 +171,7 @@ aclError aclrtNotifyGetExportKey(aclrtNotify handle, char* key, size_t capacity,
 
 aclError aclrtNotifySetImportPid(aclrtNotify handle, int32_t* processes, size_t count) {
   return api(__func__, [&] {
+    require(handle, "notify");
     require(processes, "pid");
     const std::vector<int32_t> listed = read_processes(processes, count, kInvalid);
     const auto flag = flag_of(handle);

@@ -291,7 +291,8 @@ aclError aclrtSetMemcpyDesc(void* descriptor, aclrtMemcpyKind kind, void* from, 
                             size_t size, void* reserved) {
   return api(__func__, [&] {
     require_inner(kind);
-    if (reserved != nullptr) fail(kInvalid, "config must be null");
+    if (reserved != nullptr) fail(kAclInvalid, "config must be null");
+    if (size == 0) fail(kAclInvalid, "the count is 0");
     write_descriptor(descriptor, from, to, size);
   });
 }
@@ -309,6 +310,7 @@ aclError aclrtMemcpyAsyncWithOffset(void** to, size_t limit, size_t to_offset, c
                                     aclrtStream stream) {
   if (size == 0) return ACL_SUCCESS;
   return api(__func__, [&] {
+    require(to, "dst", kInvalid);
     require_device_memory(to, sizeof(void*), "dst");
     require_device_memory(from, sizeof(void*), "src");
     require_inner(kind, kInvalid);
@@ -338,20 +340,29 @@ aclError aclrtMemsetD32Async(void* to, size_t limit, uint32_t value, size_t coun
 }
 
 aclError aclrtCmoGetDescSize(size_t* size) {
-  return api(__func__, [&] { required(size, "size") = sizeof(Descriptor); });
+  return api(__func__, [&] { required(size, "size", kInvalid) = sizeof(Descriptor); });
 }
 
 aclError aclrtCmoSetDesc(void* descriptor, void* begin, size_t size) {
-  return api(__func__, [&] { write_descriptor(descriptor, begin, begin, size); });
+  return api(__func__, [&] {
+    require(descriptor, "cmoDesc", kInvalid);
+    require(begin, "src", kInvalid);
+    write_descriptor(descriptor, begin, begin, size);
+  });
 }
 
 // There is no device cache to fill, but the task takes its place in the stream.
 aclError aclrtCmoAsyncWithDesc(void* descriptor, aclrtCmoType type, aclrtStream stream,
                                const void* reserved) {
   return api(__func__, [&] {
+    require(descriptor, "cmoDesc", kInvalid);
     require_descriptor(descriptor);
     if (reserved != nullptr) fail(kInvalid, "the reserved parameter must be null");
     if (type != ACL_RT_CMO_TYPE_PREFETCH) fail(kUnsupported, "a descriptor can only prefetch");
-    submit(own_stream(stream), Task(TaskKind::kNothing));
+    const StreamRef bound = own_stream(stream);
+    const Graph* graph = bound->capture.load(kAcquire);
+    if (graph == nullptr || !graph->layout.is_built)
+      fail(ACL_ERROR_RT_INTERNAL_ERROR, "the stream must be bound to a built graph");
+    submit(bound, Task(TaskKind::kNothing));
   });
 }

@@ -82,10 +82,7 @@ void* end_group(Stream& stream) {
   if (!open || open->stream != &stream) fail(kWrongState, "the stream has no open task group");
   Capture::Group ended = std::move(*open);
   open.reset();
-  if (ended.is_interrupted) {
-    fail(ACL_ERROR_STREAM_TASK_GROUP_INTR,
-         "another stream was given a task while the group was open");
-  }
+  if (ended.refusal != 0) fail(ended.refusal, "a task was refused while the group was open");
   TaskGroup& group = groups.take();
   group.graph = graph.root;
   group.nodes = std::move(ended.nodes);
@@ -103,7 +100,7 @@ aclError aclmdlRICaptureTaskGrpBegin(aclrtStream handle) {
     const std::lock_guard hold(captures_lock);
     Capture& capture = captures.at(&graph_captured_by(stream));
     if (capture.group) fail(kWrongState, "a task group is open already");
-    capture.group = {&stream, {}, false};
+    capture.group = {&stream, {}, 0};
   });
 }
 

@@ -124,8 +124,8 @@ aclError aclrtMemGetAllocationGranularity(aclrtPhysicalMemProp* properties,
 
 aclError aclrtMemSetAccess(void* address, size_t size, aclrtMemAccessDesc* accesses, size_t count) {
   return api(__func__, [&] {
-    require(address, "virPtr");
-    require(accesses, "desc");
+    require(address, "virPtr", kInvalid);
+    require(accesses, "desc", kInvalid);
     if (size == 0 || count == 0) fail(kAclInvalid, "the size and the count must not be 0");
     const Place place = locate(address, size, false);
     if (place.kind != MemoryKind::kMapped) fail(kInvalid, "%p is not mapped memory", address);

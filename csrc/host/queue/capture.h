@@ -20,7 +20,7 @@ struct Capture {
   struct Group {
     const Stream* stream;
     std::vector<uint32_t> nodes;
-    bool is_interrupted;
+    int refusal;  // The code of a task that it refused, or 0.
   };
 
   Context* context;
@@ -29,6 +29,7 @@ struct Capture {
   std::vector<Member> members = {};
   std::map<uint32_t, Progress> marks = {};  // by the node of each captured record
   std::optional<Group> group = {};          // The task group that is open.
+  bool is_invalid = false;                  // A task group refused a task.
 };
 
 // Takes the tasks of a stream that is bound to a built graph, or is updating a task group. Such a
@@ -107,6 +108,7 @@ struct GraphDetails {
   std::vector<std::function<void(StreamRef stream, bool is_queued)>> on_execute;
   std::mutex execute_lock;
   std::vector<void*> external_events;
+  std::vector<const Graph*> bodies;  // Of its own conditionals, which keep them.
 
   std::map<uint32_t, void*> bound_streams;          // By branch.
   std::map<uint32_t, HelperStream> listed_streams;  // By branch, for aclmdlRIGetStreams.

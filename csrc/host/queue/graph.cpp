@@ -111,6 +111,43 @@ void replay_with_details(const Task& task, StreamRef stream, GraphDetails& detai
   replays.push_back(after);
 }
 
+void check_open_group(Capture& capture, const Stream& stream, bool is_launch) {
+  if (!capture.group) return;
+  const bool is_own = capture.group->stream == &stream;
+  if (is_own && is_launch) return;
+  capture.is_invalid = true;
+  int& code = capture.group->refusal;
+  code = is_own ? ACL_ERROR_RT_TASK_TYPE_NOT_SUPPORT : ACL_ERROR_STREAM_TASK_GROUP_INTR;
+  if (is_own) fail(code, "a task group holds only launches");
+  fail(code, "a task group is open on another stream of the capture");
+}
+
+bool has_unfinished_body(const Graph& graph) {
+  if (graph.details == nullptr) return false;
+  const std::vector<const Graph*>& bodies = graph.details->bodies;
+  return std::any_of(bodies.begin(), bodies.end(), [](const Graph* body) {
+    return body->capturing || body->layout.first_branches.empty();
+  });
+}
+
+// What keeps a capture from ending well.
+struct Flaw {
+  int code = 0;
+  const char* text = "";
+};
+
+Flaw flaw_of(const Graph& graph, const Capture& capture) {
+  if (capture.is_invalid) {
+    return {ACL_ERROR_RT_STREAM_CAPTURE_INVALIDATED, "a task group refused a task"};
+  }
+  if (has_unfinished_body(graph)) {
+    return {ACL_ERROR_RT_SUB_ACLGRAPH_IS_CAPTURING,
+            "each body of a conditional must be captured, and ended, first"};
+  }
+  if (capture.group) return {ACL_ERROR_STREAM_TASK_GROUP_STATUS, "a task group is still open"};
+  return {};
+}
+
 Graph& empty_body(aclmdlRI handle, const Stream& stream) {
   Graph& body = find_or_fail(graphs, handle, "graph");
   if (body.root == &body || !body.layout.first_branches.empty()) {
@@ -166,13 +203,18 @@ void* finish_capture(Stream& stream) {
   if (capture.mode != ACL_MODEL_RI_CAPTURE_MODE_RELAXED && capture.thread != pthread_self()) {
     fail(ACL_ERROR_RT_STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread");
   }
-  if (!end_capture(graph)) {
+  Flaw flaw = flaw_of(graph, capture);
+  if (!end_capture(graph) && flaw.code == 0) {
+    flaw = {ACL_ERROR_RT_STREAM_UNJOINED,
+            "work on a forked stream was not joined back by an event"};
+  }
+  if (flaw.code != 0) {
     if (graph.root == &graph) {
       destroy(graph);
     } else {
       details_of(*graph.root).is_spoilt = true;
     }
-    fail(ACL_ERROR_RT_STREAM_UNJOINED, "work on a forked stream was not joined back by an event");
+    fail(flaw.code, "%s", flaw.text);
   }
   if (check::enabled()) check::graph_captured(*graph.root);
   return graph.handle();
@@ -227,13 +269,7 @@ void exchange_capture_mode(aclmdlRICaptureMode& mode) {
 
 uint32_t capture_node(Graph& graph, Stream& stream, const Task& task, LaunchExtras* launch) {
   Capture& capture = captures.at(&graph);
-  if (capture.group && capture.group->stream != &stream) {
-    capture.group->is_interrupted = true;
-    fail(ACL_ERROR_STREAM_TASK_GROUP_INTR, "a task group is open on another stream of the capture");
-  }
-  if (capture.group && launch == nullptr) {
-    fail(ACL_ERROR_RT_TASK_TYPE_NOT_SUPPORT, "a task group holds only launches");
-  }
+  check_open_group(capture, stream, launch != nullptr);
   if (launch != nullptr) keep_module(*graph.root, stream, task, *launch);
   const size_t member = member_of(capture, stream);
   const uint32_t node = add_node(*graph.root, capture.members[member].branch, task, launch);
@@ -260,6 +296,7 @@ CapturedRecord capture_record(Stream& stream) {
   Graph* graph = stream.capture.load(kRelaxed);
   if (graph == nullptr || diversions.count(&stream) != 0) return {};
   Capture& capture = captures.at(graph);
+  check_open_group(capture, stream, false);
   const Capture::Member& member = capture.members[member_of(capture, stream)];
   const uint32_t node = add_node(*graph->root, member.branch, Task(TaskKind::kNothing));
   graph->root->nodes[node].type = ACL_MODEL_RI_TASK_EVENT_RECORD;
@@ -280,6 +317,7 @@ bool capture_wait(StreamRef stream, CapturedRecord record) {
   if (stream.handle == capture.context->default_stream.load(kRelaxed)) {
     fail(kUnsupported, "the default stream cannot join a capture");
   }
+  check_open_group(capture, *stream, false);
   if (own == nullptr) add_member(*graph, capture, *stream);
   Capture::Member& member = capture.members[member_of(capture, *stream)];
   const Capture::Progress& mark = capture.marks.at(record.node);
