@@ -116,7 +116,7 @@ def options(stream):
         INVALID,
     )
     acl.aclrtSetOpExecuteTimeOutWithMs(5000)
-    assert acl.aclrtGetOpExecuteTimeout() == 2 * acl.aclrtGetOpTimeOutInterval() // 1000 == 8589
+    assert acl.aclrtGetOpExecuteTimeout() == -(2 * acl.aclrtGetOpTimeOutInterval() // -1000) == 8590
     acl.aclrtSetOpExecuteTimeOutWithMs(0)
 
 

@@ -162,7 +162,7 @@ aclError aclrtMemcpy2d(void* to, size_t to_pitch, const void* from, size_t from_
   if (width == 0 || height == 0) return ACL_SUCCESS;
   return api(__func__, [&] {
     if (kind == ACL_MEMCPY_DEVICE_TO_DEVICE) {
-      fail(kAclInvalid, "only aclrtMemcpy2dAsync copies from device to device");
+      fail(kUnsupported, "only aclrtMemcpy2dAsync copies from device to device");
     }
     copy_synchronously(checked_2d({to, from, width, height, to_pitch, from_pitch}, kind));
   });

@@ -119,11 +119,12 @@ aclError aclrtRecordEventWithFlag(aclrtEvent event, aclrtStream stream, uint32_t
 
 aclError aclrtStreamWaitEventWithFlag(aclrtStream stream, aclrtEvent event, uint32_t timeout,
                                       uint32_t flag) {
-  if (flag == ACL_EVENT_WAIT_DEFAULT) {
+  if (flag == ACL_EVENT_WAIT_DEFAULT && event != nullptr) {
     const auto seconds = static_cast<int32_t>(std::min<uint32_t>(timeout, INT32_MAX));
     return aclrtStreamWaitEventWithTimeout(stream, event, seconds);
   }
   return api(__func__, [&] {
+    require(event, "event");
     if (flag != ACL_EVENT_WAIT_EXTERNAL) fail(kAclInvalid, "the flag must be 0 or 1");
     if (timeout != 0) fail(kAclInvalid, "an external wait takes no timeout");
     capture_external(event, stream, EventUse::kWait);

@@ -375,7 +375,7 @@ aclError aclmdlRIKernelTaskGetAttribute(aclmdlRITask handle, aclrtLaunchKernelAt
   return api(__func__, [&] {
     required(value, "attrValue") = {};
     const uint8_t ticks = read_locked([&] {
-      const TaskHandle& task = find_or_fail(task_handles, handle, "task", kInvalid);
+      const TaskHandle& task = find_or_fail(task_handles, handle, "task");
       if (type_of(*task.graph, task.node) != ACL_MODEL_RI_TASK_KERNEL)
         fail(kInvalid, "the task is no kernel");
       return task_at(*task.graph, task.node).timeout_ticks;

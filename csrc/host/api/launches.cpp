@@ -448,7 +448,8 @@ aclError aclrtGetOpExecuteTimeout(uint32_t* const milliseconds) {
   return api(__func__, [&] {
     require(milliseconds, "timeoutMs");
     current_context();
-    *milliseconds = static_cast<uint32_t>(timeout_of(process_ticks.load()) / kMillisecond);
+    const Nanos timeout = timeout_of(process_ticks.load());
+    *milliseconds = static_cast<uint32_t>((timeout + kMillisecond - 1) / kMillisecond);
   });
 }
 
