@@ -26,6 +26,8 @@ _INFERENCE = re.compile(r"infer(_?shape|\.)|proto")
 # Where the vendor's repositories keep the headers that their operators share.
 _SHARED_HEADERS = ("common/inc", "common/include", "utils/inc")
 _REPOSITORY_DEPTH = 4
+# The functions that register with CANN's knowledge base of tuned tilings, or look one up in it.
+_KNOWLEDGE_BASE = re.compile(rb"_ZN(?:12tuningtiling\d+[A-Za-z\d]*Regist|9RuntimeKb9QueryBank)\w+")
 _GUARD = re.compile(r"^#ifndef (\w+)\s+#define \1\b", re.MULTILINE)
 # The folders of CANN's headers. Sources include many of those that they make no use of.
 _VENDOR_HEADER = re.compile(
@@ -245,6 +247,11 @@ class _Builder:
         output = tools.scratch(self._work, ".out")
         flags = ["-no-pie", "-pthread", "-Wl,--warn-unresolved-symbols,--allow-multiple-definition"]
         objects = [self._support / "program.o", *self._objects]
+        if names := {n for path in objects for n in _KNOWLEDGE_BASE.findall(path.read_bytes())}:
+            script = tools.scratch(self._work, ".ld")
+            lines = (b"PROVIDE(%s = ascendrt_empty_knowledge_base);\n" % name for name in names)
+            script.write_bytes(b"".join(sorted(lines)))
+            objects.append(script)
         messages = tools.run([*self._compiler, *objects, *flags, "-ldl", "-o", output]).messages
         self.undefined = sorted(set(re.findall(r"undefined reference to `(.*)'", messages)))
         return output

@@ -25,11 +25,14 @@ using Graph = Ops::Base::Bind<int>;
         namespace ge {
         REG_OP(Stamp).INPUT(a, TensorType({DT_FLOAT})).ATTR(n, Int, 0).OP_END_FACTORY_REG(Stamp)
         }
+        namespace tuningtiling { struct KeyRegistry { KeyRegistry(int); } registered(1); }
+        namespace RuntimeKb { uint32_t QueryBank(); }
         BEGIN_TILING_DATA_DEF(Plan)
         TILING_DATA_FIELD_DEF(int32_t, value);
         END_TILING_DATA_DEF;
         REGISTER_TILING_DATA_CLASS(Stamp, Plan)
         static ge::graphStatus Tile(gert::TilingContext* c) {
+          if (RuntimeKb::QueryBank() == 0) return ge::GRAPH_FAILED;
           Plan plan;
           plan.SetDataPtr(c->GetRawTilingData()->GetData());
           c->GetRawTilingData()->SetDataSize(plan.GetDataSize());

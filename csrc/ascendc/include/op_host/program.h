@@ -252,6 +252,10 @@ std::string ops::OpDef::describe() const {
                  {"read_inputs", json(read)}});
 }
 
+// There is no knowledge base of tuned tilings. The linker leads its functions here, so registering
+// does nothing, and a lookup gets the status of a miss.
+extern "C" uint32_t ascendrt_empty_knowledge_base() { return 1; }
+
 int main() {
   using namespace ascendrt::op_host;
   FILE* answer = fdopen(dup(STDOUT_FILENO), "w");
