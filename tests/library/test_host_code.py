@@ -40,7 +40,8 @@ using Graph = Ops::Base::Bind<int>;
           int32_t value = 0;
           if (gert::TensorPlacementUtils::IsOnHost(c->GetInputTensor(0)->GetPlacement()) ||
               !Ops::Base::GetConstInt(c, 1, value)) return ge::GRAPH_NULL_PTR;
-          plan.set_value(value + AscendC::BLOCK_CUBE);
+          if (value < 0) return OpLogSub(OP, DLOG_ERROR, c, "b is %d", value), ge::GRAPH_FAILED;
+          plan.set_value(value + Ops::Base::CeilAlign(1U, AscendC::BLOCK_CUBE));
           return c->SetBlockDim(1);
         }
         static ge::graphStatus Supports(const ge::Operator& op, ge::AscendString&) {
@@ -88,6 +89,8 @@ def test_broadcast_shape_constant_input_and_first_values(device, stamp, dtype, f
     assert y.numpy().tolist() == [[30, first, first], [first] * 3]
 
 
-def test_shapes_that_do_not_broadcast(device, stamp):
+def test_refusals_are_explained(device, stamp):
     with pytest.raises(ValueError, match=r"the shape \[3\] does not broadcast"):
         stamp(device.zeros(2, np.int32), device.zeros(3, np.int32))
+    with pytest.raises(ValueError, match="b is -4"):
+        stamp(device.zeros(1, np.int32), device.to_device(np.int32([-4])))

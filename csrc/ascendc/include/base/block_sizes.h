@@ -5,7 +5,13 @@
 
 namespace AscendC {
 
+// The two sides differ in their types, which templates deduce.
+#ifdef ASCENDRT_OP_HOST
+constexpr uint32_t ONE_BLK_SIZE = 32;
+constexpr uint32_t BLOCK_CUBE = 16;
+#else
 constexpr uint16_t ONE_BLK_SIZE = 32;
 constexpr int32_t BLOCK_CUBE = 16;
+#endif
 
 }  // namespace AscendC

@@ -63,6 +63,7 @@ enum { DLOG_DEBUG, DLOG_INFO, DLOG_WARN, DLOG_ERROR };
 #define CheckLogLevel(...) 0
 #define AlogCheckDebugLevel(...) 0
 #define AlogRecord ASCENDRT_QUIET
+#define OpLogSub(module, level, ...) ((level) == DLOG_ERROR ? ASCENDRT_LOUD(__VA_ARGS__) : void())
 #define OP_LOGD(...) ASCENDRT_QUIET()
 #define OP_LOGI(...) ASCENDRT_QUIET()
 #define OP_LOGW(...) ASCENDRT_QUIET()
