@@ -1,5 +1,7 @@
 """The part of the kernel library that is compiled once, with the package."""
 
+import platform
+import re
 import shutil
 import subprocess
 
@@ -27,18 +29,22 @@ extern "C" __global__ __aicore__ void twice(__gm__ float* x) {
 """
 
 
-def assembly(*macros):
+def assembly(*flags):
     command = [*tools.system_compiler(), "-std=c++17", "-O1", f"-I{host.include_dir()}"]
-    command += [f"-D{macro}" for macro in ("__CCE_AICORE__=220", *macros)]
-    command += ["-x", "c++", "-S", "-", "-o", "-"]
+    if platform.machine() == "x86_64":
+        command += ["-mavx2", "-mf16c"]
+    command += ["-D__CCE_AICORE__=220", *flags, "-x", "c++", "-S", "-", "-o", "-"]
     return subprocess.run(command, input=LIBRARY, capture_output=True, text=True, check=True).stdout
 
 
 def test_it_is_the_same_code_for_every_kernel():
-    plain = assembly("__DAV_C220_VEC__")
+    plain = assembly("-D__DAV_C220_VEC__")
     assert "copy_in_padded" in plain
     macros = ["ASCENDRT_ROUND_DOWN", "ASCENDRT_NO_AUTO_SYNC", "K_MAX_SHAPE_DIM=0", "NDEBUG"]
-    assert assembly("__DAV_C220_CUBE__", *macros) == plain
+    assert assembly("-D__DAV_C220_CUBE__", *(f"-D{macro}" for macro in macros)) == plain
+    # Labels are numbered by what else the headers define, which depends on the CPU.
+    for_any_cpu = assembly("-D__DAV_C220_VEC__", "-U__AVX2__", "-U__F16C__")
+    assert re.sub(r"\.L\w+", "", for_any_cpu) == re.sub(r"\.L\w+", "", plain)
 
 
 @pytest.mark.parametrize("options", [(), ("-O1",)], ids=["prebuilt", "from the headers"])

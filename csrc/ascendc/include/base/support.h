@@ -33,7 +33,7 @@
 
 // An ASCENDRT_PREBUILT function is an outlined one that nearly every kernel calls. An ordinary
 // build takes it from kernel_library.o, which saves a third of its time. So it must be the same
-// code on both kinds of core, and whatever macros the kernel is built with.
+// code on both kinds of core, and whatever macros and CPU the kernel is built for.
 #if defined(ASCENDRT_MAKES_LIBRARY)
 #define ASCENDRT_PREBUILT __attribute__((used)) ASCENDRT_OUTLINED
 #elif defined(ASCENDRT_USES_LIBRARY) && defined(__clang__)
