@@ -48,7 +48,7 @@ aclError aclrtBinaryGetGlobal(aclrtBinHandle binary, const char* name, void** ad
     require(binary, "binHandle");
     require(name, "name");
     if (address == nullptr) require(size, "each of dptr and size");
-    const Variable variable = variable_named(binary, std::string(name));
+    const Variable variable = variable_named(binary, name);
     if (address != nullptr) *address = variable.data;
     if (size != nullptr) *size = variable.size;
   });
