@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "host/check/observer.h"
 #include "host/memory/copy.h"
@@ -22,6 +23,10 @@ constexpr int kTasksInTurn = 32;
 constexpr size_t kLongTransfer = size_t{128} << 10;
 constexpr Nanos kLinger = 100 * kMicrosecond;
 constexpr Nanos kLazyPoll = 10 * kMicrosecond;
+constexpr Nanos kNap = 50 * kMicrosecond;
+// A flood is this many tasks with no waiter, of which the worker found several at each look.
+constexpr uint64_t kFloodTasks = 512;
+constexpr uint64_t kFloodBatch = 4;
 
 template <class Write>
 void write_memory(const Step& step, void* to, size_t size, Write write) {
@@ -244,6 +249,16 @@ bool linger(Stream& stream, uint64_t number) {
   return slot.holds(number);
 }
 
+// In a flood the worker sleeps between its looks, since a spinning thread slows the submitter
+// wherever their CPUs share a core. A waiter ends the nap; one that just misses it waits kNap.
+void nap(Worker& worker, Stream& stream, uint64_t number) {
+  occupy(worker);
+  stream.napping.store(1);
+  if (stream.awaited.load() < number) futex_wait(stream.napping, 1, deadline_after(kNap));
+  stream.napping.store(0, kRelaxed);
+  vacate(worker);
+}
+
 bool detach(Stream& stream, uint64_t number) {
   const std::lock_guard hold(stream.lock);
   stream.scheduled = stream.submitted.load(kRelaxed) != number;
@@ -284,11 +299,19 @@ void release(const Task& task) {
 
 bool serve(Worker& worker, Stream& stream) {
   uint64_t number = stream.done.load(kRelaxed);
+  uint64_t flood_start = number;
+  uint64_t last_look = number;
   for (int turn = kTasksInTurn;;) {
     const Slot& slot = stream.slot(number);
-    if (!slot.holds(number) && !linger(stream, number)) {
-      if (detach(stream, number)) return false;
-      continue;
+    if (!slot.holds(number)) {
+      const bool is_awaited = stream.awaited.load(kRelaxed) > flood_start;
+      if (number - std::exchange(last_look, number) < kFloodBatch || is_awaited)
+        flood_start = number;
+      if (number - flood_start >= kFloodTasks) nap(worker, stream, number);
+      if (!slot.holds(number) && !linger(stream, number)) {
+        if (detach(stream, number)) return false;
+        continue;
+      }
     }
     if (turn <= 0 && work_is_waiting()) {
       schedule(stream);

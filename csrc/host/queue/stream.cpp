@@ -35,6 +35,9 @@ bool announce_waiter(Stream& stream, uint64_t count) {
   if (const uint64_t awaited = stream.awaited.load(kRelaxed); awaited < count) {
     stream.awaited.store(awaited + 1 == count ? count + kAwaitedAhead : count, kRelaxed);
   }
+  if (stream.napping.load(kRelaxed) != 0 && stream.napping.exchange(0) != 0) {
+    futex_wake(stream.napping);
+  }
   const int cpu = sched_getcpu();
   if (stream.waiter_cpu.load(kRelaxed) != cpu) stream.waiter_cpu.store(cpu, kRelaxed);
   return stream.worker_cpu.load(kRelaxed) != cpu;

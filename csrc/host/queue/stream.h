@@ -55,6 +55,7 @@ struct alignas(kApart) Stream : Handled {
   std::atomic<uint32_t> aborts{0};
   std::atomic<int> worker_cpu{-1};
   std::atomic<int> waiter_cpu{-1};
+  std::atomic<uint32_t> napping{0};  // a futex; see nap()
   CoreLimits core_limits;
   Fault fault;
 
