@@ -387,6 +387,27 @@ cdef inline object run(Plan plan, PyObject** inputs, PyObject** views):
     return tuple([give(&plan.outputs[at], cells, views) for at in range(plan.output_count)])
 
 
+cdef object enter_getter(Plan plan, PyObject** inputs, Py_ssize_t count, PyObject* keywords):
+    """Serves a quick function that takes nothing, and gives one number through its one pointer."""
+    cdef uint64_t cell = 0
+    cdef uint64_t word = <size_t>&cell
+    if count != 0 or keywords != NULL:
+        return enter(plan, inputs, count, keywords)
+    m.load()
+    cdef int code = <int>plan.call(&word)
+    if code != 0:
+        m.fail(plan.definition.ml_name, code)
+    return give(plan.outputs, &cell, NULL)
+
+
+cdef bint is_getter(Plan plan) noexcept:
+    return (
+        plan.is_quick and plan.input_count == 0 and plan.failure == NONZERO and not plan.has_views
+        and plan.step_count == 1 == plan.output_count and plan.by_address[0]
+        and plan.outputs[0].place == 0 and not plan.waits and plan.drain is None
+    )
+
+
 cdef object enter(Plan plan, PyObject** inputs, Py_ssize_t count, PyObject* keywords):
     cdef PyObject* views[MOST]
     cdef PyObject* filled[MOST]
@@ -431,4 +452,6 @@ def bind(str module, dict row):
     plan.definition.ml_doc = plan.keep_text(row["doc"])
     plan.definition.ml_meth = <PyCFunction>enter
     plan.definition.ml_flags = METH_FASTCALL | METH_KEYWORDS
+    if is_getter(plan):
+        plan.definition.ml_meth = <PyCFunction>enter_getter
     return PyCFunction_NewEx(&plan.definition, plan, module)
