@@ -57,28 +57,29 @@ class BlockScope {
     atomic = operation;
   }
 
+  // Fields that start with the same bits lie together, so that a few wide stores set them all.
   Bits mask = ~Bits{0};
+  uint64_t pad_value = ~uint64_t{0};
+  int32_t undefined_sum_at = -1;  // for the checker: where `accumulator` lies, if it is undefined
+  float dequantize_scale = 1;
   Bits comparison = 0;
   AscendC::TPipe* pipe = nullptr;
   uint8_t* system_workspace = nullptr;
   AtomicLoop atomic_loop = nullptr;
   const void* last_small_read = nullptr;
-  uint32_t local_ready[kMemories] = {};  // a memory holds this block's data, or junk, up to here
-  uint8_t* local_base[kMemories];        // set once any of it is ready
-  uint64_t pad_value = ~uint64_t{0};
   uint64_t kept_count = 0;
+  uint32_t local_ready[kMemories] = {};  // a memory holds this block's data, or junk, up to here
   float accumulator = 0;
   uint32_t accumulator_bits = 0;  // in the type that was summed
-  int32_t undefined_sum_at = -1;  // for the checker: where that sum is stored, if it is undefined
-  float dequantize_scale = 1;
   uint32_t polls = 0;
   uint32_t reads = 0;
   Atomic atomic = Atomic::kNone;
-  bool counting = false;       // the mask is a count of elements, not one bit for each
-  bool has_large_allocations;  // for the checker: a 32-bit offset may not span one of them
+  bool counting = false;  // the mask is a count of elements, not one bit for each
   bool events_ready = false;
   bool cube_ready = false;
-  EventTable events;                      // cleared at its first use
+  bool has_large_allocations;      // for the checker: a 32-bit offset may not span one of them
+  uint8_t* local_base[kMemories];  // set once any of it is ready
+  EventTable events;               // cleared at its first use
   alignas(8) uint8_t cube_registers[80];  // CubeRegisters, made at their first use
 };
 

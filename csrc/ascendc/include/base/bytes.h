@@ -63,6 +63,12 @@ ASCENDRT_UNSEEN void move_bytes(uint8_t* to, const uint8_t* from, size_t size) {
 ASCENDRT_PREBUILT void fill_bytes(uint8_t* to, size_t size, uint64_t bits, uint32_t element_bytes) {
   if (element_bytes < 8) bits &= (uint64_t{1} << 8 * element_bytes) - 1;
   for (uint32_t filled = element_bytes; filled < 8; filled *= 2) bits |= bits << 8 * filled;
+#ifndef ASCENDRT_INSTRUMENTED
+  if (bits == (bits << 8 | bits >> 56)) {
+    __builtin_memset(to, static_cast<uint8_t>(bits), size);
+    return;
+  }
+#endif
   const uint64_t block[] = {bits, bits, bits, bits};
   const auto* pattern = reinterpret_cast<const uint8_t*>(block);
   for (; size >= kBlockBytes; size -= kBlockBytes, to += kBlockBytes, compiler_fence()) {
