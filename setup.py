@@ -34,6 +34,12 @@ FLAGS = [
 DIRECTIVES = {"language_level": 3, "auto_pickle": False, "binding": True, "autotestdict": False}
 
 
+def optimisation(module: str) -> list[str]:
+    if module == "kernel":  # Cython's inline functions look too large to g++.
+        return ["-O2", "-finline-limit=2000", "-Wno-ignored-optimization-argument"]
+    return ["-O2" if module in HOT_MODULES else "-O1"]
+
+
 def extension(name: str, source: Path) -> Extension:
     up = "../" * (name.count(".") - 1)
     return Extension(
@@ -42,7 +48,7 @@ def extension(name: str, source: Path) -> Extension:
         language="c++",
         include_dirs=["csrc", "csrc/core", str(GENERATED), str(GENERATED / "package/include")],
         define_macros=[("NDEBUG", None), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
-        extra_compile_args=[*FLAGS, "-O2" if source.stem in HOT_MODULES else "-O1"],
+        extra_compile_args=[*FLAGS, *optimisation(source.stem)],
         libraries=["ascendrt_core"],
         library_dirs=[str(NATIVE / "package/lib")],
         extra_link_args=[f"-Wl,--version-script=tools/module.map,-rpath,$ORIGIN/{up}lib"],

@@ -11,6 +11,7 @@ namespace {
 
 // All of these are seconds.
 constexpr double kSpin = 200e-6;
+constexpr double kSelfishSpin = 20e-6;  // After this, the spin gives way to any other thread.
 constexpr double kLongestSleep = 1e-3;
 constexpr double kInterruptPeriod = 0.05;
 constexpr double kFirstNudge = 5e-3;
@@ -44,7 +45,10 @@ Status Poller::pause() {
   const double now = steady_seconds();
   if (start_ == 0) start_ = now;
   elapsed_ = now - start_;
-  if (pace_ == Pace::kEager && elapsed_ < kSpin) return kOk;
+  if (pace_ == Pace::kEager && elapsed_ < kSpin) {
+    if (elapsed_ > kSelfishSpin) std::this_thread::yield();
+    return kOk;
+  }
 
   thread_local double nudged = 0;
   if (pace_ != Pace::kPassive && elapsed_ >= kFirstNudge && now - nudged >= kNudgePeriod) {

@@ -71,13 +71,17 @@ Status Stream::wait_until_idle(const Deadline& deadline, uint64_t* target, OpenW
   int32_t stretch = 1;
   const auto attempt = [&]() -> int32_t {
     bool idle = false;
+    // It begins before the query, while the work may still be running and this costs no time.
+    wait.begin(submitted.load(std::memory_order_acquire));
     if (query_runtime(&idle) != 0) {
       forget_runtime_error();  // The wait says what is wrong.
-    } else if (!idle &&
-               (poller.elapsed() == 0 || !is_kept_busy(poller.elapsed(), target, &is_numbered))) {
-      return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+    } else if (!idle) {
+      wait.end();
+      if (poller.elapsed() == 0 || !is_kept_busy(poller.elapsed(), target, &is_numbered)) {
+        return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;
+      }
+      wait.begin(submitted.load(std::memory_order_acquire));
     }
-    wait.begin(submitted.load(std::memory_order_acquire));
     const aclError code = wait_in_runtime(std::max(1, deadline.remaining_ms(kSliceMs * stretch)));
     if (!is_device_fault(code)) wait.end();
     // Each call waits for the queue as it is then. If that stays long, the calls must grow.

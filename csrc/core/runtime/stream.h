@@ -177,7 +177,7 @@ class Submission {
   }
 
   // Waits, and hears Ctrl-C, while the queue is full.
-  Status begin() {
+  [[gnu::always_inline]] Status begin() {
     ASCENDRT_TRY(lock());
     constexpr auto kRelaxed = std::memory_order_relaxed;
     if (stream_.completed.load(kRelaxed) == stream_.submitted.load(kRelaxed)) {
@@ -216,7 +216,7 @@ class Submission {
   Graph* capture() const { return capture_; }
 
  private:
-  Status lock() {
+  [[gnu::always_inline]] Status lock() {
     ASCENDRT_TRY(ensure_usable());
     ASCENDRT_TRY(binding_.bind(stream_.context_));
     stream_.submission_mutex_.lock();

@@ -37,7 +37,7 @@ aclError aclrtGetDevice(int32_t* index) {
     require(index, "deviceId");
     *index = current_device().index();
   };
-  return api(__func__, get, InChild::kWorks);
+  return frequent_api(__func__, index, get, InChild::kWorks);
 }
 
 aclError aclrtCreateContext(aclrtContext* handle, int32_t index) {
@@ -69,7 +69,7 @@ aclError aclrtGetCurrentContext(aclrtContext* handle) {
     current_context();
     *handle = binding.handle;
   };
-  return api(__func__, get, InChild::kWorks);
+  return frequent_api(__func__, handle, get, InChild::kWorks);
 }
 
 aclError aclrtCtxGetCurrentDefaultStream(aclrtStream* stream) {

@@ -128,7 +128,7 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
 }
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
-  return api(__func__, [&] { synchronize_stream(stream, timeout); });
+  return frequent_api(__func__, nullptr, [&] { synchronize_stream(stream, timeout); });
 }
 
 aclError aclrtSynchronizeDevice() {
@@ -140,7 +140,7 @@ aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout) {
 }
 
 aclError aclrtStreamQuery(aclrtStream handle, aclrtStreamStatus* status) {
-  return api(__func__, [&] {
+  return frequent_api(__func__, status, [&] {
     require(status, "status");
     Stream& stream = *any_stream(handle);
     refuse_if_capturing(stream);

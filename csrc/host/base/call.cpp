@@ -7,6 +7,9 @@
 #include <utility>
 
 namespace ascendrt::host {
+
+std::atomic<Process> process{Process::kUnguarded};
+
 namespace {
 
 constexpr size_t kMaxErrorText = size_t{64} << 10;
@@ -16,9 +19,6 @@ struct Failure : std::exception {
   int code;
   std::string text;
 };
-
-enum class Process : uint8_t { kUnguarded, kGuarded, kForked };
-std::atomic<Process> process{Process::kUnguarded};
 
 std::string format_list(const char* pattern, va_list values) {
   va_list again;
@@ -69,6 +69,16 @@ void fail_handle(const void* handle, const char* name, int null_code) {
   fail(ACL_ERROR_RT_INVALID_HANDLE, "the %s %p was destroyed, or never was one", name, handle);
 }
 
+int report_exception(const char* name, const std::exception& error) {
+  if (const auto* failure = dynamic_cast<const Failure*>(&error)) {
+    return report(name, failure->code, failure->text.c_str());
+  }
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return report(name, kOutOfMemory, "the host is out of memory");
+  }
+  return report(name, ACL_ERROR_RT_INTERNAL_ERROR, error.what());
+}
+
 int run_entry_point(const char* name, InChild in_child, void (*body)(void*), void* closure) {
   const Process stage = process.load(kAcquire);
   if (stage == Process::kUnguarded) {
@@ -82,12 +92,8 @@ int run_entry_point(const char* name, InChild in_child, void (*body)(void*), voi
     void* address;
     if (run_guarded(body, closure, &address)) return ACL_SUCCESS;
     fail(kInvalid, "an argument leads to memory that cannot be accessed, at %p", address);
-  } catch (const Failure& failure) {
-    return report(name, failure.code, failure.text.c_str());
-  } catch (const std::bad_alloc&) {
-    return report(name, kOutOfMemory, "the host is out of memory");
   } catch (const std::exception& error) {
-    return report(name, ACL_ERROR_RT_INTERNAL_ERROR, error.what());
+    return report_exception(name, error);
   }
 }
 

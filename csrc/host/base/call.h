@@ -1,6 +1,7 @@
 // What every C entry point shares: failing with a code and a text, and per-thread state.
 #pragma once
 
+#include <exception>
 #include <string>
 
 #include "acl/acl.h"
@@ -56,6 +57,10 @@ struct Errors {
 // Whether an entry point works in a child that was forked after a device was opened.
 enum class InChild : bool { kRefused, kWorks };
 
+enum class Process : uint8_t { kUnguarded, kGuarded, kForked };
+extern std::atomic<Process> process;
+
+[[gnu::cold]] int report_exception(const char* name, const std::exception& error);
 int run_entry_point(const char* name, InChild in_child, void (*body)(void*), void* closure);
 
 // Runs the body of an entry point and gives its code. The body is guarded, so that a wild pointer
@@ -64,6 +69,24 @@ template <class Body>
 int api(const char* name, Body body, InChild in_child = InChild::kRefused) {
   return run_entry_point(
       name, in_child, [](void* closure) { (*static_cast<Body*>(closure))(); }, &body);
+}
+
+// As `api`, for the calls around every launch and wait, whose body follows no pointer but `output`.
+// That cannot be wild if it is null or lies in the frames just above, and then no guard is needed.
+template <class Body>
+int frequent_api(const char* name, const void* output, Body body,
+                 InChild in_child = InChild::kRefused) {
+  constexpr uintptr_t kNearbyBytes = 1024;
+  const auto frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  const bool is_safe =
+      output == nullptr || reinterpret_cast<uintptr_t>(output) - frame < kNearbyBytes;
+  if (!is_safe || process.load(kAcquire) != Process::kGuarded) return api(name, body, in_child);
+  try {
+    body();
+    return ACL_SUCCESS;
+  } catch (const std::exception& error) {
+    return report_exception(name, error);
+  }
 }
 
 // Called once the process has threads and mappings that a fork would not carry over.

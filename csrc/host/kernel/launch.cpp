@@ -137,21 +137,27 @@ void run_following_nodes(Core& core) {
   const uint64_t number = launch.number.load(kRelaxed);
   const uint32_t core_type = core.block.core;
   uint64_t launches = runner.launches;
+  const Function* accepted = nullptr;
   for (const Node *node = launch.node + 1, *end = launch.nodes_end; node != end; ++node) {
     const Task& task = node->task;
     if (task.kind != TaskKind::kKernel || task.blocks != 1) return;
     const Function& function = *task.kernel.function;
-    if (function.kernel.vector_cores != 0 || launch.flags.is_used()) return;
-    if (function.kernel.core != core_type || function.block_cost.load(kRelaxed) >= kBrief ||
-        memory_waits.load(kRelaxed) != 0 || is_dropped(stream, number)) {
+    if (launch.flags.is_used() || memory_waits.load(kRelaxed) != 0 || is_dropped(stream, number)) {
       return;
+    }
+    if (&function != accepted) {
+      if (function.kernel.vector_cores != 0 || function.kernel.core != core_type ||
+          function.block_cost.load(kRelaxed) >= kBrief) {
+        return;
+      }
+      core.guard.text_begin = function.text_begin;
+      core.guard.text_end = function.text_end;
+      accepted = &function;
     }
     launch.node = node;
     launch.task = &task;
     runner.launches = ++launches;
     runner.watch.running.store(launches << 8 | task.timeout_ticks, kRelease);
-    core.guard.text_begin = function.text_begin;
-    core.guard.text_end = function.text_end;
     core.block.state = nullptr;
     core.guard.interruptible = true;
     function.kernel.entry(task.arguments());
