@@ -24,6 +24,7 @@ cdef enum Form:
 # How to read the objects of one Python type, worked out once.
 @cython.final
 cdef class Reader:
+    cdef object storage_of  # PyTorch's method
     cdef Form form
     cdef Element element  # This is set for INTEGER, NUMBER and C_RECORD.
     cdef size_t alignment  # This is set for C_RECORD and C_SCALAR.

@@ -61,7 +61,7 @@ cdef class Reader:
         elif kind is bytes:
             self.form = BYTES
         elif issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
-            self.form, self.table = TORCH, table_of(kind)
+            self.form, self.table, self.storage_of = TORCH, table_of(kind), kind.untyped_storage
         elif not PyObject_CheckBuffer(example):
             self.table = table_of(kind)
             if self.table != NULL or PyCapsule_CheckExact(example) or hasattr(kind, "__dlpack__"):

@@ -63,7 +63,7 @@ cdef inline object take_owner(object keeper):
 
 
 cdef object lasting_keeper(Reader reader, object value, object keeper):
-    return value.untyped_storage() if keeper is value and reader.form == TORCH else keeper
+    return reader.storage_of(value) if keeper is value and reader.form == TORCH else keeper
 
 
 cdef inline int describe(const Tensor* tensor, View* view, object name) except -1:
