@@ -24,9 +24,6 @@ constexpr size_t kLongTransfer = size_t{128} << 10;
 constexpr Nanos kLinger = 100 * kMicrosecond;
 constexpr Nanos kLazyPoll = 10 * kMicrosecond;
 constexpr Nanos kNap = 50 * kMicrosecond;
-// A flood is this many tasks with no waiter, of which the worker found several at each look.
-constexpr uint64_t kFloodTasks = 512;
-constexpr uint64_t kFloodBatch = 4;
 
 template <class Write>
 void write_memory(const Step& step, void* to, size_t size, Write write) {
@@ -249,6 +246,34 @@ bool linger(Stream& stream, uint64_t number) {
   return slot.holds(number);
 }
 
+// Recognises a flood: a long run of brief tasks that nobody waits for.
+class Flood {
+ public:
+  explicit Flood(uint64_t number) : start_(number), last_look_(number) {}
+
+  // For each time that the worker runs out of tasks.
+  bool calls_for_nap(const Stream& stream, uint64_t number) {
+    const uint64_t batch = number - std::exchange(last_look_, number);
+    if (batch < kLeastBatch || batch > (napped_ ? kMostAfterNap : kMostAfterPoll) ||
+        stream.awaited.load(kRelaxed) > start_) {
+      start_ = number;
+    }
+    napped_ = number - start_ >= kLeastTasks;
+    return napped_;
+  }
+
+ private:
+  static constexpr uint64_t kLeastTasks = 512;
+  static constexpr uint64_t kLeastBatch = 4;
+  // Tasks that come faster than this would fill the ring during a nap.
+  static constexpr uint64_t kMostAfterPoll = 100;
+  static constexpr uint64_t kMostAfterNap = kRingSlots * 3 / 4;
+
+  uint64_t start_;
+  uint64_t last_look_;
+  bool napped_ = false;
+};
+
 // In a flood the worker sleeps between its looks, since a spinning thread slows the submitter
 // wherever their CPUs share a core. A waiter ends the nap; one that just misses it waits kNap.
 void nap(Worker& worker, Stream& stream, uint64_t number) {
@@ -299,15 +324,11 @@ void release(const Task& task) {
 
 bool serve(Worker& worker, Stream& stream) {
   uint64_t number = stream.done.load(kRelaxed);
-  uint64_t flood_start = number;
-  uint64_t last_look = number;
+  Flood flood(number);
   for (int turn = kTasksInTurn;;) {
     const Slot& slot = stream.slot(number);
     if (!slot.holds(number)) {
-      const bool is_awaited = stream.awaited.load(kRelaxed) > flood_start;
-      if (number - std::exchange(last_look, number) < kFloodBatch || is_awaited)
-        flood_start = number;
-      if (number - flood_start >= kFloodTasks) nap(worker, stream, number);
+      if (flood.calls_for_nap(stream, number)) nap(worker, stream, number);
       if (!slot.holds(number) && !linger(stream, number)) {
         if (detach(stream, number)) return false;
         continue;
