@@ -137,12 +137,14 @@ void run_following_nodes(Core& core) {
   const uint64_t number = launch.number.load(kRelaxed);
   const uint32_t core_type = core.block.core;
   uint64_t launches = runner.launches;
+  const Fault& sticky = stream.context.load(kRelaxed)->sticky;
   const Function* accepted = nullptr;
   for (const Node *node = launch.node + 1, *end = launch.nodes_end; node != end; ++node) {
     const Task& task = node->task;
     if (task.kind != TaskKind::kKernel || task.blocks != 1) return;
     const Function& function = *task.kernel.function;
-    if (launch.flags.is_used() || memory_waits.load(kRelaxed) != 0 || is_dropped(stream, number)) {
+    if (launch.flags.is_used() || memory_waits.load(kRelaxed) != 0 ||
+        number < stream.drop_before.load() || sticky.pending()) {
       return;
     }
     if (&function != accepted) {
@@ -158,7 +160,6 @@ void run_following_nodes(Core& core) {
     launch.task = &task;
     runner.launches = ++launches;
     runner.watch.running.store(launches << 8 | task.timeout_ticks, kRelease);
-    core.block.state = nullptr;
     core.guard.interruptible = true;
     function.kernel.entry(task.arguments());
     core.guard.interruptible = false;
