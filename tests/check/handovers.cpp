@@ -61,6 +61,17 @@ KERNEL(a_chain_that_clears_its_flags) {
   block.put(block.work[block.own * 8 + 8], 1);
 }
 
+KERNEL(a_chain_that_writes_elsewhere_after_clearing) {
+  Block block(out, work);
+  if (block.own != 0) {
+    block.await(block.work[block.own * 8], 1);
+    block.put(block.work[block.own * 8], 0);
+    block.put(block.work[512 + block.own * 8], 1);
+  }
+  block.add(block.out, 1);
+  block.put(block.work[block.own * 8 + 8], 1);
+}
+
 KERNEL(through_a_third_block_and_buffer) {
   Block block(out, work);
   if (block.own == 6) block.put(block.out, 0);

@@ -304,6 +304,17 @@ class Recorder {
   // Leaves the run open, and empty at its end.
   void close(Run& run) {
     if (run.allocation == nullptr || run.begin == run.end) return;
+    // A read of these bytes goes first, or this write would hide the one that it saw.
+    if (run.use != Use::kRead) {
+      for (Run* open : open_) {
+        if (open->use == Use::kRead && open->begin < run.end && run.begin < open->end) flush(*open);
+      }
+    }
+    flush(run);
+  }
+
+  void flush(Run& run) {
+    if (run.allocation == nullptr || run.begin == run.end) return;
     Access access = access_of(run.site, run.use);
     access.polls = run.polls;
     block_races_.record(*run.allocation, run.begin - run.allocation->begin, run.end - run.begin,
