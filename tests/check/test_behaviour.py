@@ -12,6 +12,7 @@ from check.helpers import finish_unseen, ints, line_of, raw, zeros
 
 import ascendrt as art
 from ascendrt import acl
+from ascendrt._runtime import base as _base
 from ascendrt._runtime.checking import ignoring
 from ascendrt.testing import gate
 
@@ -90,6 +91,22 @@ def test_a_null_pointer_is_still_a_fault_and_has_its_line(world):
     world.unset.launch(world.a, 1)
     with pytest.raises(art.KernelError, match=line_of(": unset")):
         world.a.synchronize()
+
+
+def test_a_line_is_found_where_binaries_were_unloaded_while_the_checker_was_off(world):
+    header, kernel = '#include "kernel_operator.h"\n', 'extern "C" __global__ __aicore__ void'
+    earlier = [world.device.compile(f"{header}{kernel} idle() {{}}") for _ in range(100)]
+    _base.set_checking(False)
+    for module in earlier:
+        module.close()
+    _base.set_checking(True)
+    # Its code is long enough to cover the places of several of those.
+    source = f"""{header}{kernel} wide() {{ asm volatile(".space 262144"); }}
+        {kernel} put(__gm__ int* out) {{ out[64] = 1; }}"""
+    with world.device.compile(source) as module:
+        module.kernel("put").launch(world.a, 1, ints(world))
+        with pytest.raises(art.CheckError, match=r"(?s)past its end.*<source>:3\b"):
+            world.a.synchronize()
 
 
 def test_a_report_numbers_streams_as_their_repr_does(world):

@@ -16,6 +16,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "host/base/file.h"
 #include "host/check/byte_mask.h"
 #include "host/check/observer.h"
 #include "host/memory/allocations.h"
@@ -49,12 +50,6 @@ class Clock {
   std::vector<uint64_t> ticks_;
 };
 
-// A kernel binary, kept for its line table.
-struct Image {
-  uintptr_t base;
-  std::string bytes;
-};
-
 // A place in a kernel's source: a file and line, or else an address in its code.
 struct Site {
   bool operator==(const Site& other) const { return where == other.where && line == other.line; }
@@ -83,7 +78,7 @@ struct Operation : std::enable_shared_from_this<Operation> {
   Origin origin;
   Stream* stream = nullptr;  // null for the host
   int stream_id = 0;
-  std::shared_ptr<const Image> image;
+  std::shared_ptr<const LoadedFile> binary;  // a kernel's, kept for its line table
   // Of a replay: memory that the graph was captured with, and that has been freed since.
   std::vector<std::shared_ptr<Allocation>> stale;
 
@@ -234,7 +229,6 @@ struct Model {
   size_t dead_without_chunks = 0;
   std::vector<Suspect> suspects;
 
-  std::map<uintptr_t, std::shared_ptr<const Image>> images;
   std::map<std::vector<uintptr_t>, std::vector<Code>> stacks;
   std::map<std::pair<const char*, uintptr_t>, std::string> lines;  // by Code
 };

@@ -87,9 +87,5 @@ void free_refused(const void* pointer);
 // Before the device's remaining memory is freed.
 void device_closing(Device& device);
 
-// A kernel binary was loaded at `base`. The image is its ELF file, and lasts only for the call.
-void module_loaded(uintptr_t base, const void* image, size_t size);
-void module_unloaded(uintptr_t base);
-
 }  // namespace check
 }  // namespace ascendrt::host

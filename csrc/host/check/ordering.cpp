@@ -52,7 +52,7 @@ void describe(Operation& operation, const Task& task) {
     case TaskKind::kKernel: {
       const AscendrtKernel& kernel = task.kernel.function->kernel;
       operation.what = keep_text(std::string("kernel ") + kernel.name);
-      operation.image = image_holding(reinterpret_cast<uintptr_t>(kernel.entry));
+      operation.binary = file_of(*task.kernel.function);
       if ((kernel.flags & ASCENDRT_KERNEL_INSTRUMENTED) != 0) break;
       operation.unchecked = true;
       model().last_unchecked = std::max(model().last_unchecked, operation.serial);

@@ -105,7 +105,7 @@ class Recorder {
   // The source line of the access that has faulted, or empty.
   std::string line_of_fault() const {
     const std::optional<Site>& wild = admission_.wild;
-    return wild ? source_line(*wild, operation_->image.get()) : "";
+    return wild ? source_line(*wild, operation_->binary.get()) : "";
   }
 
   void begin_core(bool auto_sync) {

@@ -23,7 +23,7 @@ std::string describe(const Access& access) {
   std::string text = operation.what;
   text += operation.stream != nullptr ? format(" on stream %d ", operation.stream_id) : " ";
   text += verb(access.use);
-  const std::string line = source_line(access.site, operation.image.get());
+  const std::string line = source_line(access.site, operation.binary.get());
   if (!line.empty()) text += " at " + line;
   return text +
          with_line(operation.stream != nullptr ? ", queued at " : ", called at ", operation.origin);

@@ -68,10 +68,8 @@ struct Segment {
 };
 std::optional<Segment> segment_holding(uintptr_t address);
 
-std::shared_ptr<const Image> image_holding(uintptr_t code);
-
 // "file:line", or empty where that cannot be told.
-std::string source_line(const Site& site, const Image* image);
+std::string source_line(const Site& site, const LoadedFile* binary);
 std::string line_of(const Origin& origin);
 
 }  // namespace ascendrt::host::check

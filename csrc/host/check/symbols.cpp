@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -20,20 +19,6 @@ namespace {
 // Enough for our own frames, a launcher and the program's call.
 constexpr size_t kMostFrames = 24;
 
-class File {
- public:
-  explicit File(int descriptor) : descriptor_(descriptor) {}
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File() {
-    if (descriptor_ >= 0) close(descriptor_);
-  }
-  int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
-
 // One "file:line" for each inlined call, the innermost first.
 std::string run_addr2line(const File& binary, uintptr_t offset) {
   const File output(create_anonymous_file("addr2line"));
@@ -43,8 +28,8 @@ std::string run_addr2line(const File& binary, uintptr_t offset) {
   char* no_environment[] = {nullptr};  // above all, no LD_PRELOAD
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, binary.get(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, binary.descriptor(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t child = 0;
   const int failed =
@@ -54,7 +39,7 @@ std::string run_addr2line(const File& binary, uintptr_t offset) {
   while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
   }
   std::string text(1 << 16, '\0');
-  text.resize(std::max<ssize_t>(pread(output.get(), text.data(), text.size(), 0), 0));
+  text.resize(std::max<ssize_t>(pread(output.descriptor(), text.data(), text.size(), 0), 0));
   return text;
 }
 
@@ -161,33 +146,14 @@ std::string line_of(const Origin& origin) {
   return "";
 }
 
-void module_loaded(uintptr_t base, const void* image, size_t size) {
-  const std::string bytes(static_cast<const char*>(image), size);
-  const std::lock_guard hold(model().lock);
-  model().images[base] = std::make_shared<Image>(Image{base, bytes});
-}
-
-void module_unloaded(uintptr_t base) {
-  const std::lock_guard hold(model().lock);
-  model().images.erase(base);
-}
-
-std::shared_ptr<const Image> image_holding(uintptr_t code) {
-  const auto after = model().images.upper_bound(code);
-  if (after == model().images.begin()) return nullptr;
-  const std::shared_ptr<const Image>& image = std::prev(after)->second;
-  // Code comes early in a binary, so its size in the file bounds the code's addresses too.
-  return code - image->base < image->bytes.size() ? image : nullptr;
-}
-
-std::string source_line(const Site& site, const Image* image) {
+std::string source_line(const Site& site, const LoadedFile* binary) {
   if (site.where == nullptr) return "";
   if (site.line != 0) return format("%s:%u", static_cast<const char*>(site.where), site.line);
   const uintptr_t call = reinterpret_cast<uintptr_t>(site.where) - 1;  // from a return address
-  if (image != nullptr) {
+  if (binary != nullptr) {
     const File copy(create_anonymous_file("kernel"));
-    if (write(copy.get(), image->bytes.data(), image->bytes.size()) < 0) return "";
-    return users_line(run_addr2line(copy, call - image->base));
+    if (!copy.write_all(binary->bytes.data(), binary->bytes.size())) return "";
+    return users_line(run_addr2line(copy, call - binary->base));
   }
   const std::optional<Code> code = locate_code(call);
   return code ? users_line(lines_at(*code)) : "";

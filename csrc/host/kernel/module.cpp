@@ -15,7 +15,6 @@
 
 #include "host/base/anonymous_file.h"
 #include "host/base/file.h"
-#include "host/check/observer.h"
 #include "host/kernel/elf.h"
 #include "host/kernel/loader_path.h"
 #include "host/queue/stream.h"
@@ -124,23 +123,19 @@ class Module : public std::enable_shared_from_this<Module> {
     variables_.withdraw();
     for (const auto& [name, function] : by_name_) functions.recycle(*function);
     if (library_ == nullptr) return;
-    if (base_ != 0 && check::enabled()) check::module_unloaded(base_);
     const GuardScope unguarded(nullptr);
     dlclose(library_);
   }
 
   // Loads a private copy, so that the image may change or go, and two loads share nothing.
   void load(const void* image, size_t size, const std::string& path, const Device* device) {
-    File copy(create_anonymous_file("ascendrt-kernels"));
+    const File copy(create_anonymous_file("ascendrt-kernels"));
     if (copy.descriptor() < 0) fail(kOutOfMemory, "no file for the binary: %s", strerror(errno));
-    for (size_t done = 0; done < size;) {
-      const ssize_t wrote =
-          write(copy.descriptor(), static_cast<const char*>(image) + done, size - done);
-      if (wrote < 0) fail(kInvalid, "the binary cannot be read: %s", strerror(errno));
-      done += wrote;
+    if (!copy.write_all(image, size)) {
+      fail(kInvalid, "the binary cannot be read: %s", strerror(errno));
     }
-    const uint8_t* bytes = copy.map(size);
-    soname_ = check_elf(bytes, size);
+    file_ = std::make_shared<LoadedFile>(copy);
+    soname_ = check_elf(file_->bytes.data(), size);
     path_ = path;
     {
       const GuardScope unguarded(nullptr);
@@ -148,10 +143,10 @@ class Module : public std::enable_shared_from_this<Module> {
     }
     if (library_ == nullptr) fail(kInvalid, "the binary cannot be loaded: %s", dlerror());
     add_functions(device);
-    variables_.read(bytes, size, base_);
     device_ = device;
-    if (check::enabled()) check::module_loaded(base_, bytes, size);
   }
+
+  std::shared_ptr<const LoadedFile> file() const { return file_; }
 
   // The real runtime would run such a kernel on the wrong cores, with no error.
   void check_untyped_kernels(uint32_t default_core) const {
@@ -175,7 +170,7 @@ class Module : public std::enable_shared_from_this<Module> {
   }
 
   Variable variable(std::string_view name) {
-    return variables_.named(name, device_ != nullptr ? *device_ : current_device());
+    return variables_.named(*file_, name, device_ != nullptr ? *device_ : current_device());
   }
 
   const Function* find(std::string_view name) const {
@@ -219,7 +214,7 @@ class Module : public std::enable_shared_from_this<Module> {
       by_name_.emplace(kernel.name, function);
       if (const auto key = key_in(kernel.name)) by_key_.emplace(*key, function);
     }
-    base_ = code.base;
+    file_->base = code.base;
   }
 
   std::string list() const {
@@ -235,7 +230,7 @@ class Module : public std::enable_shared_from_this<Module> {
   Variables variables_;
   const Device* device_ = nullptr;
   void* library_ = nullptr;
-  uintptr_t base_ = 0;
+  std::shared_ptr<LoadedFile> file_;
   std::string path_;
   std::string soname_;
   std::map<std::string_view, Function*> by_name_;
@@ -332,20 +327,26 @@ std::shared_ptr<Module> share_module(const Function& function) {
   return module != nullptr ? module->shared_from_this() : nullptr;
 }
 
+std::shared_ptr<const LoadedFile> file_of(const Function& function) {
+  const Module* module = function.module;
+  return module != nullptr ? module->file() : nullptr;
+}
+
 void* load_image(const void* image, size_t size, const Device* device, uint32_t default_core) {
   check_size(size);
   return load(image, size, "", device, default_core);
 }
 
 void* load_file(const std::string& path, const Device* device, uint32_t default_core) {
-  File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status = {};
   if (file.descriptor() < 0 || fstat(file.descriptor(), &status) != 0) {
     fail(kInvalid, "%s: %s", path.c_str(), strerror(errno));
   }
   if (!S_ISREG(status.st_mode)) fail(kInvalid, "%s is not a file", path.c_str());
   check_size(status.st_size);
-  return load(file.map(status.st_size), status.st_size, path, device, default_core);
+  const Mapping bytes(file);
+  return load(bytes.data(), bytes.size(), path, device, default_core);
 }
 
 void unload(void* handle) {

@@ -38,6 +38,8 @@ inline void refuse_if_unloaded(const Function& function, const void* handle) {
 }
 
 std::shared_ptr<Module> share_module(const Function& function);
+// It may outlive the module. Null for a kernel that is linked into the program.
+std::shared_ptr<const LoadedFile> file_of(const Function& function);
 
 // These give binary handles. `device` is null for a binary that serves every device.
 // `default_core` is where the kernels of a binary without type records would run.

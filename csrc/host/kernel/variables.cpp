@@ -3,26 +3,25 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <sys/stat.h>
 
-#include "host/base/file.h"
 #include "host/memory/allocations.h"
 
 namespace ascendrt::host {
 
-void Variables::read(const uint8_t* image, size_t size, uintptr_t base) {
-  symbols_ = data_symbols(image, size);
-  base_ = base;
+const DataSymbols& Variables::symbols(const LoadedFile& file) {
+  if (!symbols_) symbols_ = data_symbols(file.bytes.data(), file.bytes.size());
+  return *symbols_;
 }
 
-Variable Variables::publish(const DataSymbols::value_type& symbol, const Device& device) {
+Variable Variables::publish(const LoadedFile& file, const DataSymbols::value_type& symbol,
+                            const Device& device) {
   const auto& [name, place] = symbol;
   // A source that is built for both kinds of core has each variable twice.
-  if (symbols_.count(name + ".cube") != 0) {
+  if (symbols(file).count(name + ".cube") != 0) {
     fail(kUnsupported, "%s is used on both sides of a mixed build, which do not share it on %s",
          name.c_str(), "the host device");
   }
-  const uintptr_t begin = base_ + place.address;
+  const uintptr_t begin = file.base + place.address;
   const Variable variable = {reinterpret_cast<uint8_t*>(begin), place.size};
   const std::lock_guard hold(memory.lock);
   if (const Region* known = memory.starting_at(variable.data)) {
@@ -36,17 +35,17 @@ Variable Variables::publish(const DataSymbols::value_type& symbol, const Device&
   return variable;
 }
 
-Variable Variables::named(std::string_view name, const Device& device) {
-  const auto found = symbols_.find(name);
-  if (found != symbols_.end()) return publish(*found, device);
+Variable Variables::named(const LoadedFile& file, std::string_view name, const Device& device) {
+  const auto found = symbols(file).find(name);
+  if (found != symbols(file).end()) return publish(file, *found, device);
   fail(ACL_ERROR_RT_SYMBOL_NOT_FOUND, "no kernel of the binary uses a variable named \"%.*s\"",
        static_cast<int>(name.size()), name.data());
 }
 
-Variable Variables::starting_at(const void* address, const Device& device) {
-  for (const auto& symbol : symbols_) {
-    const auto* begin = reinterpret_cast<const void*>(base_ + symbol.second.address);
-    if (begin == address) return publish(symbol, device);
+Variable Variables::starting_at(const LoadedFile& file, const void* address, const Device& device) {
+  for (const auto& symbol : symbols(file)) {
+    const auto* begin = reinterpret_cast<const void*>(file.base + symbol.second.address);
+    if (begin == address) return publish(file, symbol, device);
   }
   fail(ACL_ERROR_RT_INVALID_SYMBOL, "no global variable starts at %p, or its program is stripped",
        address);
@@ -60,8 +59,13 @@ void Variables::withdraw() {
 }
 
 Variable linked_variable(const void* address) {
+  struct Linked {
+    Linked(const File& opened, uintptr_t base) : file(opened) { file.base = base; }
+    LoadedFile file;
+    Variables variables;
+  };
   static std::mutex lock;
-  static auto& files = *new std::map<const link_map*, Variables>;
+  static auto& files = *new std::map<const link_map*, Linked>;
   const Device& device = current_device();
   Dl_info unused;
   link_map* object = nullptr;
@@ -72,17 +76,15 @@ Variable linked_variable(const void* address) {
   // A library must stay, as its variables are device memory from now on.
   if (!is_program) dlopen(object->l_name, RTLD_LAZY | RTLD_NOLOAD);
   const std::lock_guard hold(lock);
-  if (files.count(object) == 0) {
-    File file(open(is_program ? "/proc/self/exe" : object->l_name, O_RDONLY | O_CLOEXEC));
-    struct stat status = {};
-    if (fstat(file.descriptor(), &status) != 0) {
+  auto known = files.find(object);
+  if (known == files.end()) {
+    const File file(open(is_program ? "/proc/self/exe" : object->l_name, O_RDONLY | O_CLOEXEC));
+    if (file.descriptor() < 0) {
       fail(ACL_ERROR_RT_INVALID_SYMBOL, "the file that holds %p cannot be read", address);
     }
-    Variables variables;
-    variables.read(file.map(status.st_size), status.st_size, object->l_addr);
-    files.emplace(object, std::move(variables));
+    known = files.try_emplace(object, file, object->l_addr).first;
   }
-  return files.at(object).starting_at(address, device);
+  return known->second.variables.starting_at(known->second.file, address, device);
 }
 
 }  // namespace ascendrt::host

@@ -2,8 +2,10 @@
 // the first time that the host asks for it.
 #pragma once
 
+#include <optional>
 #include <vector>
 
+#include "host/base/file.h"
 #include "host/device/context.h"
 #include "host/kernel/elf.h"
 
@@ -17,17 +19,17 @@ struct Variable {
 // Those of one loaded file. Its owner serialises the calls.
 class Variables {
  public:
-  void read(const uint8_t* image, size_t size, uintptr_t base);
-  Variable named(std::string_view name, const Device& device);
-  Variable starting_at(const void* address, const Device& device);
+  Variable named(const LoadedFile& file, std::string_view name, const Device& device);
+  Variable starting_at(const LoadedFile& file, const void* address, const Device& device);
   // Call this before the file is unloaded.
   void withdraw();
 
  private:
-  Variable publish(const DataSymbols::value_type& symbol, const Device& device);
+  const DataSymbols& symbols(const LoadedFile& file);
+  Variable publish(const LoadedFile& file, const DataSymbols::value_type& symbol,
+                   const Device& device);
 
-  DataSymbols symbols_;
-  uintptr_t base_ = 0;
+  std::optional<DataSymbols> symbols_;  // Few programs ask, so they are read when one does.
   std::vector<const void*> published_;
 };
 

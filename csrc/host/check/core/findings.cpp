@@ -23,7 +23,7 @@ Label Findings::label(const char* name, Site site) {
 
 std::string Findings::describe(Label label) const {
   const std::lock_guard hold(model().lock);
-  const std::string line = source_line(places_[label].site, operation_->image.get());
+  const std::string line = source_line(places_[label].site, operation_->binary.get());
   return places_[label].name + (line.empty() ? line : " at " + line);
 }
 
