@@ -255,13 +255,26 @@ ASCENDRT_PREBUILT void copy_in_padded(Local dst, const uint8_t* src, const Burst
   }
 }
 
+// In a padded copy, a stride counts bytes in global memory and blocks in local memory.
+template <class Params>
+ASCENDRT_INLINE Bursts inward_bursts(const Params& params, Site site) {
+  params.check_fields(params.blockCount, site);
+  return {params.blockCount, params.blockLen, params.srcStride,
+          uint64_t{params.dstStride} * kBlockBytes};
+}
+
+template <class Params>
+ASCENDRT_INLINE Bursts outward_bursts(const Params& params, Site site) {
+  params.check_fields(params.blockCount, site);
+  return {params.blockCount, params.blockLen, uint64_t{params.srcStride} * kBlockBytes,
+          params.dstStride};
+}
+
 template <class T, class Params>
 ASCENDRT_INLINE void pad_in(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                             const Params& params, const AscendC::DataCopyPadParams& padding,
                             Site site) {
-  params.check_fields(params.blockCount, site);
-  const Bursts bursts{params.blockCount, params.blockLen, params.srcStride,
-                      uint64_t{params.dstStride} * kBlockBytes};
+  const Bursts bursts = inward_bursts(params, site);
   if (!on_core_with(dst)) return;
   copy_in_padded(local_of(dst), bytes_of(src), bursts, padding, sizeof(T), site);
 }
@@ -269,9 +282,7 @@ ASCENDRT_INLINE void pad_in(const LocalTensor<T>& dst, const GlobalTensor<T>& sr
 template <class T, class Params>
 ASCENDRT_INLINE void pad_out(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
                              const Params& params, Site site) {
-  params.check_fields(params.blockCount, site);
-  const Bursts bursts{params.blockCount, params.blockLen, uint64_t{params.srcStride} * kBlockBytes,
-                      params.dstStride};
+  const Bursts bursts = outward_bursts(params, site);
   if (!on_core_with(src)) return;
   copy_out(bytes_of(dst), local_of(src), bursts, 0, site);
 }

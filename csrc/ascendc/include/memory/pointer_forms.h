@@ -11,9 +11,7 @@ template <class T, class Params, class Padding>
 ASCENDRT_INLINE void DataCopyPadGm2UBImpl(T* dst, const T* src, const Params& params,
                                           const Padding& padding, Site site = {}) {
   if (!on_vector_core()) return;
-  params.check_fields(params.blockCount, site);
-  const Bursts bursts{params.blockCount, params.blockLen, params.srcStride,
-                      uint64_t{params.dstStride} * kBlockBytes};
+  const Bursts bursts = inward_bursts(params, site);
   copy_in_padded(
       local_at(reinterpret_cast<uint64_t>(dst)), reinterpret_cast<const uint8_t*>(src), bursts,
       {padding.isPad, padding.leftPadding, padding.rightPadding, bits_of(padding.paddingValue)},
@@ -24,9 +22,7 @@ template <class T, class Params>
 ASCENDRT_INLINE void DataCopyPadUB2GMImpl(T* dst, const T* src, const Params& params,
                                           Site site = {}) {
   if (!on_vector_core()) return;
-  params.check_fields(params.blockCount, site);
-  const Bursts bursts{params.blockCount, params.blockLen, uint64_t{params.srcStride} * kBlockBytes,
-                      params.dstStride};
+  const Bursts bursts = outward_bursts(params, site);
   copy_out(reinterpret_cast<uint8_t*>(dst), local_at(reinterpret_cast<uint64_t>(src)), bursts, 0,
            site);
 }
