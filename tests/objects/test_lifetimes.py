@@ -131,7 +131,7 @@ def test_closing_during_another_threads_blocked_launch(device, kernels):
             while True:
                 kernels.add.launch(stream, 1, counter, 1)
                 launched.append(1)
-                if len(launched) == 2046:
+                if len(launched) == (2046 if art.backend() == "host" else 2039):
                     filled.set()
 
     with gate(stream):

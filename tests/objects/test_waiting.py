@@ -166,6 +166,28 @@ except KeyboardInterrupt:
     assert 2000 <= int(run(code, timeout=60).stdout) <= 2046
 
 
+@pytest.mark.parametrize("hold", ["held.__enter__()", "spin.launch(stream, 1, flag)"])
+@pytest.mark.parametrize(("work", "places"), [("stream.call(int)", 3), ("graph.launch(stream)", 2)])
+def test_work_of_several_places_stops_short_of_a_full_cann_queue(run, tmp_path, hold, work, places):
+    code = f"""
+spin, count, held = module.kernel("spin"), 0, gate(stream)
+with stream.capture() as graph:
+    module.kernel("a").launch(stream, 1)
+{hold}
+try:
+    while True:
+        {work}
+        count += 1
+        if count == 1800 // {places}:
+            soon(0.3, os.kill, os.getpid(), signal.SIGINT)
+except KeyboardInterrupt:
+    print(count, flush=True)
+    os._exit(0)
+"""
+    queued = int(run(code, env=standin.install(tmp_path).env, timeout=60).stdout)
+    assert 1800 <= queued * places <= 2047 - 4
+
+
 def test_more_work_than_a_queue_holds_all_runs(device, stream, kernels):
     counter = device.zeros(1, np.int32)
     for _ in range(20_000):

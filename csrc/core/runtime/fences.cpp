@@ -1,6 +1,7 @@
 // Learning how far a busy stream has got. No event is recorded for a single use: whoever needs to
 // know records one later, and all earlier marks share it.
 #include "driver/checking.h"
+#include "driver/loader.h"
 #include "runtime/event.h"
 #include "runtime/poller.h"
 #include "runtime/stream.h"
@@ -91,7 +92,8 @@ Status Stream::make_room() {
       }
     }
     if (oldest == 0) {
-      room_.store(kMilestoneSpacing);
+      // The last submission may have taken more than was left.
+      room_.store(std::min(room_.load(), 0) + kMilestoneSpacing);
       break;
     }
     submission_mutex_.unlock();
@@ -148,6 +150,10 @@ bool Mark::poll() const {
   if (timeline->is_graph_pool || !may_call_runtime()) return false;
   if (const StreamPin stream{Stream::of(*this)}) stream->poll(sequence, kSafeBacklog);
   return done();
+}
+
+void Submission::count_more_on_cann(int32_t places) {
+  if (std::string_view(backend_name()) == "cann") stream_.room_.fetch_sub(places);
 }
 
 void Submission::record_wanted_fence() {

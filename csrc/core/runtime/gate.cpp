@@ -56,7 +56,10 @@ Status Gate::hold(Stream& stream, Ref<Gate>* gate) {
     made->stream_ = &stream;
     stream.first_gate_.store(made.get());
     stream.room_.store(Stream::kQueueTasks - 1);
+    // Room is kept for the largest submission, a replay with callbacks, to begin in the last place.
+    submission.count_more_on_cann(kMoreForReplay + 1 + kMoreForCallback);
   }
+  submission.count_more_on_cann(kMoreForGate);
   *gate = std::move(made);
   return kOk;
 }

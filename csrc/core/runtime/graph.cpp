@@ -199,6 +199,7 @@ Status Graph::execute(Submission& submission, const char* name) {
   for (const Ref<Resource>& resource : resources_) ASCENDRT_TRY(submission.use(*resource));
   for (const auto& use : late_uses_) ASCENDRT_TRY(use(submission));
   ASCENDRT_TRY(ASCENDRT_CALL(aclmdlRIExecuteAsync, handle_, submission.handle()));
+  submission.count_more_on_cann(kMoreForReplay);
   submission.note_launch(name);
   return kOk;
 }

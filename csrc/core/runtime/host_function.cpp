@@ -87,6 +87,7 @@ std::shared_ptr<ReplayStreams> watch_replays(Graph& graph) {
     if (launch.capture() != nullptr) return kOk;
     std::unique_ptr<ReplayStart> start(new ReplayStart{replays, &Stream::of(launch.mark())});
     ASCENDRT_TRY(ASCENDRT_CALL(aclrtLaunchHostFunc, launch.handle(), start_replay, start.get()));
+    launch.count_more_on_cann(1 + kMoreForCallback);
     [[maybe_unused]] const ReplayStart* deleted_by_start_replay = start.release();
     return kOk;
   });
@@ -109,6 +110,7 @@ Status call_on_stream(Stream& stream, Status (*function)(void*), std::shared_ptr
     graph->keep(*call);
   }
   ASCENDRT_TRY(ASCENDRT_CALL(aclrtLaunchHostFunc, submission.handle(), run, call.get()));
+  submission.count_more_on_cann(kMoreForCallback);
   if (graph == nullptr) call.detach();  // run() deletes it.
   return kOk;
 }

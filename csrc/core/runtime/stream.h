@@ -144,6 +144,11 @@ class Stream : public Timeline {
   std::shared_ptr<void> owner_;    // under the registry's lock
 };
 
+// The places in CANN's queue that work takes beyond its first.
+constexpr int32_t kMoreForGate = 3;
+constexpr int32_t kMoreForCallback = 2;
+constexpr int32_t kMoreForReplay = 1;
+
 // Keeps a stream's handle valid for somebody who has only a mark. It is empty if the stream has
 // been destroyed, which happens only after all its work was verified.
 class StreamPin {
@@ -195,6 +200,9 @@ class Submission {
     take_number();
     return kOk;
   }
+
+  // begin() counts one of the queue's places, which is all that work takes on the host device.
+  void count_more_on_cann(int32_t places);
 
   // Marks the resource, after ordering the stream behind any work that it inherited. While the
   // stream is capturing, the graph keeps the resource instead.
