@@ -32,6 +32,25 @@ def finish_unseen(stream):
 
 
 @contextlib.contextmanager
+def peer_access(on):
+    """From device 0 to 1. It is put back, since an earlier copy may have turned it on for good."""
+
+    def switch(on):
+        acl.aclrtSetDevice(0)
+        if on:
+            acl.aclrtDeviceEnablePeerAccess(1, 0)
+        else:
+            acl.aclrtDeviceDisablePeerAccess(1)
+
+    was_on = acl.aclrtDevicePeerAccessStatus(0, 1)
+    switch(on)
+    try:
+        yield
+    finally:
+        switch(was_on)
+
+
+@contextlib.contextmanager
 def raw(size):
     address = acl.aclrtMalloc(size, 0)
     try:

@@ -10,7 +10,7 @@ import threading
 
 import numpy as np
 import pytest
-from check.helpers import finish_unseen, ints, line_of, raw, zeros
+from check.helpers import finish_unseen, ints, line_of, peer_access, raw, zeros
 
 import ascendrt as art
 from ascendrt import acl
@@ -311,11 +311,7 @@ def pinned_pointer(w, mended):
 @finds("bad-pointer", "(?s)another device's.*PeerAccess")
 def other_devices_pointer(w, mended):
     theirs = art.Device(1).zeros(64, np.int32)
-    with contextlib.ExitStack() as stack:
-        if mended:
-            acl.aclrtSetDevice(0)
-            acl.aclrtDeviceEnablePeerAccess(1, 0)
-            stack.callback(acl.aclrtDeviceDisablePeerAccess, 1)
+    with peer_access(mended):
         w.get.launch(w.a, 1, ints(w), theirs.ptr, 64)
         w.a.synchronize()
 
