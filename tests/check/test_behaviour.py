@@ -109,6 +109,31 @@ def test_a_line_is_found_where_binaries_were_unloaded_while_the_checker_was_off(
             world.a.synchronize()
 
 
+@pytest.mark.parametrize("when_run", [False, True])
+@pytest.mark.parametrize("when_queued", [False, True])
+def test_work_that_is_queued_across_a_switch_runs_and_is_clean(world, when_queued, when_run):
+    w, x, source = world, ints(world), world.device.pinned(64, np.int32)
+    source[:] = 1
+    with w.a.capture() as graph:
+        w.bump.launch(w.a, 1, x, 64)
+    try:
+        with gate(w.a):
+            _base.set_checking(when_queued)
+            x.copy_from(source, stream=w.a)
+            w.bump.launch(w.a, 1, x, 64)
+            graph.launch(w.a)
+            w.a.call(int)
+            w.b.wait(w.a)
+            _base.set_checking(not when_run)
+            _base.set_checking(when_run)
+            w.bump.launch(w.b, 1, x, 64)
+        w.b.synchronize()
+    finally:
+        _base.set_checking(True)
+    graph.launch(w.a)
+    assert (x.numpy() == 5).all()
+
+
 def test_a_report_numbers_streams_as_their_repr_does(world):
     a, b = (repr(stream).split()[1] for stream in (world.a, world.b))
     with pytest.raises(art.CheckError, match=f"make stream {b} wait for stream {a} "):

@@ -187,6 +187,7 @@ class Recorder {
     sharing_.begin_launch(ascendrt_block->count);
     const std::lock_guard hold(model().lock);
     operation_ = operation_of(running);
+    if (operation_ == nullptr) return;
     admission_.begin_launch(running, *operation_);
     findings_.begin_launch(operation_);
   }
