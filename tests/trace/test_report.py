@@ -49,7 +49,8 @@ def test_a_stream_has_the_runtimes_number(stream, bump, counter):
 
 
 @pytest.mark.host_only
-def test_a_build_is_an_event_and_a_cache_hit_is_not(device, tmp_path):
+def test_a_build_is_an_event_and_a_cache_hit_is_not(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASCENDRT_CACHE_DIR", str(tmp_path / "cache"))
     (source := tmp_path / "fresh.cpp").write_text("__global__ __aicore__ void fresh() {}")
     with art.trace(stacks=1) as trace:
         device.compile(source)
