@@ -31,11 +31,12 @@ class Ours:
             kernel.launch(stream, 1, counter, a, b, 1)
         stream.synchronize()
 
-    def round_trips(self, count):
+    def round_trips(self, count, device=None):
         kernel, stream, (counter, a, b) = self.kernel, self.stream, self.buffers
+        awaited = device or stream
         for _ in range(count):
             kernel.launch(stream, 1, counter, a, b, 1)
-            stream.synchronize()
+            awaited.synchronize()
 
     def counted(self):
         return self.buffers[0].numpy()[0]
@@ -110,6 +111,13 @@ def test_launch(device, stream, compare, opencl_queue, case, count):
     runs = {name: lambda peer=peer: getattr(peer, case)(count) for name, peer in peers.items()}
     compare(lambda: getattr(ours, case)(count), runs, operations=count)
     assert {peer.counted() for peer in (ours, *peers.values())} == {16 * count}
+
+
+def test_launch_and_device_wait(device, stream, compare):
+    ours, count = Ours(device, stream), 2000
+    peers = {"a stream wait": lambda: ours.round_trips(count)}
+    compare(lambda: ours.round_trips(count, device), peers, operations=count)
+    assert ours.counted() == 2 * 16 * count
 
 
 def test_graph_replay(device, stream, compare):

@@ -13,6 +13,17 @@ namespace {
 // However short the timeout is, an idle device gets this many seconds to answer.
 constexpr double kLeastPatience = 0.05;
 
+// Waking a thread takes far longer than an idle device takes to answer, so both sides stay awake
+// for this many seconds. They give way meanwhile, since they may share a CPU.
+constexpr double kLinger = 50e-6;
+
+template <typename Condition>
+void linger_until(Condition holds) {
+  for (const double end = steady_seconds() + kLinger; !holds() && steady_seconds() < end;) {
+    std::this_thread::yield();
+  }
+}
+
 Status wait_without_limit(aclrtContext context) {
   const WaitingThread waiting;
   const trace::Untraced untraced;
@@ -34,14 +45,17 @@ void DeviceWait::run_round(aclrtContext context, std::unique_lock<std::mutex>& l
   if (status == kKernelError) failures_.keep(std::move(last_error()));
   lock.lock();
   refusal_ = status == kOk || status == kKernelError ? Error() : std::move(last_error());
-  finished_ = std::max(finished_, covered);
+  finished_ = std::max(finished_.load(), covered);
   round_start_ = 0;
   ended_.notify_all();
 }
 
 void DeviceWait::serve(aclrtContext context) {
-  for (std::unique_lock lock(mutex_);;) {
-    wanted_.wait(lock, [this] { return requested_ > finished_; });
+  const auto is_wanted = [this] { return requested_ > finished_; };
+  for (;;) {
+    linger_until(is_wanted);
+    std::unique_lock lock(mutex_);
+    wanted_.wait(lock, is_wanted);
     run_round(context, lock);
   }
 }
@@ -60,10 +74,11 @@ Status DeviceWait::wait(aclrtContext context, const Deadline& deadline) {
   wanted_.notify_one();
 
   const double start = steady_seconds();
+  const auto is_finished = [&] { return finished_ >= ticket; };
+  linger_until(is_finished);
   Error refusal;
   const auto attempt = [&]() -> int32_t {
     std::unique_lock held(mutex_);
-    const auto is_finished = [&] { return finished_ >= ticket; };
     while (!ended_.wait_for(held, std::chrono::milliseconds(10), is_finished)) {
       if (round_start_ != 0 && steady_seconds() - std::max(start, round_start_) >= kLeastPatience) {
         return ACL_ERROR_RT_STREAM_SYNC_TIMEOUT;

@@ -4,6 +4,7 @@
 // expires. So a thread of ours makes the untimed call, and keeps a fault until somebody asks.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
@@ -29,8 +30,8 @@ class DeviceWait {
   std::condition_variable wanted_;
   std::condition_variable ended_;
   bool has_thread_ = false;
-  uint64_t requested_ = 0;
-  uint64_t finished_ = 0;
+  std::atomic<uint64_t> requested_{0};  // These two may be read without the lock.
+  std::atomic<uint64_t> finished_{0};
   double round_start_ = 0;  // 0 between rounds
   Error refusal_;           // why the latest round did not wait, if it did not
 };
