@@ -1,5 +1,6 @@
 // What a worker does with a stream's tasks.
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -23,7 +24,6 @@ constexpr int kTasksInTurn = 32;
 constexpr size_t kLongTransfer = size_t{128} << 10;
 constexpr Nanos kLinger = 100 * kMicrosecond;
 constexpr Nanos kLazyPoll = 10 * kMicrosecond;
-constexpr Nanos kNap = 50 * kMicrosecond;
 
 template <class Write>
 void write_memory(const Step& step, void* to, size_t size, Write write) {
@@ -251,35 +251,43 @@ class Flood {
  public:
   explicit Flood(uint64_t number) : start_(number), last_look_(number) {}
 
-  // For each time that the worker runs out of tasks.
-  bool calls_for_nap(const Stream& stream, uint64_t number) {
+  // How long to sleep, or 0. For each time that the worker runs out of tasks.
+  Nanos next_nap(const Stream& stream, uint64_t number) {
     const uint64_t batch = number - std::exchange(last_look_, number);
-    if (batch < kLeastBatch || batch > (napped_ ? kMostAfterNap : kMostAfterPoll) ||
+    // A submitter pauses now and then, so one small batch does not end a flood.
+    small_batches_ = batch < kLeastBatch ? small_batches_ + 1 : 0;
+    if (small_batches_ > kMostSmallBatches ||
+        batch > (nap_ != 0 ? kMostAfterNap : kMostAfterPoll) ||
         stream.awaited.load(kRelaxed) > start_) {
       start_ = number;
     }
-    napped_ = number - start_ >= kLeastTasks;
-    return napped_;
+    if (number - start_ < kLeastTasks) return nap_ = 0;
+    return nap_ = std::clamp(batch < kRingSlots / 8 ? 2 * nap_ : nap_, kFirstNap, kLongestNap);
   }
 
  private:
   static constexpr uint64_t kLeastTasks = 512;
   static constexpr uint64_t kLeastBatch = 4;
+  static constexpr uint64_t kMostSmallBatches = 2;  // in a row
   // Tasks that come faster than this would fill the ring during a nap.
   static constexpr uint64_t kMostAfterPoll = 100;
   static constexpr uint64_t kMostAfterNap = kRingSlots * 3 / 4;
+  // Naps grow while the ring has room, as a virtual machine's idle CPU itself spins for 0.2 ms.
+  static constexpr Nanos kFirstNap = 50 * kMicrosecond;
+  static constexpr Nanos kLongestNap = 400 * kMicrosecond;
 
   uint64_t start_;
   uint64_t last_look_;
-  bool napped_ = false;
+  uint64_t small_batches_ = 0;
+  Nanos nap_ = 0;
 };
 
 // In a flood the worker sleeps between its looks, since a spinning thread slows the submitter
-// wherever their CPUs share a core. A waiter ends the nap; one that just misses it waits kNap.
-void nap(Worker& worker, Stream& stream, uint64_t number) {
+// wherever their CPUs share a core. A waiter ends the nap; one that just misses it waits it out.
+void nap(Worker& worker, Stream& stream, uint64_t number, Nanos length) {
   occupy(worker);
   stream.napping.store(1);
-  if (stream.awaited.load() < number) futex_wait(stream.napping, 1, deadline_after(kNap));
+  if (stream.awaited.load() < number) futex_wait(stream.napping, 1, deadline_after(length));
   stream.napping.store(0, kRelaxed);
   vacate(worker);
 }
@@ -328,7 +336,7 @@ bool serve(Worker& worker, Stream& stream) {
   for (int turn = kTasksInTurn;;) {
     const Slot& slot = stream.slot(number);
     if (!slot.holds(number)) {
-      if (flood.calls_for_nap(stream, number)) nap(worker, stream, number);
+      if (const Nanos length = flood.next_nap(stream, number)) nap(worker, stream, number, length);
       if (!slot.holds(number) && !linger(stream, number)) {
         if (detach(stream, number)) return false;
         continue;
