@@ -6,7 +6,7 @@ cdef const char* USED_VERSIONED_NAME = "used_dltensor_versioned"
 
 @cython.final
 @cython.no_gc
-@cython.freelist(16)
+@cython.freelist(4096)  # Those that launches have kept are dropped in batches.
 cdef class ImportedTensor:
     def __dealloc__(self):
         if self.plain != NULL and self.plain.deleter != NULL:

@@ -32,9 +32,26 @@ struct LoanList {
     return by_owner[reinterpret_cast<uintptr_t>(owner) * 0x9E3779B97F4A7C15U >> (64 - kIndexBits)];
   }
 
+  // A loan that is never listed goes straight back to malloc, and takes no lock.
+  void* take_spare() {
+    if (count.load(std::memory_order_relaxed) == 0 || in_forked_child()) return nullptr;
+    const std::lock_guard hold(lock);
+    return spare_count != 0 ? spare[--spare_count] : nullptr;
+  }
+
+  // The caller holds the lock.
+  void recycle(Loan* loan) {
+    if (spare_count == spare.size()) return delete loan;
+    loan->~Loan();
+    spare[spare_count++] = loan;
+  }
+
   SpinLock lock;  // This is a leaf, and no owner is released under it.
   std::vector<Loan*> loans;
   std::array<Loan*, size_t{1} << kIndexBits> by_owner{};  // A collision only costs a new loan.
+  // The storage of collected loans. They go in batches, which malloc is slow to hand out again.
+  std::array<void*, 4096> spare{};
+  size_t spare_count = 0;
   size_t bytes = 0;
   size_t most_loans = kSpareLoans;
   size_t most_bytes = kSpareBytes;
@@ -90,7 +107,8 @@ std::vector<Mark> latest_uses(Wanted wanted) {
 void set_owner_release(void (*release)(void* const*, size_t)) { release_owners = release; }
 
 Allocation* new_loan(void* owner, char* data, size_t size) {
-  auto* loan = new Loan;
+  void* storage = list.take_spare();
+  auto* loan = storage != nullptr ? new (storage) Loan : new Loan;
   loan->owner = owner;
   loan->data = data;
   loan->size = size;
@@ -154,7 +172,7 @@ void collect_loans() {
       if (Loan*& slot = list.slot_of(loan->owner); slot == loan) slot = nullptr;
       list.bytes -= loan->size;
       owners.push_back(loan->owner);
-      delete loan;
+      list.recycle(loan);
     }
     list.loans.resize(kept);
     list.count.store(kept, std::memory_order_relaxed);
