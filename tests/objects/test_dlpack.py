@@ -1,6 +1,8 @@
+import contextlib
 import ctypes
 import threading
 import weakref
+from functools import partial
 from types import SimpleNamespace
 
 import ml_dtypes
@@ -102,6 +104,40 @@ def test_a_tensor_argument_lives_until_its_kernel_has_run(stream, kernels, numbe
     assert (len(tensor.deleted), numbers.numpy()[0]) == (1, 7)
     with pytest.raises(TypeError, match="'x' points to float32"):
         kernels.axpy.launch(stream, 1, tensor, tensor, 1.0, 1)
+
+
+@pytest.mark.parametrize(
+    "route", ["launch", "replay", "replayed copy", "replaced launch", "kernel", "graph"]
+)
+def test_a_call_without_a_stream_waits_for_work_on_a_tensor(device, stream, kernels, route):
+    counter, seven = device.zeros(1, np.int32), device.full(1, 7, np.int32)
+    tensor = Tensor(counter, (1,))
+    with contextlib.ExitStack() as stack:
+        if route == "launch":
+            queue = partial(kernels.add.launch, stream, 1, tensor, 7)
+        elif route in ("kernel", "graph"):
+            context = stack.enter_context(art.OpContext(device, stream, launch_mode=route))
+            operation = art.Operation(context, kernels.add, lambda *_: art.Tiling(1))
+            operation.setup(tensor, 7)
+            queue = partial(operation.execute, tensor, 7)
+        else:
+            with stream.capture() as graph:
+                if route == "replayed copy":
+                    seven.copy_to(tensor, stream=stream)
+                else:
+                    with stream.task_group() as group:
+                        kernels.add.launch(stream, 1, tensor if route == "replay" else seven, 7)
+            stack.enter_context(graph)
+            if route == "replaced launch":
+                with group.replace(stream):
+                    kernels.add.launch(stream, 1, tensor, 7)
+            queue = partial(graph.launch, stream)
+        with gate(stream) as held:
+            queue()
+            threading.Timer(0.05, held.open).start()
+            assert counter.item() == 7
+    group = graph = queue = operation = None  # Their exports end while `tensor` is alive.
+    stream.synchronize()
 
 
 def test_tensors_are_released_in_a_loop_that_never_waits(stream, kernels, numbers):

@@ -44,7 +44,10 @@ void DeviceLaunch::forget_resources() {
 
 Status DeviceLaunch::use(Submission& submission) {
   const std::lock_guard lock(mutex_);
-  for (const Ref<Resource>& resource : resources_) ASCENDRT_TRY(submission.use(*resource));
+  for (const Ref<Resource>& resource : resources_) {
+    resource->note_held_by_graph();
+    ASCENDRT_TRY(submission.use(*resource));
+  }
   return kOk;
 }
 

@@ -95,6 +95,7 @@ void Graph::keep(Resource& resource) {
   if (!known_.insert(&resource).second) return;
   resources_.emplace_back(&resource);
   resource.open_captures.fetch_add(1);
+  resource.note_held_by_graph();
 }
 
 void Graph::note_launch(const char* kernel) {

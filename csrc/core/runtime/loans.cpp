@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <set>
 
 #include "runtime/stream.h"
 
@@ -18,9 +19,11 @@ constexpr unsigned kIndexBits = 10;
 class Loan final : public Allocation {
  public:
   const void* foreign_owner() const override { return owner; }
+  void note_held_by_graph() override;
 
   void* owner = nullptr;
   bool listed = false;
+  std::atomic<bool> in_graph{false};
   std::atomic<bool> parked{false};  // Nobody but the list can reach a parked loan.
 
  private:
@@ -57,6 +60,11 @@ struct LoanList {
   size_t most_bytes = kSpareBytes;
   std::atomic<size_t> count{0};
   std::atomic<bool> crowded{false};
+
+  // Those that a graph has held, by their end, until their last release. Collections pass them by.
+  std::set<std::pair<const char*, const Loan*>> in_graphs;
+  size_t largest_in_graphs = 0;
+  std::atomic<size_t> count_in_graphs{0};
 };
 
 // It is never destroyed, as other threads may still release loans during exit.
@@ -64,7 +72,26 @@ LoanList& list = *new LoanList;
 
 void (*release_owners)(void* const*, size_t) = nullptr;
 
+bool has_loans_to_wait_for() {
+  return listed_loan_count() != 0 || list.count_in_graphs.load(std::memory_order_relaxed) != 0;
+}
+
+void Loan::note_held_by_graph() {
+  if (in_graph.load(std::memory_order_acquire)) return;
+  const std::lock_guard lock(list.lock);
+  list.in_graphs.emplace(data + size, this);
+  list.largest_in_graphs = std::max(list.largest_in_graphs, size);
+  list.count_in_graphs.store(list.in_graphs.size(), std::memory_order_relaxed);
+  in_graph.store(true, std::memory_order_release);
+}
+
 void Loan::dispose() {
+  if (in_graph.load(std::memory_order_relaxed)) {
+    const std::lock_guard lock(list.lock);
+    list.in_graphs.erase({data + size, this});
+    list.count_in_graphs.store(list.in_graphs.size(), std::memory_order_relaxed);
+    in_graph.store(false, std::memory_order_relaxed);
+  }
   if (listed) return parked.store(true, std::memory_order_release);
   if (uses.idle() && may_call_runtime()) {
     void* const released = owner;
@@ -84,20 +111,27 @@ void Loan::dispose() {
   }
 }
 
-// The latest use on each stream, among the listed loans that `wanted` picks.
-template <typename Wanted>
-std::vector<Mark> latest_uses(Wanted wanted) {
-  std::vector<Mark> latest;
-  const std::lock_guard lock(list.lock);
-  for (const Loan* loan : list.loans) {
-    if (!wanted(*loan)) continue;
-    loan->uses.for_each([&latest](const Mark& mark) {
-      const auto known = std::find_if(latest.begin(), latest.end(), [&mark](const Mark& other) {
-        return other.timeline == mark.timeline;
-      });
-      if (known == latest.end()) return latest.push_back(mark);
-      known->sequence = std::max(known->sequence, mark.sequence);
+// Keeps the latest use on each stream.
+void merge_uses(const Loan& loan, std::vector<Mark>& latest) {
+  loan.uses.for_each([&latest](const Mark& mark) {
+    const auto known = std::find_if(latest.begin(), latest.end(), [&mark](const Mark& other) {
+      return other.timeline == mark.timeline;
     });
+    if (known == latest.end()) return latest.push_back(mark);
+    known->sequence = std::max(known->sequence, mark.sequence);
+  });
+}
+
+std::vector<Mark> latest_uses_of(const char* data, size_t size) {
+  std::vector<Mark> latest;
+  const auto look_at = [&](const Loan& loan) {
+    if (loan.data < data + size && data < loan.data + loan.size) merge_uses(loan, latest);
+  };
+  const std::lock_guard lock(list.lock);
+  for (const Loan* loan : list.loans) look_at(*loan);
+  for (auto at = list.in_graphs.lower_bound({data, nullptr}); at != list.in_graphs.end(); ++at) {
+    if (static_cast<size_t>(at->first - data) > size + list.largest_in_graphs) break;
+    look_at(*at->second);
   }
   return latest;
 }
@@ -130,20 +164,17 @@ Allocation* resume_loan(void* owner, const char* data, size_t size) {
 bool loans_are_crowded() { return list.crowded.load(std::memory_order_relaxed); }
 
 Status wait_for_memory(Resource* resource, const char* data, size_t size) {
-  if (listed_loan_count() == 0) return resource != nullptr ? wait_for_uses(*resource) : kOk;
+  if (!has_loans_to_wait_for()) return resource != nullptr ? wait_for_uses(*resource) : kOk;
   ASCENDRT_TRY(ensure_usable());
-  const auto overlaps = [data, size](const Loan& loan) {
-    return loan.data < data + size && data < loan.data + loan.size;
-  };
   Resource overlapping;
-  for (const Mark& mark : latest_uses(overlaps)) overlapping.uses.add(mark);
+  for (const Mark& mark : latest_uses_of(data, size)) overlapping.uses.add(mark);
   if (resource != nullptr) ASCENDRT_TRY(wait_for_uses(*resource));
   return wait_for_uses(overlapping);
 }
 
 bool try_wait_for_memory(Resource& resource) {
   bool settled = restrictions.load(std::memory_order_relaxed) == 0 && !check::enabled() &&
-                 listed_loan_count() == 0 && resource.open_captures.load() == 0;
+                 !has_loans_to_wait_for() && resource.open_captures.load() == 0;
   if (!settled) return false;
   resource.used_by_host.store(true, std::memory_order_relaxed);
   resource.uses.for_each([&settled](const Mark& mark) {
@@ -154,7 +185,12 @@ bool try_wait_for_memory(Resource& resource) {
 }
 
 void poll_loans() {
-  for (const Mark& mark : latest_uses([](const Loan&) { return true; })) mark.poll();
+  std::vector<Mark> latest;
+  {
+    const std::lock_guard lock(list.lock);
+    for (const Loan* loan : list.loans) merge_uses(*loan, latest);
+  }
+  for (const Mark& mark : latest) mark.poll();
 }
 
 void collect_loans() {

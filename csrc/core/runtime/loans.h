@@ -23,9 +23,9 @@ Allocation* resume_loan(void* owner, const char* data, size_t size);
 // Makers of loans ask, which bounds what is held in a program that never waits through us.
 bool loans_are_crowded();
 
-// Waits for the resource's uses, and for those of listed loans that overlap the range. So a call
-// without a stream sees a launch that was given a tensor over the same memory. `resource` may be
-// null.
+// Waits for the resource's uses, and for those of overlapping loans that are listed or in a graph.
+// So a call without a stream sees a launch or replay that was given a tensor over the same memory.
+// `resource` may be null.
 Status wait_for_memory(Resource* resource, const char* data, size_t size);
 
 // Stands for wait_for_memory() if that has nothing to wait for or to report, and otherwise gives

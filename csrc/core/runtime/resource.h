@@ -105,6 +105,9 @@ class Resource {
   // Captured work uses it. By default the graph keeps it alive.
   virtual Status use_in_capture(Submission& submission);
 
+  // A graph holds it, so work can use it with no further call that names it.
+  virtual void note_held_by_graph() {}
+
   // What it keeps alive for its maker, if anything: a callback, or the owner of borrowed memory.
   virtual const void* foreign_owner() const { return nullptr; }
 
